@@ -1,0 +1,36 @@
+EXTENSION = dpsynth
+EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" dpsynth.control)
+
+SOURCES := $(sort $(shell find src -name '*.c'))
+SQL_PARTS := $(sort $(wildcard sql/[0-9]*.sql))
+LIBRARIES = -lcjson -lsodium -ldl -lpthread -lm
+
+# No contraction: a seed must give the same rows on CPUs with and without fused multiply-add.
+C_OPTIONS = -std=gnu11 -O3 -fopenmp-simd -ffp-contract=off -fno-math-errno -fno-trapping-math \
+	-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers \
+	-Wno-declaration-after-statement -MMD -MP $(if $(WERROR),-Werror)
+
+MODULE_big = dpsynth
+OBJS = $(SOURCES:.c=.o)
+DATA_built = .build/dpsynth--$(EXTENSION_VERSION).sql
+PG_CPPFLAGS = -Isrc
+PG_CFLAGS = $(C_OPTIONS)
+SHLIB_LINK = $(LIBRARIES) -Wl,--version-script=src/exports.map
+REGRESS = $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))
+REGRESS_OPTS = --inputdir=test --load-extension=dpsynth
+EXTRA_CLEAN = .build $(OBJS:.o=.d)
+
+# PGXS would install whatever `make demo DATA=folder` names.
+DEMO_DATA := $(DATA)
+override DATA =
+override with_llvm = no
+
+PG_CONFIG ?= pg_config
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
+include test/tests.mk
+-include $(OBJS:.o=.d)
+
+$(DATA_built): $(SQL_PARTS)
+	@mkdir -p $(@D)
+	cat $^ > $@

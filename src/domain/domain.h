@@ -1,0 +1,48 @@
+/*
+ * The values that a feature can take. Leaves are the fine histogram; runs of leaves form modes.
+ * Methods model the modes only, and a value decodes from the leaves inside its mode.
+ */
+#pragma once
+
+#include "base/bytes.h"
+
+typedef enum LeafKind {
+    LEAF_NULL,
+    LEAF_NUMBERS,
+    LEAF_LABEL,
+    LEAF_RARE, /* labels that were not released; decodes to a placeholder */
+} LeafKind;
+
+typedef struct Leaf {
+    LeafKind kind;
+    uint32_t weight; /* positive; relative to the other leaves of its mode */
+    /*
+     * Numbers: uniform over the multiples of `grain` in [low, high], or over all of it if grain is
+     * 0. A point mass has low = high, and may be NaN or infinite. Leaves may overlap.
+     */
+    double low, high, grain;
+    char *label;
+} Leaf;
+
+typedef struct Mode {
+    Leaf *leaves;
+    int leaf_count;
+    /* Known while training only: the noisy count among the held rows, and its variance. */
+    double count, variance;
+} Mode;
+
+typedef struct Domain {
+    Mode *modes;
+    int mode_count; /* 1 to MAX_MODES */
+    /* The first `ordered_count` modes are finite numbers, ascending. Other modes have no order. */
+    int ordered_count;
+} Domain;
+
+/* The number at a quantile of a LEAF_NUMBERS, given as a fraction of 2^64. The same on any CPU. */
+double leaf_number(const Leaf *leaf, uint64_t quantile);
+
+/* Narrows a LEAF_NUMBERS to [low, high], and returns the share of it that is left, maybe 0. */
+double leaf_restrict(Leaf *leaf, double low, double high);
+
+void domain_write(Writer *writer, const Domain *domain);
+Domain domain_read(Reader *reader);

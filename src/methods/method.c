@@ -1,0 +1,82 @@
+#include "methods/method.h"
+
+#include <math.h>
+
+#include "base/common.h"
+#include "domain/learn.h"
+
+/* Typical shares of the training time that are over when each stage starts. */
+#define DOMAIN_START 0.1
+#define FIT_START 0.15
+#define FIT_END 0.85
+
+extern const Method DPCTGAN;
+
+const Method *const METHODS[] = {
+    &DPCTGAN,
+    NULL,
+};
+
+const Method *find_method(const char *name)
+{
+    char hint[256] = "The methods are";
+    for (const Method *const *method = METHODS; *method; method++) {
+        if (strcmp((*method)->name, name) == 0)
+            return *method;
+        strcat(strcat(strcat(hint, " "), (*method)->name), method[1] ? "," : ".");
+    }
+    fail(FAULT_INVALID_ARGUMENT, hint, "unknown method \"%s\"", name);
+}
+
+void report_fit_progress(double fraction)
+{
+    report_progress("fitting", FIT_START + fraction * (FIT_END - FIT_START));
+}
+
+static BudgetPlan plan_budget(const Method *method, const Curator *curator, const Schema *schema,
+                              const Settings *settings)
+{
+    BudgetPlan plan = {0};
+    if (method->plan && schema->feature_count > 0)
+        plan = method->plan(settings, fmax(curator_held_rows(curator), 1), schema->feature_count);
+    for (int feature = 0; feature < schema->feature_count; feature++)
+        plan.thresholded_features += schema->features[feature].kind == FEATURE_PRIVATE_LABELS;
+    return plan;
+}
+
+Model *synthesize(const Method *method, Curator *curator, Guarantee guarantee, const Schema *schema,
+                  const Settings *settings, uint64_t seed)
+{
+    BudgetPlan plan = plan_budget(method, curator, schema, settings);
+    curator_calibrate(curator, plan);
+
+    report_progress("learning the domain", DOMAIN_START);
+    LearntDomains learnt =
+        learn_domains(curator, schema->features, schema->feature_count, settings->domain_share);
+
+    double source_rows =
+        curator_holding_rate(curator) < 1 ? curator_source_rows(curator) : learnt.rows;
+    Model *model = ALLOCATE(Model, 1);
+    *model = (Model){
+        .method = duplicate_text(method->name),
+        .epsilon = guarantee.epsilon,
+        .delta = guarantee.delta,
+        .row_count = llround(source_rows),
+        .schema = *schema,
+        .domains = learnt.domains,
+    };
+    Training training = {
+        .curator = curator,
+        .settings = settings,
+        .plan = plan,
+        .domains = learnt.domains,
+        .feature_count = schema->feature_count,
+        .target_feature = schema->target_feature,
+        .rows = fmax(learnt.rows, 1),
+        .seed = seed,
+    };
+    if (schema->feature_count > 0)
+        method->fit(&training, model);
+    model->mechanisms = curator_mechanisms(curator);
+    return model;
+}

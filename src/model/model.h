@@ -1,0 +1,24 @@
+/* A trained model, and its stored form. */
+#pragma once
+
+#include "domain/domain.h"
+#include "model/network.h"
+#include "model/schema.h"
+
+typedef struct Model {
+    char *method;
+    double epsilon; /* infinite for a non-private method */
+    double delta;
+    char *mechanisms; /* see curator_mechanisms */
+    int64_t row_count;
+    Schema schema;
+    Domain *domains; /* one per feature */
+    Network network;
+    /* The generator's weights, for methods that have one. Sampling needs only the network. */
+    float *parameters;
+    int parameter_count;
+} Model;
+
+Writer model_write(const Model *model);
+/* The bytes are untrusted: whatever this returns is safe to sample. */
+Model *model_read(const uint8_t *bytes, size_t length);

@@ -1,0 +1,46 @@
+/* Between a table's columns and a model's features, in both directions. */
+#pragma once
+
+#include "postgres.h"
+
+#include "access/tupdesc.h"
+#include "nodes/bitmapset.h"
+#include "utils/jsonb.h"
+
+#include "model/model.h"
+#include "options/options.h"
+#include "privacy/intake.h"
+
+/* Decides each column's treatment. Reads no row, and refuses all that can be refused for free. */
+Schema *describe_source(Oid source, const Options *options);
+
+/* After the charge: reads the values that the options declare public into the schema. */
+void read_public_values(Schema *schema, Oid source);
+
+typedef struct RowEncoder RowEncoder;
+
+/* Use an encoder only between pin_settings and unpin_settings. */
+RowEncoder *row_encoder_open(const Schema *schema, Oid source);
+/* The expressions to select from the source: a List of quoted C strings, maybe empty. */
+List *row_encoder_inputs(const RowEncoder *encoder);
+/* Fills one cell per feature from the selected values. No value makes it fail. */
+void row_encoder_encode(RowEncoder *encoder, const Datum *values, const bool *nulls, Intake *intake,
+                        Cell *cells);
+
+/* Fixes TimeZone, DateStyle and whatever else changes how values print, parse or compare. */
+int pin_settings(void);
+void unpin_settings(int level);
+
+typedef struct RowMaker RowMaker;
+
+/*
+ * Makes rows of `description`, whose attributes are matched to the model's columns by name. Only
+ * the attributes in `needed` (counted from 0) are built. `given` may be NULL.
+ */
+RowMaker *row_maker_open(const Model *model, TupleDesc description, const Bitmapset *needed,
+                         uint64 seed, Jsonb *given);
+/* A valid row that depends on (model, seed, given, row) only, in the current memory context. */
+void row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls);
+
+/* Tells the user, by NOTICE, which columns got placeholders or were not learnt, and why. */
+void explain_treatments(const Model *model);

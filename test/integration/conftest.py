@@ -1,0 +1,54 @@
+"""Fixtures for tests that need several sessions, real commits or clusters of their own."""
+
+import uuid
+
+import psycopg
+import pytest
+from clusters import Cluster
+
+
+@pytest.fixture
+def database():
+    """The name of a new database, with the extension, in the shared cluster."""
+    name = f"test_{uuid.uuid4().hex[:12]}"
+    with psycopg.connect(autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name} TEMPLATE template0")
+        with psycopg.connect(dbname=name, autocommit=True) as session:
+            session.execute("CREATE EXTENSION dpsynth")
+        yield name
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def connect(database):
+    """Opens autocommit sessions on the test's database."""
+    sessions = []
+
+    def open_session(**parameters):
+        sessions.append(psycopg.connect(**{"dbname": database, "autocommit": True, **parameters}))
+        return sessions[-1]
+
+    yield open_session
+    for session in sessions:
+        session.close()
+
+
+@pytest.fixture
+def db(connect):
+    """One superuser session."""
+    return connect()
+
+
+@pytest.fixture
+def new_cluster():
+    """Starts clusters that the test may configure, crash or replicate."""
+    clusters = []
+
+    def start(settings=None, standby_of=None):
+        clusters.append(Cluster())
+        clusters[-1].create(settings or {}, standby_of)
+        return clusters[-1]
+
+    yield start
+    for cluster in clusters:
+        cluster.remove()
