@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 
+/* Models store these numbers. */
 typedef enum LeafKind {
     LEAF_NULL,
     LEAF_NUMBERS,
@@ -41,8 +42,13 @@ typedef struct Domain {
 /* The number at a quantile of a LEAF_NUMBERS, given as a fraction of 2^64. The same on any CPU. */
 double leaf_number(const Leaf *leaf, uint64_t quantile);
 
-/* Narrows a LEAF_NUMBERS to [low, high], and returns the share of it that is left, maybe 0. */
+/*
+ * Narrows a LEAF_NUMBERS to [low, high], and returns the share of it that is left, maybe 0. As in
+ * PostgreSQL, NaN equals itself and lies above infinity. One value of a continuous range has a tiny
+ * positive share, so that equality can be asked for.
+ */
 double leaf_restrict(Leaf *leaf, double low, double high);
 
 void domain_write(Writer *writer, const Domain *domain);
+/* The bytes are untrusted: each leaf that this returns is safe to draw from. */
 Domain domain_read(Reader *reader);
