@@ -1,0 +1,96 @@
+#include "methods/marginals/resolutions.h"
+
+#include <math.h>
+
+#include "base/common.h"
+
+static const int COARSE_SIZES[MAX_RESOLUTIONS - 1] = {24, 16, 11, 8, 6, 4, 3, 2};
+
+float *mode_shares(const Domain *domain)
+{
+    float *shares = ALLOCATE(float, domain->mode_count);
+    double total = 0;
+    for (int mode = 0; mode < domain->mode_count; mode++) {
+        const Mode *counted = &domain->modes[mode];
+        shares[mode] = (float)fmax(counted->count, 0.5 + 0.1 * sqrt(counted->variance));
+        total += shares[mode];
+    }
+    for (int mode = 0; mode < domain->mode_count; mode++)
+        shares[mode] /= (float)total;
+    return shares;
+}
+
+/* Merges the two lightest bins that may merge. Ordered bins come first, and stay in order. */
+static void merge_lightest(int mode_count, uint8_t *bin_of_mode, float *masses, int size,
+                           int *ordered_count)
+{
+    int kept = 0;
+    int removed = 0;
+    float lightest = INFINITY;
+    for (int first = 0; first < size - 1; first++) {
+        int last = first < *ordered_count ? LESSER(first + 1, *ordered_count - 1) : size - 1;
+        for (int second = first + 1; second <= last; second++) {
+            if (masses[first] + masses[second] < lightest) {
+                lightest = masses[first] + masses[second];
+                kept = first;
+                removed = second;
+            }
+        }
+    }
+    masses[kept] = lightest;
+    memmove(masses + removed, masses + removed + 1, (size - removed - 1) * sizeof(float));
+    *ordered_count -= removed < *ordered_count;
+    for (int mode = 0; mode < mode_count; mode++) {
+        int bin = bin_of_mode[mode];
+        bin_of_mode[mode] = bin == removed ? kept : bin - (bin > removed);
+    }
+}
+
+static Resolutions feature_resolutions(const Domain *domain, int feature)
+{
+    int size = domain->mode_count;
+    Resolutions resolutions = {1, {{feature, size, NULL}}};
+    float *masses = mode_shares(domain);
+    int ordered_count = domain->ordered_count;
+    uint8_t bin_of_mode[MAX_MODES];
+    for (int mode = 0; mode < size; mode++)
+        bin_of_mode[mode] = mode;
+    for (int i = 0; i < COUNT_OF(COARSE_SIZES); i++) {
+        if (COARSE_SIZES[i] > 0.8 * size)
+            continue;
+        for (; size > COARSE_SIZES[i]; size--)
+            merge_lightest(domain->mode_count, bin_of_mode, masses, size, &ordered_count);
+        resolutions.axes[resolutions.count++] =
+            (Axis){feature, size, duplicate(bin_of_mode, domain->mode_count, 1)};
+    }
+    release(masses);
+    return resolutions;
+}
+
+Resolutions *list_resolutions(const Domain *domains, int feature_count)
+{
+    Resolutions *resolutions = ALLOCATE(Resolutions, feature_count);
+    for (int feature = 0; feature < feature_count; feature++)
+        resolutions[feature] = feature_resolutions(&domains[feature], feature);
+    return resolutions;
+}
+
+Marginal marginal_within(const Resolutions *resolutions, const int *features, int axis_count,
+                         double max_cells, int *levels)
+{
+    Marginal marginal = {axis_count};
+    memset(levels, 0, axis_count * sizeof *levels);
+    for (;;) {
+        int largest = 0;
+        double cells = 1;
+        for (int axis = 0; axis < axis_count; axis++) {
+            marginal.axes[axis] = resolutions[features[axis]].axes[levels[axis]];
+            cells *= marginal.axes[axis].size;
+            if (marginal.axes[axis].size > marginal.axes[largest].size)
+                largest = axis;
+        }
+        if (cells <= max_cells || marginal.axes[largest].size <= 2)
+            return marginal;
+        levels[largest]++;
+    }
+}

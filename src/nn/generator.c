@@ -1,0 +1,185 @@
+#include "nn/generator.h"
+
+#include "base/common.h"
+#include "base/simd.h"
+#include "nn/vectors.h"
+
+/* No logit falls further below its feature's largest, so products of several stay normal floats. */
+#define LOGIT_RANGE 18.F
+
+static Matrix take_matrix(float **next, int rows, int columns)
+{
+    Matrix matrix = {*next, rows, columns, columns};
+    *next += (size_t)rows * columns;
+    return matrix;
+}
+
+GeneratorWeights generator_weights(const Generator *generator, float *flat)
+{
+    GeneratorWeights weights = {0};
+    weights.embedding = take_matrix(&flat, generator->condition_count, generator->noise_width);
+    int units = 1 + generator->noise_width;
+    for (int layer = 0; layer < generator->layer_count; layer++) {
+        weights.layers[layer] = take_matrix(&flat, generator->widths[layer], units);
+        units += generator->widths[layer];
+    }
+    weights.output = take_matrix(&flat, layout_width(generator->layout), units);
+    return weights;
+}
+
+static void fill_normal(Matrix matrix, double deviation, Random *random)
+{
+    for (int i = 0; i < matrix.rows * matrix.columns; i++)
+        matrix.values[i] = (float)(deviation * random_normal(random));
+}
+
+void generator_initialise(Generator *generator, const float *shares, float spread, Random *random)
+{
+    int units = 1 + generator->noise_width;
+    int count = generator->condition_count * generator->noise_width;
+    for (int layer = 0; layer < generator->layer_count; layer++) {
+        count += generator->widths[layer] * units;
+        units += generator->widths[layer];
+    }
+    generator->unit_count = units;
+    generator->parameter_count = count + layout_width(generator->layout) * units;
+    generator->parameters = ALLOCATE(float, generator->parameter_count);
+
+    GeneratorWeights weights = generator_weights(generator, generator->parameters);
+    fill_normal(weights.embedding, 0.1, random);
+    for (int layer = 0; layer < generator->layer_count; layer++)
+        fill_normal(weights.layers[layer], sqrt(2.0 / weights.layers[layer].columns), random);
+    fill_normal(weights.output, spread / sqrt(units), random);
+    for (int mode = 0; mode < weights.output.rows; mode++)
+        matrix_row(weights.output, mode)[0] = logf(shares[mode]);
+}
+
+VECTORISED static void relu_forward(Matrix units)
+{
+    for (int unit = 0; unit < units.rows; unit++) {
+        float *values = matrix_row(units, unit);
+        for (int point = 0; point < units.columns; point++)
+            values[point] = GREATER(values[point], 0);
+    }
+}
+
+VECTORISED static void relu_backward(Matrix units, Matrix gradients)
+{
+    for (int unit = 0; unit < units.rows; unit++) {
+        const float *restrict values = matrix_row(units, unit);
+        float *restrict gradient = matrix_row(gradients, unit);
+        for (int point = 0; point < units.columns; point++)
+            gradient[point] = values[point] > 0 ? gradient[point] : 0;
+    }
+}
+
+/* Down each column of one feature's [mode][point], in place. */
+VECTORISED static void softmax_forward(Matrix logits)
+{
+    int points = logits.columns;
+    float largest[MAX_PASS_POINTS];
+    float total[MAX_PASS_POINTS] = {0};
+    memcpy(largest, logits.values, points * sizeof(float));
+    for (int mode = 1; mode < logits.rows; mode++) {
+        const float *values = matrix_row(logits, mode);
+        for (int point = 0; point < points; point++)
+            largest[point] = GREATER(largest[point], values[point]);
+    }
+    for (int mode = 0; mode < logits.rows; mode++) {
+        float *values = matrix_row(logits, mode);
+        for (int point = 0; point < points; point++) {
+            values[point] = fast_exp(GREATER(values[point] - largest[point], -LOGIT_RANGE));
+            total[point] += values[point];
+        }
+    }
+    for (int point = 0; point < points; point++)
+        total[point] = 1 / total[point];
+    for (int mode = 0; mode < logits.rows; mode++) {
+        float *values = matrix_row(logits, mode);
+        for (int point = 0; point < points; point++)
+            values[point] *= total[point];
+    }
+}
+
+VECTORISED static void softmax_backward(Matrix probabilities, Matrix gradients)
+{
+    int points = probabilities.columns;
+    float mean[MAX_PASS_POINTS] = {0};
+    for (int mode = 0; mode < probabilities.rows; mode++)
+        add_product(mean, matrix_row(probabilities, mode), matrix_row(gradients, mode), points);
+    for (int mode = 0; mode < probabilities.rows; mode++) {
+        const float *restrict probability = matrix_row(probabilities, mode);
+        float *restrict gradient = matrix_row(gradients, mode);
+        for (int point = 0; point < points; point++)
+            gradient[point] = probability[point] * (gradient[point] - mean[point]);
+    }
+}
+
+static Matrix feature_rows(const Generator *generator, Matrix modes, int feature)
+{
+    return matrix_rows(modes, generator->layout.starts[feature],
+                       layout_modes(generator->layout, feature));
+}
+
+static void input_forward(const Generator *generator, const GeneratorPass *pass, Matrix embedding)
+{
+    int points = pass->units.columns;
+    for (int point = 0; point < points; point++)
+        pass->units.values[point] = 1;
+    for (int input = 0; input < generator->noise_width; input++) {
+        float *values = matrix_row(pass->units, 1 + input);
+        memcpy(values, matrix_row(pass->noise, input), points * sizeof(float));
+        const int *condition = pass->conditions;
+        for (int point = 0; point < points; point++)
+            for (int i = 0; i < generator->conditions_per_point; i++)
+                values[point] += matrix_row(embedding, *condition++)[input];
+    }
+}
+
+static void input_backward(const Generator *generator, const GeneratorPass *pass, Matrix embedding)
+{
+    matrix_clear(embedding);
+    for (int input = 0; input < generator->noise_width; input++) {
+        const float *gradient = matrix_row(pass->unit_gradients, 1 + input);
+        const int *condition = pass->conditions;
+        for (int point = 0; point < pass->units.columns; point++)
+            for (int i = 0; i < generator->conditions_per_point; i++)
+                matrix_row(embedding, *condition++)[input] += gradient[point];
+    }
+}
+
+void generator_forward(const Generator *generator, const GeneratorPass *pass)
+{
+    GeneratorWeights weights = generator_weights(generator, generator->parameters);
+    input_forward(generator, pass, weights.embedding);
+    for (int layer = 0; layer < generator->layer_count; layer++) {
+        Matrix weight = weights.layers[layer];
+        Matrix outputs = matrix_rows(pass->units, weight.columns, weight.rows);
+        multiply(outputs, 1, weight, matrix_rows(pass->units, 0, weight.columns), 0);
+        relu_forward(outputs);
+    }
+    multiply(pass->probabilities, 1, weights.output, pass->units, 0);
+    for (int feature = 0; feature < generator->layout.feature_count; feature++)
+        softmax_forward(feature_rows(generator, pass->probabilities, feature));
+}
+
+void generator_backward(const Generator *generator, const GeneratorPass *pass, float *gradient)
+{
+    GeneratorWeights weights = generator_weights(generator, generator->parameters);
+    GeneratorWeights gradients = generator_weights(generator, gradient);
+    for (int feature = 0; feature < generator->layout.feature_count; feature++)
+        softmax_backward(feature_rows(generator, pass->probabilities, feature),
+                         feature_rows(generator, pass->mode_gradients, feature));
+    multiply(gradients.output, 1, pass->mode_gradients, transposed(pass->units), 0);
+    multiply(pass->unit_gradients, 1, transposed(weights.output), pass->mode_gradients, 0);
+    for (int layer = generator->layer_count - 1; layer >= 0; layer--) {
+        Matrix weight = weights.layers[layer];
+        Matrix output_gradients = matrix_rows(pass->unit_gradients, weight.columns, weight.rows);
+        relu_backward(matrix_rows(pass->units, weight.columns, weight.rows), output_gradients);
+        multiply(gradients.layers[layer], 1, output_gradients,
+                 transposed(matrix_rows(pass->units, 0, weight.columns)), 0);
+        multiply(matrix_rows(pass->unit_gradients, 0, weight.columns), 1, transposed(weight),
+                 output_gradients, 1);
+    }
+    input_backward(generator, pass, gradients.embedding);
+}

@@ -1,0 +1,52 @@
+/*
+ * CTGAN's generator (Xu et al., 2019): a residual MLP from noise and a condition to one softmax per
+ * feature. Each layer reads the input and all earlier layers. Matrices have one column per latent
+ * point, so that elementwise work runs along rows.
+ */
+#pragma once
+
+#include "base/blas.h"
+#include "base/random.h"
+#include "nn/layout.h"
+
+#define MAX_GENERATOR_LAYERS 4
+/* The most points in one call of generator_forward or generator_backward. */
+#define MAX_PASS_POINTS 256
+
+typedef struct Generator {
+    Layout layout;
+    int noise_width;
+    /* A condition is `conditions_per_point` indices below `condition_count`, which may be 0. */
+    int condition_count, conditions_per_point;
+    int layer_count;
+    int widths[MAX_GENERATOR_LAYERS];
+
+    /* Set by generator_initialise. */
+    int unit_count; /* a constant 1, the input, then each layer */
+    int parameter_count;
+    float *parameters;
+} Generator;
+
+/* Views of a flat vector of parameters, or of their gradient. */
+typedef struct GeneratorWeights {
+    Matrix embedding;                    /* [condition][noise_width], added to the noise */
+    Matrix layers[MAX_GENERATOR_LAYERS]; /* [width][units before the layer] */
+    Matrix output;                       /* [mode][unit]; column 0 is the bias */
+} GeneratorWeights;
+
+typedef struct GeneratorPass {
+    Matrix noise;          /* [noise_width][point] */
+    const int *conditions; /* [point][conditions_per_point] */
+    Matrix units, unit_gradients;
+    Matrix probabilities;  /* [mode][point] */
+    Matrix mode_gradients; /* of the loss by the probabilities; the backward pass overwrites it */
+} GeneratorPass;
+
+/* Starts close to independent features with these shares of each mode. */
+void generator_initialise(Generator *generator, const float *shares, float spread, Random *random);
+
+GeneratorWeights generator_weights(const Generator *generator, float *flat);
+
+void generator_forward(const Generator *generator, const GeneratorPass *pass);
+/* Sets `gradient`. Rows 1 to noise_width of unit_gradients are then the noise's gradient. */
+void generator_backward(const Generator *generator, const GeneratorPass *pass, float *gradient);
