@@ -5,6 +5,11 @@
 #include "model/network.h"
 #include "model/schema.h"
 
+/* In hexadecimal, as pg_dump writes it, a model must still fit PostgreSQL's 1 GB. */
+#define MAX_MODEL_BYTES 500000000
+/* A stored model ends with the BLAKE2b hash of all before it. */
+#define MODEL_CHECKSUM_BYTES 32
+
 typedef struct Model {
     char *method;
     double epsilon; /* infinite for a non-private method */

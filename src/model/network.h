@@ -15,8 +15,7 @@ typedef struct Node {
     int feature; /* or HIDDEN_NODE */
     int size;    /* states; for a feature, its modes */
     int parent_count;
-    /* Earlier nodes, ascending. All but the last are parents of the last, so conditioning is exact.
-     */
+    /* Earlier nodes, ascending. For exact conditioning, the others are parents of the last. */
     int parents[MAX_PARENTS];
     /* [parents' states, the last fastest][size]. Relative within a row; no row is all zero. */
     uint16_t *weights;
@@ -27,7 +26,13 @@ typedef struct Network {
     int node_count;
 } Network;
 
-/* Fills one row of weights from non-negative masses. Zero stays zero, unless all are. */
+/* How many combinations of states the node's parents have. */
+size_t node_rows(const Network *network, const Node *node);
+
+/*
+ * Fills one row of weights from non-negative masses. Zero stays zero, unless all are; so does a
+ * mass under 2^-17 of the largest.
+ */
 void quantise_weights(uint16_t *weights, const float *masses, int size);
 
 void network_write(Writer *writer, const Network *network);

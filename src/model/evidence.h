@@ -1,0 +1,27 @@
+/* What conditions leave of a feature's values, and how likely they make each state of a network. */
+#pragma once
+
+#include "model/sampler.h"
+
+/* A leaf, or the part of it that meets the conditions. */
+typedef struct Outcome {
+    Leaf leaf;
+    int leaf_index, mode;
+    double mass; /* its probability within its mode */
+} Outcome;
+
+/* In the order of their modes. */
+typedef struct Outcomes {
+    Outcome *items;
+    int count;
+} Outcomes;
+
+Outcomes list_outcomes(const Model *model, int feature, const Condition *conditions,
+                       int condition_count);
+
+/*
+ * For each node, a table shaped like its weights: up to a constant, the chance that the conditions
+ * on it and on all nodes below it hold. A table is NULL where there are none. The result is NULL if
+ * the conditions have probability zero.
+ */
+double **compute_likelihoods(const Model *model, const Condition *conditions, int condition_count);

@@ -1,0 +1,190 @@
+/*
+ * Ancestral sampling by inverse distribution functions. One uniform number picks a feature's mode,
+ * then its leaf, then its value, so stratifying that number stratifies all three.
+ *
+ * Stored models promise the same rows for the same seed: a change here needs a new format version.
+ */
+#include "model/sampler.h"
+
+#include "base/common.h"
+#include "model/evidence.h"
+#include "model/sequence.h"
+
+/* A distribution over n choices is n + 1 ascending cuts, from 0 to CUT_RANGE. */
+typedef uint32_t Cut;
+#define CUT_RANGE 0x1p31
+
+typedef struct LeafChoice {
+    const Outcome *outcomes;
+    Cut *cuts;
+    int count;
+} LeafChoice;
+
+/* One node that has to be drawn. */
+typedef struct Step {
+    const Node *node;
+    int node_index;
+    uint64_t key;
+    const double *likelihood;
+    /* [row][size + 1]. Rows are filled when first met, so that a few draws cost little. */
+    Cut *cuts;
+    bool *row_is_filled;
+    LeafChoice *modes; /* NULL unless the node is a wanted feature */
+} Step;
+
+struct Sampler {
+    const Node *nodes;
+    Step *steps;
+    int step_count;
+    int *states;    /* by node */
+    double *masses; /* scratch for one row of the largest node */
+};
+
+/* A mass of zero gets no width. The total must be positive. */
+static void fill_cuts(Cut *cuts, const double *masses, int count)
+{
+    double total = 0, below = 0;
+    for (int i = 0; i < count; i++)
+        total += masses[i];
+    cuts[0] = 0;
+    for (int i = 0; i < count; i++) {
+        below += masses[i];
+        cuts[i + 1] = (Cut)(below / total * CUT_RANGE);
+    }
+}
+
+/* The choice that a uniform number falls in. */
+static inline int find_choice(const Cut *cuts, int count, uint64_t uniform)
+{
+    Cut position = uniform >> 33;
+    const Cut *first = cuts;
+    for (int half; (half = count / 2) > 0; count -= half)
+        first = first[half] <= position ? first + half : first;
+    return (int)(first - cuts);
+}
+
+/* Where in its choice the number fell, as a new uniform number. `filler` gives the low bits. */
+static inline uint64_t position_in_choice(const Cut *choice, uint64_t uniform, uint32_t filler)
+{
+    return ((uniform >> 1) - ((uint64_t)choice[0] << 32)) / (choice[1] - choice[0]) << 32 | filler;
+}
+
+static LeafChoice *open_modes(Outcomes outcomes, int mode_count)
+{
+    LeafChoice *modes = ALLOCATE(LeafChoice, mode_count);
+    double *masses = ALLOCATE(double, outcomes.count);
+    Cut *cuts = ALLOCATE(Cut, outcomes.count + mode_count);
+    for (int i = 0; i < outcomes.count; i++) {
+        masses[i] = outcomes.items[i].mass;
+        modes[outcomes.items[i].mode].count++;
+    }
+    for (int mode = 0, first = 0; first < outcomes.count; first += modes[mode++].count) {
+        modes[mode].outcomes = outcomes.items + first;
+        modes[mode].cuts = cuts + first + mode;
+        fill_cuts(modes[mode].cuts, masses + first, modes[mode].count);
+    }
+    release(masses);
+    return modes;
+}
+
+static bool is_wanted(const Node *node, const bool *wanted)
+{
+    return node->feature != HIDDEN_NODE && (!wanted || wanted[node->feature]);
+}
+
+/* The wanted features and their ancestors. */
+static bool *find_nodes_to_draw(const Network *network, const bool *wanted)
+{
+    bool *drawn = ALLOCATE(bool, network->node_count);
+    for (int i = network->node_count - 1; i >= 0; i--) {
+        const Node *node = &network->nodes[i];
+        drawn[i] |= is_wanted(node, wanted);
+        for (int parent = 0; drawn[i] && parent < node->parent_count; parent++)
+            drawn[node->parents[parent]] = true;
+    }
+    return drawn;
+}
+
+Sampler *sampler_open(const Model *model, uint64_t seed, const bool *wanted,
+                      const Condition *conditions, int condition_count)
+{
+    double **likelihoods = compute_likelihoods(model, conditions, condition_count);
+    if (!likelihoods)
+        return NULL;
+
+    const Network *network = &model->network;
+    Sampler *sampler = ALLOCATE(Sampler, 1);
+    sampler->nodes = network->nodes;
+    sampler->steps = ALLOCATE(Step, network->node_count);
+    sampler->states = ALLOCATE(int, network->node_count);
+    bool *drawn = find_nodes_to_draw(network, wanted);
+    Random keys = {scramble(seed)};
+    int largest_size = 0;
+    for (int i = 0; i < network->node_count; i++) {
+        uint64_t key = random_bits(&keys);
+        if (!drawn[i])
+            continue;
+        const Node *node = &network->nodes[i];
+        size_t rows = node_rows(network, node);
+        Step *step = &sampler->steps[sampler->step_count++];
+        *step = (Step){.node = node, .node_index = i, .key = key, .likelihood = likelihoods[i]};
+        step->cuts = reallocate(NULL, rows * (node->size + 1), sizeof(Cut));
+        step->row_is_filled = ALLOCATE(bool, rows);
+        if (is_wanted(node, wanted))
+            step->modes = open_modes(
+                list_outcomes(model, node->feature, conditions, condition_count), node->size);
+        largest_size = GREATER(largest_size, node->size);
+    }
+    sampler->masses = ALLOCATE(double, largest_size);
+    return sampler;
+}
+
+/* A row is only reached through parent states that leave it some mass. */
+static __attribute__((noinline)) void fill_row(const Step *step, size_t row, double *masses)
+{
+    int size = step->node->size;
+    for (int state = 0; state < size; state++) {
+        size_t cell = row * size + state;
+        masses[state] = step->node->weights[cell] * (step->likelihood ? step->likelihood[cell] : 1);
+    }
+    fill_cuts(step->cuts + row * (size + 1), masses, size);
+    step->row_is_filled[row] = true;
+}
+
+static inline void draw_value(const LeafChoice *mode, const Cut *mode_cut, uint64_t uniform,
+                              uint64_t noise, Draw *draw)
+{
+    const Outcome *outcome = mode->outcomes;
+    if (mode->count > 1 || outcome->leaf.kind == LEAF_NUMBERS) {
+        uniform = position_in_choice(mode_cut, uniform, (uint32_t)noise);
+        int choice = find_choice(mode->cuts, mode->count, uniform);
+        outcome += choice;
+        if (outcome->leaf.kind == LEAF_NUMBERS)
+            draw->number = leaf_number(
+                &outcome->leaf, position_in_choice(mode->cuts + choice, uniform, noise >> 32));
+    }
+    draw->leaf = &outcome->leaf;
+    draw->leaf_index = outcome->leaf_index;
+}
+
+void sampler_draw(Sampler *sampler, uint64_t row, uint32_t attempt, Draw *draws)
+{
+    uint64_t row_key = scramble(scramble(row) + attempt * GOLDEN_RATIO_BITS);
+    uint64_t reversed_row = reverse_bits(row);
+    for (const Step *step = sampler->steps; step < sampler->steps + sampler->step_count; step++) {
+        const Node *node = step->node;
+        size_t parent_row = 0;
+        for (const int *parent = node->parents; parent < node->parents + node->parent_count;
+             parent++)
+            parent_row = parent_row * sampler->nodes[*parent].size + sampler->states[*parent];
+        if (!step->row_is_filled[parent_row])
+            fill_row(step, parent_row, sampler->masses);
+
+        uint64_t noise = scramble(row_key ^ step->key);
+        uint64_t uniform = attempt ? scramble(noise) : scramble_upward(reversed_row, step->key);
+        const Cut *cuts = step->cuts + parent_row * (node->size + 1);
+        int state = sampler->states[step->node_index] = find_choice(cuts, node->size, uniform);
+        if (step->modes)
+            draw_value(&step->modes[state], cuts + state, uniform, noise, &draws[node->feature]);
+    }
+}
