@@ -35,12 +35,22 @@ typedef struct RowMaker RowMaker;
 
 /*
  * Makes rows of `description`, whose attributes are matched to the model's columns by name. Only
- * the attributes in `needed` (counted from 0) are built. `given` may be NULL.
+ * the attributes in `needed` (counted from 0) are built. `given` may be NULL. `relation` is the
+ * model's own: functions that users wrote run with no more than its owner's rights.
  */
-RowMaker *row_maker_open(const Model *model, TupleDesc description, const Bitmapset *needed,
-                         uint64 seed, Jsonb *given);
-/* A valid row that depends on (model, seed, given, row) only, in the current memory context. */
+RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description,
+                         const Bitmapset *needed, uint64 seed, Jsonb *given);
+/*
+ * A valid row that depends on (model, seed, given, row) only. It sets the needed attributes and no
+ * others. Values lie in the current memory context, or in the one where the maker was opened.
+ */
 void row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls);
 
 /* Tells the user, by NOTICE, which columns got placeholders or were not learnt, and why. */
 void explain_treatments(const Model *model);
+
+/* Call it on every model just read: converts its texts, if it was trained in another encoding. */
+void convert_model_encoding(Model *model);
+
+/* Raises an error unless a model from elsewhere fits this database's types and is harmless. */
+void check_imported_model(const Model *model);
