@@ -4,10 +4,10 @@
 /* Draws each feature on its own, from the domain stage's noisy counts. */
 static void fit(const Training *training, Model *model)
 {
-    Node *nodes = ALLOCATE(Node, training->feature_count);
+    NetworkNode *nodes = ALLOCATE(NetworkNode, training->feature_count);
     for (int feature = 0; feature < training->feature_count; feature++) {
         const Domain *domain = &training->domains[feature];
-        nodes[feature] = (Node){.feature = feature, .size = domain->mode_count};
+        nodes[feature] = (NetworkNode){.feature = feature, .size = domain->mode_count};
         nodes[feature].weights = ALLOCATE(uint16_t, domain->mode_count);
         for (int mode = 0; mode < domain->mode_count; mode++)
             nodes[feature].weights[mode] =

@@ -135,7 +135,7 @@ static void weigh_by_outcomes(double *likelihood, size_t rows, int size, Outcome
 }
 
 /* For each row of a node, the likelihood averaged over its states; NULL if all are zero. */
-static double *sum_out_states(const Node *node, size_t rows, const double *likelihood)
+static double *sum_out_states(const NetworkNode *node, size_t rows, const double *likelihood)
 {
     double *message = ALLOCATE(double, rows);
     bool possible = false;
@@ -152,10 +152,10 @@ static double *sum_out_states(const Node *node, size_t rows, const double *likel
 }
 
 /* Multiplies a child's message into the table of its last parent, which spans all its parents. */
-static void absorb_message(const Network *network, const Node *child, const double *message,
+static void absorb_message(const Network *network, const NetworkNode *child, const double *message,
                            double *likelihood)
 {
-    const Node *node = &network->nodes[child->parents[child->parent_count - 1]];
+    const NetworkNode *node = &network->nodes[child->parents[child->parent_count - 1]];
     size_t rows = node_rows(network, node);
     double largest = 0;
     for (size_t row = 0; row < rows; row++) {
@@ -185,7 +185,7 @@ double **compute_likelihoods(const Model *model, const Condition *conditions, in
     double **likelihoods = ALLOCATE(double *, network->node_count);
     for (int i = network->node_count - 1; i >= 0; i--) {
         check_cancel();
-        const Node *node = &network->nodes[i];
+        const NetworkNode *node = &network->nodes[i];
         size_t rows = node_rows(network, node);
         if (has_condition(node->feature, conditions, condition_count)) {
             if (!likelihoods[i])
@@ -201,7 +201,7 @@ double **compute_likelihoods(const Model *model, const Condition *conditions, in
             return NULL;
         if (node->parent_count > 0) {
             int last = node->parents[node->parent_count - 1];
-            const Node *parent = &network->nodes[last];
+            const NetworkNode *parent = &network->nodes[last];
             if (!likelihoods[last])
                 likelihoods[last] = table_of_ones(node_rows(network, parent) * parent->size);
             absorb_message(network, node, message, likelihoods[last]);

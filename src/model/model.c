@@ -77,7 +77,7 @@ static void check_network_covers_features(const Model *model)
     const char *what = "its network does not match its features";
     bool *covered = ALLOCATE(bool, model->schema.feature_count);
     for (int i = 0; i < model->network.node_count; i++) {
-        const Node *node = &model->network.nodes[i];
+        const NetworkNode *node = &model->network.nodes[i];
         if (node->feature == HIDDEN_NODE)
             continue;
         require_intact(node->feature < model->schema.feature_count && !covered[node->feature] &&

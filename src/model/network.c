@@ -19,7 +19,7 @@ void quantise_weights(uint16_t *weights, const float *masses, int size)
     }
 }
 
-size_t node_rows(const Network *network, const Node *node)
+size_t node_rows(const Network *network, const NetworkNode *node)
 {
     size_t rows = 1;
     for (int i = 0; i < node->parent_count; i++)
@@ -30,7 +30,8 @@ size_t node_rows(const Network *network, const Node *node)
 void network_write(Writer *writer, const Network *network)
 {
     write_unsigned(writer, network->node_count, 4);
-    for (const Node *node = network->nodes; node < network->nodes + network->node_count; node++) {
+    for (const NetworkNode *node = network->nodes; node < network->nodes + network->node_count;
+         node++) {
         write_unsigned(writer, (uint32_t)node->feature, 4);
         write_unsigned(writer, node->size, 4);
         write_unsigned(writer, node->parent_count, 4);
@@ -48,7 +49,7 @@ void network_write(Writer *writer, const Network *network)
     }
 }
 
-static bool has_parent(const Node *node, int parent)
+static bool has_parent(const NetworkNode *node, int parent)
 {
     for (int i = 0; i < node->parent_count; i++)
         if (node->parents[i] == parent)
@@ -57,7 +58,7 @@ static bool has_parent(const Node *node, int parent)
 }
 
 /* `network` holds the nodes before this one. */
-static void read_parents(Reader *reader, const Network *network, Node *node)
+static void read_parents(Reader *reader, const Network *network, NetworkNode *node)
 {
     node->parent_count = read_count(reader, MAX_PARENTS);
     size_t weight_count = node->size;
@@ -91,10 +92,10 @@ static uint16_t *read_weights(Reader *reader, size_t rows, int size)
 Network network_read(Reader *reader)
 {
     int count = read_count(reader, MAX_NODES);
-    Network network = {ALLOCATE(Node, count), 0};
+    Network network = {ALLOCATE(NetworkNode, count), 0};
     for (; network.node_count < count; network.node_count++) {
         check_cancel();
-        Node *node = &network.nodes[network.node_count];
+        NetworkNode *node = &network.nodes[network.node_count];
         uint64_t feature = read_unsigned(reader, 4);
         require_intact(feature == STORED_HIDDEN_NODE || feature < MAX_NODES,
                        "a node has no feature");

@@ -11,7 +11,7 @@
 #define MAX_PARENTS 12
 #define MAX_STATES 65536
 
-typedef struct Node {
+typedef struct NetworkNode {
     int feature; /* or HIDDEN_NODE */
     int size;    /* states; for a feature, its modes */
     int parent_count;
@@ -19,15 +19,15 @@ typedef struct Node {
     int parents[MAX_PARENTS];
     /* [parents' states, the last fastest][size]. Relative within a row; no row is all zero. */
     uint16_t *weights;
-} Node;
+} NetworkNode;
 
 typedef struct Network {
-    Node *nodes; /* each feature exactly once */
+    NetworkNode *nodes; /* each feature exactly once */
     int node_count;
 } Network;
 
 /* How many combinations of states the node's parents have. */
-size_t node_rows(const Network *network, const Node *node);
+size_t node_rows(const Network *network, const NetworkNode *node);
 
 /*
  * Fills one row of weights from non-negative masses. Zero stays zero, unless all are; so does a

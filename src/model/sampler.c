@@ -22,7 +22,7 @@ typedef struct LeafChoice {
 
 /* One node that has to be drawn. */
 typedef struct Step {
-    const Node *node;
+    const NetworkNode *node;
     int node_index;
     uint64_t key;
     const double *likelihood;
@@ -33,7 +33,7 @@ typedef struct Step {
 } Step;
 
 struct Sampler {
-    const Node *nodes;
+    const NetworkNode *nodes;
     Step *steps;
     int step_count;
     int *states;    /* by node */
@@ -87,7 +87,7 @@ static LeafChoice *open_modes(Outcomes outcomes, int mode_count)
     return modes;
 }
 
-static bool is_wanted(const Node *node, const bool *wanted)
+static bool is_wanted(const NetworkNode *node, const bool *wanted)
 {
     return node->feature != HIDDEN_NODE && (!wanted || wanted[node->feature]);
 }
@@ -97,7 +97,7 @@ static bool *find_nodes_to_draw(const Network *network, const bool *wanted)
 {
     bool *drawn = ALLOCATE(bool, network->node_count);
     for (int i = network->node_count - 1; i >= 0; i--) {
-        const Node *node = &network->nodes[i];
+        const NetworkNode *node = &network->nodes[i];
         drawn[i] |= is_wanted(node, wanted);
         for (int parent = 0; drawn[i] && parent < node->parent_count; parent++)
             drawn[node->parents[parent]] = true;
@@ -124,7 +124,7 @@ Sampler *sampler_open(const Model *model, uint64_t seed, const bool *wanted,
         uint64_t key = random_bits(&keys);
         if (!drawn[i])
             continue;
-        const Node *node = &network->nodes[i];
+        const NetworkNode *node = &network->nodes[i];
         size_t rows = node_rows(network, node);
         Step *step = &sampler->steps[sampler->step_count++];
         *step = (Step){.node = node, .node_index = i, .key = key, .likelihood = likelihoods[i]};
@@ -172,7 +172,7 @@ void sampler_draw(Sampler *sampler, uint64_t row, uint32_t attempt, Draw *draws)
     uint64_t row_key = scramble(scramble(row) + attempt * GOLDEN_RATIO_BITS);
     uint64_t reversed_row = reverse_bits(row);
     for (const Step *step = sampler->steps; step < sampler->steps + sampler->step_count; step++) {
-        const Node *node = step->node;
+        const NetworkNode *node = step->node;
         size_t parent_row = 0;
         for (const int *parent = node->parents; parent < node->parents + node->parent_count;
              parent++)
