@@ -3,6 +3,8 @@
 
 #include "postgres.h"
 
+#include "fmgr.h"
+
 typedef struct TrainingRequest {
     const char *model_name;
     Oid source;
@@ -10,6 +12,9 @@ typedef struct TrainingRequest {
     const char *method;
     const char *options; /* JSON */
 } TrainingRequest;
+
+/* From the arguments of dpsynth_train, or of a function with the same ones. */
+TrainingRequest training_request(FunctionCallInfo fcinfo);
 
 /* Raises whatever can be refused without reading a row or charging the budget. */
 void check_training(const TrainingRequest *request);

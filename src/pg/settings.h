@@ -1,0 +1,6 @@
+/* The extension's server settings. They need no preloading. */
+#pragma once
+
+extern int training_threads;
+extern int training_memory_kb;
+extern int max_jobs;

@@ -1,0 +1,13 @@
+/* Streams the result of a query over real rows. */
+#pragma once
+
+#include "postgres.h"
+
+/* The values last until it returns. It runs in the memory context of scan_query's caller. */
+typedef void (*RowConsumer)(void *context, const Datum *values, const bool *nulls);
+
+/*
+ * Runs a SELECT as the current user. Any error other than a cancel or timeout, the consumer's too,
+ * is raised again without its text, which may quote a value.
+ */
+void scan_query(const char *sql, RowConsumer consume, void *context);

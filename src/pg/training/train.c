@@ -1,0 +1,156 @@
+#include "pg/training/train.h"
+
+#include <math.h>
+
+#include "utils/builtins.h"
+#include "utils/jsonb.h"
+#include "utils/memutils.h"
+
+#include "base/blas.h"
+#include "base/common.h"
+#include "base/parallel.h"
+#include "methods/method.h"
+#include "pg/columns/columns.h"
+#include "pg/evaluation/record.h"
+#include "pg/ledger/ledger.h"
+#include "pg/serving/store.h"
+#include "pg/settings.h"
+#include "pg/training/progress.h"
+#include "pg/training/source.h"
+
+#define STORING_START 0.85
+#define EVALUATING_START 0.9
+
+/* A request that has passed every check. */
+typedef struct CheckedRequest {
+    const Method *method;
+    const Options *options;
+    Schema *schema;
+    Guarantee guarantee;
+    Charge charge;
+} CheckedRequest;
+
+static void check_guarantee(const Method *method, double epsilon, double delta)
+{
+    if (!(epsilon > 0))
+        fail(FAULT_INVALID_ARGUMENT, "Usual values lie between 0.3 and 10.",
+             "epsilon must be greater than 0");
+    if (method->is_private && isinf(epsilon))
+        fail(FAULT_INVALID_ARGUMENT, "Give a finite epsilon, or choose a non-private method.",
+             "method \"%s\" is private, so epsilon must be finite", method->name);
+    if (!method->is_private && !isinf(epsilon))
+        fail(FAULT_INVALID_ARGUMENT,
+             "Pass epsilon => 'Infinity' to accept that, or choose a private method.",
+             "method \"%s\" gives no privacy", method->name);
+    if (!(delta < 1 && (delta > 0 || (delta == 0 && !method->is_private))))
+        fail(FAULT_INVALID_ARGUMENT, "Choose it well below one over the number of rows.",
+             "delta must be greater than 0 and less than 1");
+}
+
+static CheckedRequest check_request(const TrainingRequest *request)
+{
+    const Method *method = find_method(request->method);
+    check_guarantee(method, request->epsilon, request->delta);
+    const Options *options = parse_options(request->options);
+    blas_load();
+
+    lock_source(request->source);
+    Schema *schema = describe_source(request->source, options);
+    check_source_readable(schema, request->source, options->unit);
+    check_model_name(request->model_name, schema, options->replace);
+    return (CheckedRequest){
+        .method = method,
+        .options = options,
+        .schema = schema,
+        .guarantee = {request->epsilon, request->delta, options->max_rows_per_unit},
+        .charge = {.source = request->source,
+                   .model_name = request->model_name,
+                   .method = method->name,
+                   .epsilon = request->epsilon,
+                   .delta = request->delta,
+                   .unit = options->unit,
+                   .max_rows_per_unit = options->max_rows_per_unit},
+    };
+}
+
+void check_training(const TrainingRequest *request)
+{
+    CheckedRequest checked = check_request(request);
+    ledger_check(&checked.charge);
+}
+
+/* All that touches real rows. Neither the noise key nor a thread outlives it, even on error. */
+static Model *learn_model(const CheckedRequest *checked, Oid source)
+{
+    uint64 seed;
+    strong_random(&seed, sizeof seed);
+    Model *volatile model;
+    Curator *curator = curator_open(checked->guarantee, checked->schema->feature_count);
+    PG_TRY();
+    {
+        read_source(curator, checked->schema, source, checked->options->unit);
+        parallel_set_threads(training_threads);
+        model = synthesize(checked->method, curator, checked->guarantee, checked->schema,
+                           &checked->options->settings, seed);
+    }
+    PG_FINALLY();
+    {
+        parallel_set_threads(1);
+        curator_close(curator);
+    }
+    PG_END_TRY();
+    return model;
+}
+
+Oid train_model(const TrainingRequest *request)
+{
+    /* After an error, aborting the (sub)transaction frees it. */
+    MemoryContext memory =
+        AllocSetContextCreate(CurTransactionContext, "dpsynth training", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(memory);
+
+    CheckedRequest checked = check_request(request);
+    int64 ledger_id = ledger_charge(&checked.charge);
+
+    start_progress();
+    read_public_values(checked.schema, request->source);
+    Model *model = learn_model(&checked, request->source);
+
+    report_progress("storing", STORING_START);
+    Oid relation = store_model(request->model_name, model, request->source, ledger_id,
+                               checked.options->replace);
+
+    report_progress("evaluating", EVALUATING_START);
+    record_training_metrics(relation, request->source);
+    explain_treatments(model);
+
+    MemoryContextSwitchTo(caller);
+    MemoryContextDelete(memory);
+    return relation;
+}
+
+TrainingRequest training_request(FunctionCallInfo fcinfo)
+{
+    static const char *const NAMES[] = {"model", "source", "epsilon", "delta", "method", "options"};
+    for (int index = 0; index < COUNT_OF(NAMES); index++)
+        if (PG_ARGISNULL(index))
+            ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+                    errmsg("argument \"%s\" must not be NULL", NAMES[index]),
+                    errhint("Give model, source and epsilon; leave out the others for defaults."));
+    return (TrainingRequest){
+        .model_name = text_to_cstring(PG_GETARG_TEXT_PP(0)),
+        .source = PG_GETARG_OID(1),
+        .epsilon = PG_GETARG_FLOAT8(2),
+        .delta = PG_GETARG_FLOAT8(3),
+        .method = text_to_cstring(PG_GETARG_TEXT_PP(4)),
+        .options = DatumGetCString(DirectFunctionCall1(jsonb_out, PG_GETARG_DATUM(5))),
+    };
+}
+
+PG_FUNCTION_INFO_V1(dpsynth_train);
+
+Datum dpsynth_train(PG_FUNCTION_ARGS)
+{
+    TrainingRequest request = training_request(fcinfo);
+    PG_RETURN_OID(train_model(&request));
+}
