@@ -1,0 +1,138 @@
+#include "pg/columns/values/sandbox.h"
+
+#include "access/htup_details.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+
+#include "base/common.h"
+#include "pg/columns/columns.h"
+
+static const char *const PINNED_SETTINGS[][2] = {
+    {"DateStyle", "ISO, MDY"},
+    {"IntervalStyle", "postgres"},
+    {"extra_float_digits", "1"},
+    {"bytea_output", "hex"},
+    {"lc_monetary", "C"},
+    {"lc_numeric", "C"},
+    {"lc_time", "C"},
+    {"array_nulls", "on"},
+    {"xmloption", "content"},
+    {"standard_conforming_strings", "on"},
+    {"transform_null_equals", "off"},
+    {"quote_all_identifiers", "off"},
+};
+
+static void pin_setting(const char *name, const char *value)
+{
+    if (strcmp(GetConfigOption(name, false, false), value) != 0)
+        set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}
+
+static int pin_settings_in_zone(const char *time_zone)
+{
+    int level = NewGUCNestLevel();
+    pin_setting("TimeZone", time_zone);
+    for (int i = 0; i < COUNT_OF(PINNED_SETTINGS); i++)
+        pin_setting(PINNED_SETTINGS[i][0], PINNED_SETTINGS[i][1]);
+    return level;
+}
+
+int pin_settings(void)
+{
+    return pin_settings_in_zone("UTC");
+}
+
+void unpin_settings(int level)
+{
+    AtEOXact_GUC(false, level);
+}
+
+SandboxExit enter_sandbox(Sandbox sandbox)
+{
+    SandboxExit exit = {0};
+    if (OidIsValid(sandbox.role))
+        exit.role = become_role(sandbox.role);
+    if (sandbox.time_zone)
+        exit.settings_level = pin_settings_in_zone(sandbox.time_zone);
+    return exit;
+}
+
+void leave_sandbox(SandboxExit exit)
+{
+    if (exit.settings_level)
+        unpin_settings(exit.settings_level);
+    if (OidIsValid(exit.role.user))
+        restore_role(exit.role);
+}
+
+Oid step_down(Oid role, Oid author)
+{
+    return !superuser_arg(author) && has_privs_of_role(role, author) ? author : role;
+}
+
+static bool step_down_for_fields(Oid *role, Oid type)
+{
+    TupleDesc fields = lookup_rowtype_tupdesc_copy(type, -1);
+    bool found = false;
+    for (int i = 0; i < fields->natts; i++)
+        if (!TupleDescAttr(fields, i)->attisdropped)
+            found |= step_down_for_type(role, TupleDescAttr(fields, i)->atttypid);
+    return found;
+}
+
+bool step_down_for_type(Oid *role, Oid type)
+{
+    check_stack_depth();
+    HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
+    if (!HeapTupleIsValid(tuple))
+        elog(ERROR, "cache lookup failed for type %u", type);
+    FormData_pg_type form = *(Form_pg_type)GETSTRUCT(tuple);
+    ReleaseSysCache(tuple);
+
+    switch (form.typtype) {
+    case TYPTYPE_DOMAIN:
+        *role = step_down(*role, form.typowner);
+        return step_down_for_type(role, form.typbasetype) || DomainHasConstraints(type);
+    case TYPTYPE_COMPOSITE:
+        return step_down_for_fields(role, type);
+    case TYPTYPE_RANGE:
+        return step_down_for_type(role, get_range_subtype(type));
+    case TYPTYPE_MULTIRANGE:
+        return step_down_for_type(role, get_multirange_range(type));
+    default:
+        return OidIsValid(form.typelem) && step_down_for_type(role, form.typelem);
+    }
+}
+
+static bool blames_input(int sqlstate)
+{
+    int category = ERRCODE_TO_CATEGORY(sqlstate);
+    return category == ERRCODE_DATA_EXCEPTION || sqlstate == ERRCODE_SYNTAX_ERROR ||
+           sqlstate == ERRCODE_FEATURE_NOT_SUPPORTED;
+}
+
+bool attempt(void (*body)(void *), void *argument)
+{
+    MemoryContext context = CurrentMemoryContext;
+    uint32 holdoff = InterruptHoldoffCount; /* raising an error resets it */
+    volatile bool accepted = true;
+    PG_TRY();
+    {
+        body(argument);
+    }
+    PG_CATCH();
+    {
+        if (!blames_input(geterrcode()))
+            PG_RE_THROW();
+        MemoryContextSwitchTo(context);
+        FlushErrorState();
+        InterruptHoldoffCount = holdoff;
+        accepted = false;
+    }
+    PG_END_TRY();
+    return accepted;
+}

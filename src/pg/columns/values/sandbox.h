@@ -1,0 +1,34 @@
+/* The settings and the rights under which a model's values are parsed and its expressions run. */
+#pragma once
+
+#include "postgres.h"
+
+#include "pg/catalog/query.h"
+
+typedef struct Sandbox {
+    Oid role;              /* InvalidOid: stay the current user */
+    const char *time_zone; /* NULL: the settings do not matter */
+} Sandbox;
+
+typedef struct SandboxExit {
+    SavedRole role;
+    int settings_level;
+} SandboxExit;
+
+SandboxExit enter_sandbox(Sandbox sandbox);
+void leave_sandbox(SandboxExit exit);
+
+/*
+ * The role that runs code written by `author` on behalf of `role`. It never has rights that `role`
+ * lacks, and a role that could act as the author does, so that the author gains nothing.
+ */
+Oid step_down(Oid role, Oid author);
+
+/* Steps `role` down for each domain inside the type. False if it holds no domain's constraints. */
+bool step_down_for_type(Oid *role, Oid type);
+
+/*
+ * Calls `body`, and returns false if it refused its input. There is no subtransaction, which
+ * parallel workers cannot have, so the body may run only C functions that hold no resources.
+ */
+bool attempt(void (*body)(void *), void *argument);
