@@ -3,6 +3,10 @@
 
 #include "postgres.h"
 
+#define Mode ServerMode
+#include "miscadmin.h"
+#undef Mode
+
 #include "access/tupdesc.h"
 #include "nodes/bitmapset.h"
 #include "utils/jsonb.h"
