@@ -6,6 +6,7 @@
 #include "access/detoast.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "base/common.h"
 #include "pg/columns/values/gaps.h"
@@ -37,6 +38,8 @@ struct RowEncoder {
     const Schema *schema;
     ColumnEncoder *columns;
     List *inputs;
+    MemoryContext row_memory, caller_memory;
+    Intake *intake;
 };
 
 static int compare_labels(const void *left, const void *right)
@@ -79,6 +82,8 @@ RowEncoder *row_encoder_open(const Schema *schema, Oid source)
 {
     RowEncoder *encoder = ALLOCATE(RowEncoder, 1);
     encoder->schema = schema;
+    encoder->row_memory =
+        AllocSetContextCreate(CurrentMemoryContext, "dpsynth row", ALLOCSET_DEFAULT_SIZES);
     encoder->columns = ALLOCATE(ColumnEncoder, schema->column_count);
     for (int i = 0; i < schema->column_count; i++)
         encoder->columns[i] = (ColumnEncoder){&schema->columns[i], .input = NONE};
@@ -116,13 +121,21 @@ static Cell number_cell(const Feature *feature, double number)
     return (Cell){.number = number + 0.0}; /* the sum turns -0 into 0 */
 }
 
+static Cell private_cell(RowEncoder *encoder, const char *label, size_t length)
+{
+    MemoryContextSwitchTo(encoder->caller_memory);
+    Cell cell = intake_label(encoder->intake, label, length);
+    MemoryContextSwitchTo(encoder->row_memory);
+    return cell;
+}
+
 /* Foreign tables do not enforce NOT NULL. */
-static Cell null_cell(const Feature *feature, Intake *intake)
+static Cell null_cell(RowEncoder *encoder, const Feature *feature)
 {
     if (feature->nullable)
         return CELL_NULL;
     if (feature->kind == FEATURE_PRIVATE_LABELS)
-        return intake_label(intake, NULL, 0);
+        return private_cell(encoder, NULL, 0);
     if (feature->kind == FEATURE_PUBLIC_LABELS)
         return (Cell){.key = feature->label_count};
     return number_cell(feature, 0);
@@ -156,25 +169,25 @@ static int public_position(ColumnEncoder *encoder, int count, PublicLabel label,
     return found ? found->position : count;
 }
 
-static Cell value_cell(ColumnEncoder *encoder, const Feature *feature, Datum value, Intake *intake)
+static Cell value_cell(RowEncoder *encoder, ColumnEncoder *own, const Feature *feature, Datum value)
 {
     if (feature->kind == FEATURE_NUMBER)
-        return number_cell(feature, number_from_datum(&encoder->type.number, value));
-    PublicLabel label = label_of(&encoder->type, value);
+        return number_cell(feature, number_from_datum(&own->type.number, value));
+    PublicLabel label = label_of(&own->type, value);
     if (feature->kind == FEATURE_PRIVATE_LABELS)
-        return intake_label(intake, label.text, label.length);
-    return (Cell){.key = public_position(encoder, feature->label_count, label, value)};
+        return private_cell(encoder, label.text, label.length);
+    return (Cell){.key = public_position(own, feature->label_count, label, value)};
 }
 
 static void encode_gap(RowEncoder *encoder, ColumnEncoder *own, const Datum *values,
-                       const bool *nulls, Intake *intake, Cell *cells)
+                       const bool *nulls, Cell *cells)
 {
     const Column *column = own->column;
     const Feature *features = encoder->schema->features;
     const ColumnEncoder *anchor = &encoder->columns[column->anchor];
     double start =
         nulls[anchor->input] ? NAN : number_from_datum(&anchor->type.number, values[anchor->input]);
-    cells[column->feature] = null_cell(&features[column->feature], intake);
+    cells[column->feature] = null_cell(encoder, &features[column->feature]);
     if (column->lone_feature != NONE)
         cells[column->lone_feature] = CELL_NULL;
     if (nulls[own->input])
@@ -202,6 +215,8 @@ void row_encoder_encode(RowEncoder *encoder, const Datum *values, const bool *nu
                         Cell *cells)
 {
     const Schema *schema = encoder->schema;
+    encoder->intake = intake;
+    encoder->caller_memory = MemoryContextSwitchTo(encoder->row_memory);
     /* What a one-hot group is left with if none of its columns holds 1. */
     for (int i = 0; i < schema->feature_count; i++)
         cells[i].key = schema->features[i].label_count;
@@ -214,16 +229,18 @@ void row_encoder_encode(RowEncoder *encoder, const Datum *values, const bool *nu
         const Feature *feature = &schema->features[column->feature];
         Cell *cell = &cells[column->feature];
         if (column->treatment == TREATMENT_GAP) {
-            encode_gap(encoder, own, values, nulls, intake, cells);
+            encode_gap(encoder, own, values, nulls, cells);
         } else if (column->treatment == TREATMENT_ONE_HOT) {
             if (!nulls[own->input] && is_one(own, values[own->input]))
                 cell->key = own->one_hot_position;
         } else if (nulls[own->input]) {
-            *cell = null_cell(feature, intake);
+            *cell = null_cell(encoder, feature);
         } else if (column_is_modelled(column)) {
-            *cell = value_cell(own, feature, values[own->input], intake);
+            *cell = value_cell(encoder, own, feature, values[own->input]);
         } else {
             cell->key = 0;
         }
     }
+    MemoryContextSwitchTo(encoder->caller_memory);
+    MemoryContextReset(encoder->row_memory);
 }

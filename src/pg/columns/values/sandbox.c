@@ -1,7 +1,7 @@
 #include "pg/columns/values/sandbox.h"
+#include "pg/columns/columns.h"
 
 #include "access/htup_details.h"
-#include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -9,7 +9,6 @@
 #include "utils/typcache.h"
 
 #include "base/common.h"
-#include "pg/columns/columns.h"
 
 static const char *const PINNED_SETTINGS[][2] = {
     {"DateStyle", "ISO, MDY"},
