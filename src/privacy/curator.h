@@ -20,10 +20,13 @@ typedef struct Guarantee {
 /* How the budget left after the count is to be divided. It may depend on the noisy count only. */
 typedef struct BudgetPlan {
     int thresholded_features; /* how many calls of measure_labels will share the threshold delta */
-    double sgd_share;         /* roughly the share of mu squared for DP-SGD; 0 for none */
+    double sgd_share;         /* the share of mu squared given up for DP-SGD; 0 for none */
     double sgd_sampling_rate;
-    int sgd_steps;
+    int sgd_steps; /* at most MAX_SGD_STEPS */
 } BudgetPlan;
+
+/* Fails, with a hint, on a guarantee that cannot be given. Call it before the charge. */
+void guarantee_check(Guarantee guarantee);
 
 Curator *curator_open(Guarantee guarantee, int feature_count);
 
@@ -41,6 +44,9 @@ double curator_remaining(const Curator *curator);
 
 /* The standard deviation of the noise on each count of a histogram bought at this cost. */
 double curator_noise(const Curator *curator, double cost);
+
+/* The standard deviation of the noise on each coordinate of a DP-SGD step's gradient sum. */
+double curator_noise_multiplier(const Curator *curator);
 
 /* A JSON array of the mechanisms that ran, with all that is needed to recompute epsilon. */
 char *curator_mechanisms(const Curator *curator);

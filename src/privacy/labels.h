@@ -1,0 +1,21 @@
+/*
+ * Private labels are held in memory as keyed 64-bit hashes. Their text goes to a temporary file,
+ * and comes back only for keys that were released. Only privacy/ may include this.
+ */
+#pragma once
+
+#include "privacy/histograms.h"
+#include "privacy/secret.h"
+
+/* Stands for any label that may never be released. Real keys are below it, CELL_NULL above. */
+#define WITHHELD_KEY (UINT64_MAX - 1)
+
+typedef struct LabelStore LabelStore;
+
+LabelStore *label_store_open(Secret *secret);
+void label_store_close(LabelStore *store);
+
+uint64_t label_store_add(LabelStore *store, const char *label, size_t length);
+
+/* Fills in the text of labels that are in ascending order of key. No label may be added after. */
+void label_store_fetch(LabelStore *store, ReleasedLabel *labels, int count);
