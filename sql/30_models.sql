@@ -1,0 +1,94 @@
+-- Models: their catalog, and the foreign-data wrapper that serves each as a relation.
+
+CREATE TABLE dpsynth.model_store (
+    model dpsynth.relation_id NOT NULL,
+    source dpsynth.relation_id,
+    method text NOT NULL,
+    private boolean NOT NULL,
+    imported boolean NOT NULL,
+    epsilon float8 NOT NULL,
+    delta float8 NOT NULL,
+    ledger_id bigint,
+    mechanisms jsonb,
+    row_count bigint NOT NULL,
+    columns name[] NOT NULL,
+    created_at timestamptz NOT NULL,
+    weights bytea NOT NULL,
+    PRIMARY KEY (model, created_at)
+);
+-- Every model whose relation a restore leaves out comes back as 0.
+CREATE UNIQUE INDEX ON dpsynth.model_store (model) WHERE model <> 0::oid;
+-- Uncompressed, so that every query can read the checksum at the end without reading the rest.
+ALTER TABLE dpsynth.model_store ALTER weights SET STORAGE EXTERNAL;
+COMMENT ON TABLE dpsynth.model_store IS 'The rows behind dpsynth.models';
+-- The weights of a temporary model stay out of dumps.
+SELECT pg_catalog.pg_extension_config_dump('dpsynth.model_store',
+    $$WHERE model IN (SELECT oid FROM pg_catalog.pg_class WHERE relpersistence <> 't')$$);
+
+CREATE FUNCTION dpsynth.may_see_real_values(model regclass, source regclass, columns name[])
+RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN EXISTS (SELECT FROM pg_class WHERE oid = source)
+                THEN dpsynth.may_read_source(source, columns)
+                ELSE (SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = model) END
+$$;
+COMMENT ON FUNCTION dpsynth.may_see_real_values IS
+    'Whether the current user may read a model''s source, or owns a model that has none';
+
+CREATE VIEW dpsynth.models WITH (security_barrier) AS
+SELECT model::regclass, relation.relowner::regrole AS owner,
+       nullif(source::oid, 0)::regclass AS source, method, private, imported, epsilon, delta,
+       ledger_id, mechanisms, CASE WHEN is_open THEN row_count END AS row_count, columns, created_at,
+       octet_length(weights) AS bytes,
+       CASE WHEN is_open AND has_table_privilege(relation.oid, 'SELECT') THEN weights END AS weights
+FROM dpsynth.model_store
+JOIN pg_catalog.pg_class AS relation ON relation.oid = model,
+LATERAL (SELECT private OR dpsynth.may_see_real_values(model, source, columns)) AS access(is_open)
+WHERE pg_has_role(relation.relowner, 'USAGE') OR has_any_column_privilege(relation.oid, 'SELECT');
+GRANT SELECT ON dpsynth.models TO PUBLIC;
+COMMENT ON VIEW dpsynth.models IS 'The models that the current user owns or may sample';
+COMMENT ON COLUMN dpsynth.models.model IS 'The model''s relation';
+COMMENT ON COLUMN dpsynth.models.owner IS 'The owner of that relation';
+COMMENT ON COLUMN dpsynth.models.source IS 'What it was trained on; NULL if imported or dropped';
+COMMENT ON COLUMN dpsynth.models.method IS 'The method that trained it';
+COMMENT ON COLUMN dpsynth.models.private IS 'False if its rows are as secret as the source';
+COMMENT ON COLUMN dpsynth.models.imported IS
+    'True if it came from dpsynth_import, so that nothing here vouches for its epsilon';
+COMMENT ON COLUMN dpsynth.models.epsilon IS 'The epsilon of its training';
+COMMENT ON COLUMN dpsynth.models.delta IS 'The delta of its training';
+COMMENT ON COLUMN dpsynth.models.ledger_id IS 'Its charge in dpsynth.ledger; NULL if imported';
+COMMENT ON COLUMN dpsynth.models.mechanisms IS 'The noise that each stage of its training added';
+COMMENT ON COLUMN dpsynth.models.row_count IS 'The noisy count of the source''s rows';
+COMMENT ON COLUMN dpsynth.models.columns IS 'Its columns, under the names they had in the source';
+COMMENT ON COLUMN dpsynth.models.created_at IS 'When it was stored, or last replaced';
+COMMENT ON COLUMN dpsynth.models.bytes IS 'The size of its weights';
+COMMENT ON COLUMN dpsynth.models.weights IS
+    'The whole model; NULL unless the current user may read all of its relation';
+
+CREATE FUNCTION dpsynth.relation_handler() RETURNS fdw_handler
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dpsynth_relation_handler';
+COMMENT ON FUNCTION dpsynth.relation_handler IS 'Scans the relation of a model';
+CREATE FUNCTION dpsynth.relation_validator(text[], oid) RETURNS void
+LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dpsynth_relation_validator';
+COMMENT ON FUNCTION dpsynth.relation_validator IS 'Checks the options of the relation of a model';
+REVOKE ALL ON FUNCTION dpsynth.relation_handler, dpsynth.relation_validator FROM PUBLIC;
+
+CREATE FOREIGN DATA WRAPPER dpsynth
+    HANDLER dpsynth.relation_handler VALIDATOR dpsynth.relation_validator;
+COMMENT ON FOREIGN DATA WRAPPER dpsynth IS 'Serves synthetic rows';
+CREATE SERVER dpsynth FOREIGN DATA WRAPPER dpsynth;
+COMMENT ON SERVER dpsynth IS 'Holds the relations of dpsynth models';
+-- Weights are found by the relation's OID alone, so a table made by hand on this server has none.
+GRANT USAGE ON FOREIGN SERVER dpsynth TO PUBLIC;
+
+CREATE FUNCTION dpsynth_drop(model regclass) RETURNS void
+LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION dpsynth_drop IS 'Drops a model''s relation and weights; the ledger keeps its spend';
+
+CREATE FUNCTION dpsynth_export(model regclass) RETURNS bytea
+LANGUAGE c STABLE AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION dpsynth_export IS 'A model as bytes, for dpsynth_import';
+
+CREATE FUNCTION dpsynth_import(model text, blob bytea, replace boolean DEFAULT false)
+RETURNS regclass LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION dpsynth_import IS 'Creates a model from the bytes that dpsynth_export gave';
+

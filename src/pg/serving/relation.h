@@ -1,0 +1,42 @@
+/* The foreign table that stands for a model: its options, and how its columns map to the model's.
+ */
+#pragma once
+
+#include "postgres.h"
+
+#include "utils/rel.h"
+
+#include "model/model.h"
+
+#define SERVER_NAME "dpsynth"
+
+/* Which of a model's endless rows to make. */
+typedef struct RowRange {
+    uint64 seed;
+    int64 first, count;
+} RowRange;
+
+/* Raises an error unless the OID is a foreign table on our server, with or without weights. */
+void require_model_relation(Oid relation);
+
+/* Raises an error if the range runs backward or past the largest bigint. */
+void check_row_range(RowRange range);
+
+/* The rows that the relation's options select. */
+RowRange relation_row_range(Oid relation, const Model *model);
+
+/* The name in the model of a column that may have been renamed since. */
+char *name_in_model(Oid relation, AttrNumber column);
+
+/* NULL if there is none of that name. */
+const Column *find_schema_column(const Schema *schema, const char *name);
+
+/* Raises an error unless the name is a type. */
+void resolve_column_type(const Column *column, Oid *type, int32 *modifier);
+
+/* Both run as the current user. */
+Oid create_model_relation(Oid namespace, const char *name, const Schema *schema);
+void add_relation_column(Oid relation, const Column *column);
+
+/* Schema-qualified and quoted. */
+char *relation_sql_name(Oid relation);

@@ -1,0 +1,40 @@
+/* Moving a model between databases. */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+
+#include "pg/catalog/query.h"
+#include "pg/columns/columns.h"
+#include "pg/serving/access.h"
+#include "pg/serving/arguments.h"
+#include "pg/serving/cache.h"
+#include "pg/serving/relation.h"
+#include "pg/serving/store.h"
+
+PG_FUNCTION_INFO_V1(dpsynth_export);
+Datum dpsynth_export(PG_FUNCTION_ARGS)
+{
+    require_argument(fcinfo, 0, "model");
+    Oid relation = PG_GETARG_OID(0);
+    require_model_relation(relation);
+    if (pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+        aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FOREIGN_TABLE, get_rel_name(relation));
+    require_access_to_real_values(relation, load_model_for_query(relation));
+    PG_RETURN_BYTEA_P(load_weights(relation));
+}
+
+PG_FUNCTION_INFO_V1(dpsynth_import);
+Datum dpsynth_import(PG_FUNCTION_ARGS)
+{
+    require_argument(fcinfo, 0, "model");
+    require_argument(fcinfo, 1, "blob");
+    require_argument(fcinfo, 2, "replace");
+    bytea *blob = PG_GETARG_BYTEA_PP(1);
+    Model *model = model_read((const uint8_t *)VARDATA_ANY(blob), VARSIZE_ANY_EXHDR(blob));
+    convert_model_encoding(model);
+    check_imported_model(model);
+    PG_RETURN_OID(store_model(text_to_cstring(PG_GETARG_TEXT_PP(0)), model, InvalidOid, 0,
+                              PG_GETARG_BOOL(2)));
+}
