@@ -7,6 +7,7 @@
 #include "utils/guc.h"
 
 #include "base/parallel.h"
+#include "pg/serving/sample.h"
 #include "pg/settings.h"
 
 PG_MODULE_MAGIC;
@@ -35,4 +36,5 @@ static void define_settings(void)
 void _PG_init(void)
 {
     define_settings();
+    install_sample_scan();
 }
