@@ -3,7 +3,7 @@
 
 #include "postgres.h"
 
-#include "model/model.h"
+#include "pg/columns/columns.h"
 
 /*
  * The model as the running query's snapshot sees it, so that a whole query, with its parallel

@@ -1,5 +1,5 @@
 /* Scanning a model's relation. WHERE stays a plain filter, so every query sees the same rows. */
-#include "postgres.h"
+#include "pg/columns/columns.h"
 
 #include "access/parallel.h"
 

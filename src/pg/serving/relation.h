@@ -6,7 +6,7 @@
 
 #include "utils/rel.h"
 
-#include "model/model.h"
+#include "pg/columns/columns.h"
 
 #define SERVER_NAME "dpsynth"
 

@@ -22,7 +22,7 @@
 
 #define NODE_NAME "dpsynth_sample"
 
-typedef struct SampleScan {
+typedef struct StreamingScan {
     CustomScanState node;
     SetExprState *call;
     Bitmapset *parameters; /* that the arguments use */
@@ -30,7 +30,7 @@ typedef struct SampleScan {
     TupleTableSlot *row;   /* of the function's result type */
     MemoryContext memory;  /* of the streams */
     RowStream start, rest; /* they have no maker until a row is asked for */
-} SampleScan;
+} StreamingScan;
 
 static set_rel_pathlist_hook_type next_hook;
 
@@ -55,7 +55,7 @@ static void check_still_fits(const Var *column, TupleDesc description)
 
 static void begin_scan(CustomScanState *node, EState *executor, int flags)
 {
-    SampleScan *scan = (SampleScan *)node;
+    StreamingScan *scan = (StreamingScan *)node;
     CustomScan *plan = castNode(CustomScan, node->ss.ps.plan);
     FuncExpr *call = linitial_node(FuncExpr, plan->custom_exprs);
     /* This also checks the right to execute the function. */
@@ -76,7 +76,7 @@ static void begin_scan(CustomScanState *node, EState *executor, int flags)
     scan->memory = AllocSetContextCreate(CurrentMemoryContext, NODE_NAME, ALLOCSET_DEFAULT_SIZES);
 }
 
-static void open_stream(SampleScan *scan)
+static void open_stream(StreamingScan *scan)
 {
     MemoryContextReset(scan->memory);
     MemoryContext previous = MemoryContextSwitchTo(scan->memory);
@@ -92,7 +92,7 @@ static void open_stream(SampleScan *scan)
     MemoryContextSwitchTo(previous);
 }
 
-static bool fill_scan_slot(SampleScan *scan, TupleTableSlot *slot)
+static bool fill_scan_slot(StreamingScan *scan, TupleTableSlot *slot)
 {
     ExecClearTuple(slot);
     if (TTS_EMPTY(next_row(&scan->rest, scan->row)))
@@ -111,7 +111,7 @@ static bool fill_scan_slot(SampleScan *scan, TupleTableSlot *slot)
 /* Not ExecScan, which takes a node without a table for a join when it rechecks an updated row. */
 static TupleTableSlot *run_scan(CustomScanState *node)
 {
-    SampleScan *scan = (SampleScan *)node;
+    StreamingScan *scan = (StreamingScan *)node;
     PlanState *state = &node->ss.ps;
     ExprContext *context = state->ps_ExprContext;
     if (!scan->start.maker)
@@ -134,7 +134,7 @@ static TupleTableSlot *run_scan(CustomScanState *node)
 /* Like a Function Scan, it repeats its rows unless an argument has changed. */
 static void restart_scan(CustomScanState *node)
 {
-    SampleScan *scan = (SampleScan *)node;
+    StreamingScan *scan = (StreamingScan *)node;
     if (bms_overlap(node->ss.ps.chgParam, scan->parameters))
         scan->start.maker = NULL;
     scan->rest = scan->start;
@@ -148,7 +148,7 @@ static Node *create_state(CustomScan *plan)
 {
     static const CustomExecMethods METHODS = {NODE_NAME, begin_scan, run_scan, end_scan,
                                               restart_scan};
-    SampleScan *scan = (SampleScan *)newNode(sizeof *scan, T_CustomScanState);
+    StreamingScan *scan = (StreamingScan *)newNode(sizeof *scan, T_CustomScanState);
     scan->node.methods = &METHODS;
     return (Node *)scan;
 }

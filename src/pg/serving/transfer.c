@@ -1,5 +1,5 @@
 /* Moving a model between databases. */
-#include "postgres.h"
+#include "pg/columns/columns.h"
 
 #include "miscadmin.h"
 #include "utils/acl.h"
