@@ -1,0 +1,128 @@
+#include "pg/ledger/access.h"
+
+#include "access/relation.h"
+#include "access/transam.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/acl.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+
+/* A view whose query is being searched for anything that could hide rows from the reader. */
+typedef struct ViewWalk {
+    Oid view;
+    Oid reader;
+    Oid checked_as; /* whose privileges and policies apply to the relations that it names */
+    bool reader_is_owner;
+    const struct ViewWalk *outer;
+} ViewWalk;
+
+static bool may_hide_rows(Oid relation, Oid reader, Oid checked_as, const ViewWalk *outer);
+
+static bool may_select_all(Oid relation, Oid role)
+{
+    return pg_class_aclcheck(relation, role, ACL_SELECT) == ACLCHECK_OK ||
+           pg_attribute_aclcheck_all(relation, role, ACL_SELECT, ACLMASK_ALL) == ACLCHECK_OK;
+}
+
+static bool may_tell_readers_apart(Oid function, void *unused)
+{
+    if (func_volatile(function) == PROVOLATILE_IMMUTABLE)
+        return false;
+    const char *name = get_func_name(function);
+    return function >= FirstNormalObjectId || function == F_CURRENT_USER ||
+           function == F_SESSION_USER || function == F_GETPGUSERNAME ||
+           strcmp(name, "current_setting") == 0 || strstr(name, "has_");
+}
+
+static bool view_may_hide_rows(Node *node, void *context)
+{
+    const ViewWalk *walk = context;
+    if (!node)
+        return false;
+    if (IsA(node, Query))
+        return query_tree_walker((Query *)node, view_may_hide_rows, context,
+                                 QTW_EXAMINE_RTES_BEFORE);
+    if (IsA(node, RangeTblEntry)) {
+        const RangeTblEntry *entry = (RangeTblEntry *)node;
+        return entry->rtekind == RTE_RELATION && entry->relid != walk->view &&
+               ((walk->checked_as == walk->reader && !may_select_all(entry->relid, walk->reader)) ||
+                may_hide_rows(entry->relid, walk->reader, walk->checked_as, walk));
+    }
+    /* WHERE tenant = current_user is row security by other means. */
+    if (!walk->reader_is_owner && ((IsA(node, SQLValueFunction) && exprType(node) == NAMEOID) ||
+                                   check_functions_in_node(node, may_tell_readers_apart, NULL)))
+        return true;
+    return expression_tree_walker(node, view_may_hide_rows, context);
+}
+
+static bool may_hide_rows(Oid relation, Oid reader, Oid checked_as, const ViewWalk *outer)
+{
+    if (get_rel_relkind(relation) != RELKIND_VIEW)
+        return check_enable_rls(relation, checked_as, true) == RLS_ENABLED &&
+               check_enable_rls(relation, reader, true) == RLS_ENABLED;
+    for (const ViewWalk *walk = outer; walk; walk = walk->outer)
+        if (walk->view == relation)
+            return true;
+
+    Relation view = try_relation_open(relation, AccessShareLock);
+    if (!view)
+        return true;
+    Oid owner = view->rd_rel->relowner;
+    ViewWalk walk = {relation, reader, RelationHasSecurityInvoker(view) ? reader : owner,
+                     has_privs_of_role(reader, owner), outer};
+    Node *query = (Node *)copyObject(get_view_query(view));
+    relation_close(view, AccessShareLock);
+    return view_may_hide_rows(query, &walk);
+}
+
+static bool may_select(Oid source, const List *columns, Oid role)
+{
+    if (pg_class_aclcheck(source, role, ACL_SELECT) == ACLCHECK_OK)
+        return true;
+    ListCell *cell;
+    foreach(cell, columns) {
+        AttrNumber column = get_attnum(source, lfirst(cell));
+        if (column <= 0 || pg_attribute_aclcheck(source, column, role, ACL_SELECT) != ACLCHECK_OK)
+            return false;
+    }
+    return pg_attribute_aclcheck_all(source, role, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
+}
+
+bool may_read_source(Oid source, const List *columns, Oid role)
+{
+    Oid schema = get_rel_namespace(source);
+    return OidIsValid(schema) &&
+           DatumGetBool(DirectFunctionCall3(has_schema_privilege_id_id, ObjectIdGetDatum(role),
+                                            ObjectIdGetDatum(schema),
+                                            CStringGetTextDatum("USAGE"))) &&
+           may_select(source, columns, role) && !may_hide_rows(source, role, role, NULL);
+}
+
+PG_FUNCTION_INFO_V1(dpsynth_may_read_source);
+Datum dpsynth_may_read_source(PG_FUNCTION_ARGS)
+{
+    if (PG_ARGISNULL(0) || PG_ARGISNULL(2))
+        PG_RETURN_BOOL(false);
+    Oid source = PG_GETARG_OID(0);
+    Oid role = get_role_oid(NameStr(*PG_GETARG_NAME(2)), false);
+    if (PG_ARGISNULL(1))
+        PG_RETURN_BOOL(may_read_source(source, NIL, role) && may_select_all(source, role));
+
+    Datum *names;
+    int count;
+    deconstruct_array(PG_GETARG_ARRAYTYPE_P(1), NAMEOID, NAMEDATALEN, false, TYPALIGN_CHAR, &names,
+                      NULL, &count);
+    List *columns = NIL;
+    for (int i = 0; i < count; i++)
+        columns = lappend(columns, NameStr(*DatumGetName(names[i])));
+    PG_RETURN_BOOL(may_read_source(source, columns, role));
+}

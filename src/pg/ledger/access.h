@@ -1,0 +1,12 @@
+/* Who may see what is as secret as a source: exact metrics, and non-private models. */
+#pragma once
+
+#include "postgres.h"
+
+#include "nodes/pg_list.h"
+
+/*
+ * Whether the role may SELECT the columns (a List of C strings) and sees every row. A column that
+ * is gone needs SELECT on the whole source. False if the source is gone.
+ */
+bool may_read_source(Oid source, const List *columns, Oid role);

@@ -1,0 +1,16 @@
+/* Tracing a source through views to the relation whose rows it shows, one for one. */
+#pragma once
+
+#include "postgres.h"
+
+typedef struct Origin {
+    Oid relation;         /* a table, or a view or materialized view that cannot be traced */
+    const char *obstacle; /* why it cannot be traced; NULL for a table */
+    const char *unit;     /* the unit column, under the name that `relation` gives it */
+} Origin;
+
+/*
+ * Locks every relation on the way until the transaction ends, so that no other session can
+ * redefine one before it is read. `unit` may be NULL.
+ */
+Origin trace_origin(Oid source, const char *unit);
