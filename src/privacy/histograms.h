@@ -30,7 +30,8 @@ typedef struct ReleasedLabels {
 double label_threshold(const Curator *curator, double cost);
 
 /*
- * Thresholded Gaussian histogram of a feature's private labels; one call per feature. NULL is a bin
- * of the same histogram, and always gets its noisy count.
+ * Thresholded Gaussian histogram of a feature's private labels. NULL is a bin of the same
+ * histogram, and always gets its noisy count. Every call, also a second one on the same feature,
+ * takes one of the plan's `thresholded_features`.
  */
 ReleasedLabels measure_labels(Curator *curator, int feature, double cost, double *null_count);

@@ -10,8 +10,8 @@
 
 struct LabelStore {
     uint64_t hash_key[crypto_shorthash_KEYBYTES / sizeof(uint64_t)];
-    uint64_t *seen;
-    Spool *spool; /* opened with the first label */
+    uint64_t seen[SEEN_SLOTS];
+    Spool *spool;
 };
 
 typedef struct LabelHeader {
@@ -22,6 +22,7 @@ typedef struct LabelHeader {
 LabelStore *label_store_open(Secret *secret)
 {
     LabelStore *store = ALLOCATE(LabelStore, 1);
+    store->spool = spool_open();
     for (int word = 0; word < COUNT_OF(store->hash_key); word++)
         store->hash_key[word] = secret_bits(secret);
     return store;
@@ -29,19 +30,13 @@ LabelStore *label_store_open(Secret *secret)
 
 void label_store_close(LabelStore *store)
 {
-    if (store->spool)
-        spool_close(store->spool);
-    release(store->seen);
-    sodium_memzero(store, sizeof *store);
+    sodium_memzero(store->hash_key, sizeof store->hash_key);
+    spool_close(store->spool);
     release(store);
 }
 
 uint64_t label_store_add(LabelStore *store, const char *label, size_t length)
 {
-    if (!store->spool) {
-        store->spool = spool_open();
-        store->seen = ALLOCATE(uint64_t, SEEN_SLOTS);
-    }
     uint64_t key;
     crypto_shorthash((uint8_t *)&key, (const uint8_t *)label, length,
                      (const uint8_t *)store->hash_key);
@@ -67,8 +62,6 @@ static void read_or_fail(Spool *spool, void *bytes, size_t length)
 
 void label_store_fetch(LabelStore *store, ReleasedLabel *labels, int count)
 {
-    if (count == 0)
-        return;
     spool_rewind(store->spool);
     char *text = NULL;
     for (int missing = count; missing > 0;) {

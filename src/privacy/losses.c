@@ -202,7 +202,8 @@ double composition_delta(Composition all, double epsilon, double expected_delta)
 
     /* The grid adds up to spacing^2 / 4 to a step's variance: here, about 0.1% to epsilon. */
     double root_steps = sqrt(all.steps + 16);
-    double spacing = fmin(fmin(epsilon, 5 * sqrt(epsilon)) / (48 * root_steps), 1);
+    double spacing = fmin(epsilon, 5 * sqrt(epsilon)) / (48 * root_steps);
+    spacing = CLAMP(spacing, 1e-12, 1);
     double max_points = fmin(2048 * root_steps, MAX_POINTS);
     double tail = TAIL_SHARE * expected_delta / all.steps;
     for (;;) {
