@@ -89,8 +89,37 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION dpsynth.commit_links IS 'In the worker: stores its caller''s links, and its own';
 
+-- PostgreSQL itself refuses a policy that names its own table, so such policies go through a view
+-- or a function. A body kept as text records no dependencies, and is searched for the table's name.
+CREATE FUNCTION dpsynth.self_reading_policies(target oid, reader oid) RETURNS SETOF name
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+    WITH RECURSIVE uses(policy, classid, objid) AS (
+        SELECT p.polname, d.refclassid, d.refobjid
+        FROM pg_policy p JOIN pg_depend d ON d.classid = p.tableoid AND d.objid = p.oid
+        WHERE p.polrelid = target AND p.polcmd IN ('r', '*') AND d.refobjid <> target
+          AND EXISTS (SELECT FROM unnest(p.polroles) AS grantee
+                      WHERE grantee = 0 OR pg_has_role(reader, grantee, 'USAGE'))
+        UNION
+        SELECT uses.policy, d.refclassid, d.refobjid
+        FROM uses
+        LEFT JOIN pg_rewrite r ON uses.classid = 'pg_class'::regclass AND r.ev_class = uses.objid
+                              AND r.ev_type = '1'
+        JOIN pg_depend d ON d.classid = coalesce(r.tableoid, 'pg_proc'::regclass)
+                        AND d.objid = coalesce(r.oid, uses.objid)
+    )
+    SELECT DISTINCT uses.policy
+    FROM uses LEFT JOIN pg_proc f ON uses.classid = f.tableoid AND uses.objid = f.oid,
+         dpsynth.locate(target) AS named
+    WHERE uses.classid = 'pg_class'::regclass AND dpsynth.root_of(uses.objid) = dpsynth.root_of(target)
+       OR regexp_split_to_array(lower(f.prosrc), '\W+') @>
+          regexp_split_to_array(lower(named.relation_name), '\W+');
+END;
+COMMENT ON FUNCTION dpsynth.self_reading_policies IS
+    'The row security policies on a table, for a role, that look at other rows of it';
+
 REVOKE EXECUTE ON FUNCTION dpsynth.locate, dpsynth.root_of, dpsynth.family_links,
-    dpsynth.add_links, dpsynth.commit_links FROM PUBLIC;
+    dpsynth.add_links, dpsynth.commit_links, dpsynth.self_reading_policies FROM PUBLIC;
 
 SET LOCAL search_path = @extschema@, pg_temp;
 

@@ -1,8 +1,8 @@
 -- Models: their catalog, and the foreign-data wrapper that serves each as a relation.
 
 CREATE TABLE dpsynth.model_store (
-    model regclass NOT NULL,
-    source regclass,
+    model dpsynth.relation_id NOT NULL,
+    source dpsynth.relation_id,
     method text NOT NULL,
     private boolean NOT NULL,
     imported boolean NOT NULL,

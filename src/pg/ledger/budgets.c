@@ -10,6 +10,7 @@
 #include "pg/ledger/account.h"
 #include "pg/ledger/commit.h"
 #include "pg/ledger/origin.h"
+#include "pg/serving/arguments.h"
 
 static const char CAP_STATEMENT[] =
     "INSERT INTO dpsynth.cap_store (budget, epsilon, delta, overrides, is_for_view, set_by) "
@@ -17,13 +18,6 @@ static const char CAP_STATEMENT[] =
     "$8 "
     "FROM dpsynth.commit_links($1, $2), dpsynth.balance($3, $4) AS b, unnest($4) AS home "
     "RETURNING id";
-
-static void require_argument(FunctionCallInfo fcinfo, int position, const char *name)
-{
-    if (PG_ARGISNULL(position))
-        ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s must not be null", name),
-                errhint("Give a value for %s.", name));
-}
 
 /* The holder of the budget that the first argument draws on, which the user must own. */
 static Holder find_own_holder(FunctionCallInfo fcinfo, bool *is_view)

@@ -2,9 +2,12 @@
 
 #include <math.h>
 
+#include "catalog/pg_inherits.h"
 #include "common/shortest_dec.h"
 #include "miscadmin.h"
+#include "storage/lock.h"
 #include "utils/lsyscache.h"
+#include "utils/rls.h"
 
 #include "pg/ledger/account.h"
 #include "pg/ledger/commit.h"
@@ -100,6 +103,22 @@ static void judge(const Charge *charge, const Origin *origin, const Account *acc
             errhint("Ask for less, or have the owner raise the cap with dpsynth_set_budget."));
 }
 
+/* Under such a policy one row could show or hide any number of others. */
+static void refuse_self_reading_policy(const Origin *origin)
+{
+    if (check_enable_rls(origin->relation, origin->checked_as, true) != RLS_ENABLED)
+        return;
+    QueryResult policies =
+        read_latest("SELECT dpsynth.self_reading_policies($1, $2)",
+                    ARGUMENTS(oid_argument(origin->relation), oid_argument(origin->checked_as)));
+    if (policies.count > 0)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("row security policy \"%s\" reads other rows of \"%s\"",
+                       result_text(&policies, 0, 0), get_rel_name(origin->relation)),
+                errdetail("One row could decide whether many others are trained on."),
+                errhint("Train as a role that the policy does not apply to."));
+}
+
 static Origin prepare(const Charge *charge)
 {
     /* A negative charge would be a refund. */
@@ -112,7 +131,9 @@ static Origin prepare(const Charge *charge)
                        "\"dpsynth\""),
                 errdetail("A rollback would erase the charge together with the ledger."),
                 errhint("Commit CREATE EXTENSION first."));
-    return trace_origin(charge->source, charge->unit);
+    Origin origin = trace_origin(charge->source, charge->unit);
+    refuse_self_reading_policy(&origin);
+    return origin;
 }
 
 void ledger_check(const Charge *charge)
@@ -122,9 +143,10 @@ void ledger_check(const Charge *charge)
     judge(charge, &origin, &account);
 }
 
-int64 ledger_charge(const Charge *charge)
+int64 ledger_charge(Charge *charge)
 {
     Origin origin = prepare(charge);
+    charge->paid_for = find_all_inheritors(origin.relation, NoLock, NULL);
     const char *trained_on =
         quote_qualified_identifier(get_namespace_name_or_temp(get_rel_namespace(charge->source)),
                                    get_rel_name(charge->source));
@@ -142,4 +164,28 @@ int64 ledger_charge(const Charge *charge)
         account.give_up_at);
     unlock_account(&account);
     return id;
+}
+
+/* A scan keeps its lock on all that it read. */
+static bool was_read(Oid table)
+{
+    LOCKTAG tag;
+    SET_LOCKTAG_RELATION(tag, MyDatabaseId, table);
+    LockAcquireResult result = LockAcquire(&tag, AccessShareLock, false, true);
+    if (result != LOCKACQUIRE_NOT_AVAIL)
+        LockRelease(&tag, AccessShareLock, false);
+    return result == LOCKACQUIRE_ALREADY_HELD || result == LOCKACQUIRE_ALREADY_CLEAR;
+}
+
+/* Locking ATTACH PARTITION out instead would stall the table's other users behind the training. */
+void ledger_confirm(const Charge *charge)
+{
+    List *tables = find_all_inheritors(linitial_oid(charge->paid_for), NoLock, NULL);
+    ListCell *added;
+    foreach(added, list_difference_oid(tables, charge->paid_for))
+        if (was_read(lfirst_oid(added)))
+            ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+                    errmsg("table \"%s\" joined the source after the privacy budget was charged",
+                           get_rel_name(lfirst_oid(added))),
+                    errhint("The charge stays in the ledger. Train again."));
 }

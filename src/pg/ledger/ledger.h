@@ -3,6 +3,8 @@
 
 #include "postgres.h"
 
+#include "nodes/pg_list.h"
+
 typedef struct Charge {
     Oid source;
     const char *model_name;
@@ -11,10 +13,14 @@ typedef struct Charge {
     double delta;
     const char *unit; /* a column of the source; NULL when the row is the unit */
     int max_rows_per_unit;
+    List *paid_for; /* set by ledger_charge: the table read, then its partitions and children */
 } Charge;
 
 /* Raises what ledger_charge would raise now, and charges nothing. */
 void ledger_check(const Charge *charge);
 
 /* Commits the charge for the current user, apart from their transaction. Returns its ledger id. */
-int64 ledger_charge(const Charge *charge);
+int64 ledger_charge(Charge *charge);
+
+/* After the scan: raises if it read a partition or child that was added after the charge. */
+void ledger_confirm(const Charge *charge);

@@ -142,12 +142,15 @@ static Relation open_source(Oid source)
 
 Origin trace_origin(Oid source, const char *unit)
 {
-    Origin origin = {source, NULL, unit};
+    Origin origin = {source, NULL, unit, GetUserId()};
     List *seen = NIL;
     while (!origin.obstacle && !list_member_oid(seen, origin.relation)) {
         Relation relation = open_source(origin.relation);
         char kind = relation->rd_rel->relkind;
         const Query *query = kind == RELKIND_VIEW ? copyObject(get_view_query(relation)) : NULL;
+        if (query)
+            origin.checked_as =
+                RelationHasSecurityInvoker(relation) ? GetUserId() : relation->rd_rel->relowner;
         relation_close(relation, NoLock);
         seen = lappend_oid(seen, origin.relation);
 

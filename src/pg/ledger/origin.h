@@ -7,6 +7,7 @@ typedef struct Origin {
     Oid relation;         /* a table, or a view or materialized view that cannot be traced */
     const char *obstacle; /* why it cannot be traced; NULL for a table */
     const char *unit;     /* the unit column, under the name that `relation` gives it */
+    Oid checked_as;       /* the role whose row security policies apply to `relation` */
 } Origin;
 
 /*
