@@ -35,3 +35,4 @@ test-integration: all
 test: test-unit test-sanitized test-regress test-pgtap test-integration
 
 .PHONY: test test-regress test-pgtap test-integration
+include test/fuzz/fuzz.mk
