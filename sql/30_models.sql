@@ -1,5 +1,7 @@
 -- Models: their catalog, and the foreign-data wrapper that serves each as a relation.
 
+SET LOCAL search_path = pg_catalog, pg_temp;
+
 CREATE TABLE dpsynth.model_store (
     model dpsynth.relation_id NOT NULL,
     source dpsynth.relation_id,
@@ -79,6 +81,8 @@ CREATE SERVER dpsynth FOREIGN DATA WRAPPER dpsynth;
 COMMENT ON SERVER dpsynth IS 'Holds the relations of dpsynth models';
 -- Weights are found by the relation's OID alone, so a table made by hand on this server has none.
 GRANT USAGE ON FOREIGN SERVER dpsynth TO PUBLIC;
+
+SET LOCAL search_path = @extschema@, pg_temp;
 
 CREATE FUNCTION dpsynth_drop(model regclass) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME';
