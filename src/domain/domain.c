@@ -88,7 +88,8 @@ void domain_write(Writer *writer, const Domain *domain)
 {
     write_unsigned(writer, domain->mode_count, 4);
     write_unsigned(writer, domain->ordered_count, 4);
-    for (const Mode *mode = domain->modes; mode < domain->modes + domain->mode_count; mode++) {
+    for (const DomainMode *mode = domain->modes; mode < domain->modes + domain->mode_count;
+         mode++) {
         write_unsigned(writer, mode->leaf_count, 4);
         for (int leaf = 0; leaf < mode->leaf_count; leaf++)
             leaf_write(writer, &mode->leaves[leaf]);
@@ -127,8 +128,8 @@ Domain domain_read(Reader *reader)
     Domain domain = {.mode_count = read_count(reader, MAX_MODES)};
     domain.ordered_count = read_count(reader, domain.mode_count);
     require_intact(domain.mode_count > 0, "a column has no values");
-    domain.modes = ALLOCATE(Mode, domain.mode_count);
-    for (Mode *mode = domain.modes; mode < domain.modes + domain.mode_count; mode++) {
+    domain.modes = ALLOCATE(DomainMode, domain.mode_count);
+    for (DomainMode *mode = domain.modes; mode < domain.modes + domain.mode_count; mode++) {
         mode->leaf_count = read_count(reader, INT_MAX / MAX_MODES);
         require_intact(mode->leaf_count > 0, "a mode has no values");
         mode->leaves = ALLOCATE(Leaf, mode->leaf_count);

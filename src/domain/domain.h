@@ -25,15 +25,15 @@ typedef struct Leaf {
     char *label;
 } Leaf;
 
-typedef struct Mode {
+typedef struct DomainMode {
     Leaf *leaves;
     int leaf_count;
     /* Known while training only: the noisy count among the held rows, and its variance. */
     double count, variance;
-} Mode;
+} DomainMode;
 
 typedef struct Domain {
-    Mode *modes;
+    DomainMode *modes;
     int mode_count; /* 1 to MAX_MODES */
     /* The first `ordered_count` modes are finite numbers, ascending. Other modes have no order. */
     int ordered_count;

@@ -5,6 +5,9 @@
 #include "domain/feature.h"
 #include "privacy/curator.h"
 
+/* The most calls of measure_labels on one feature, which the BudgetPlan must allow for. */
+#define LABEL_ROUNDS 2
+
 typedef struct LearntDomains {
     Domain *domains; /* one per feature */
     double rows;     /* the best estimate of the held rows, from all noisy counts; at least 0 */

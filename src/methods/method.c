@@ -40,7 +40,8 @@ static BudgetPlan plan_budget(const Method *method, const Curator *curator, cons
     if (method->plan && schema->feature_count > 0)
         plan = method->plan(settings, fmax(curator_held_rows(curator), 1), schema->feature_count);
     for (int feature = 0; feature < schema->feature_count; feature++)
-        plan.thresholded_features += schema->features[feature].kind == FEATURE_PRIVATE_LABELS;
+        plan.thresholded_features +=
+            (schema->features[feature].kind == FEATURE_PRIVATE_LABELS) * LABEL_ROUNDS;
     return plan;
 }
 

@@ -93,7 +93,7 @@ static void check_network_covers_features(const Model *model)
 static void check_leaves_suit_feature(const Domain *domain, const Feature *feature)
 {
     LeafKind misfit = feature->kind == FEATURE_NUMBER ? LEAF_LABEL : LEAF_NUMBERS;
-    for (const Mode *mode = domain->modes; mode < domain->modes + domain->mode_count; mode++)
+    for (const DomainMode *mode = domain->modes; mode < domain->modes + domain->mode_count; mode++)
         for (int leaf = 0; leaf < mode->leaf_count; leaf++)
             require_intact(mode->leaves[leaf].kind != misfit, "a value does not suit its feature");
 }

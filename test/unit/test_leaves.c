@@ -59,7 +59,7 @@ static void nan_lies_above_infinity(void **state)
 static Reader stored(Leaf *leaves, int count)
 {
     Writer writer = {0};
-    domain_write(&writer, &(Domain){&(Mode){leaves, count}, 1, 0});
+    domain_write(&writer, &(Domain){&(DomainMode){leaves, count}, 1, 0});
     return (Reader){writer.bytes, writer.length};
 }
 
@@ -67,7 +67,7 @@ static void a_domain_reads_back(void **state)
 {
     Leaf leaves[] = {numbers(1, 2, 0.5), {LEAF_LABEL, 7, .label = ""}, {LEAF_NULL, 2}};
     Reader reader = stored(leaves, 3);
-    Mode mode = domain_read(&reader).modes[0];
+    DomainMode mode = domain_read(&reader).modes[0];
     assert_int_equal(reader.remaining, 0);
     assert_int_equal(mode.leaf_count, 3);
     assert_true(mode.leaves[0].low == 1 && mode.leaves[0].high == 2 && mode.leaves[0].grain == 0.5);

@@ -11,7 +11,7 @@ float *mode_shares(const Domain *domain)
     float *shares = ALLOCATE(float, domain->mode_count);
     double total = 0;
     for (int mode = 0; mode < domain->mode_count; mode++) {
-        const Mode *counted = &domain->modes[mode];
+        const DomainMode *counted = &domain->modes[mode];
         shares[mode] = (float)fmax(counted->count, 0.5 + 0.1 * sqrt(counted->variance));
         total += shares[mode];
     }

@@ -3,11 +3,8 @@
 
 #include "postgres.h"
 
-#define Mode ServerMode
-#include "miscadmin.h"
-#undef Mode
-
 #include "access/tupdesc.h"
+#include "miscadmin.h"
 #include "nodes/bitmapset.h"
 #include "utils/jsonb.h"
 

@@ -1,0 +1,143 @@
+#include "domain/number_leaves.h"
+
+#include "base/common.h"
+#include "domain/grain.h"
+#include "domain/slope.h"
+
+/* A tip is halved while its halves differ by more than these shares of it and of all rows. */
+#define TIP_TOLERANCE 0.02
+#define ROWS_TOLERANCE 1e-4
+#define GRAIN_FITTING_STEPS 30
+
+/* A stretch over which the rows are taken to lie evenly. */
+typedef struct Piece {
+    double low, high, rows;
+    int mode;
+} Piece;
+
+typedef struct Pieces {
+    const RangeTree *tree;
+    GrainMix mix;
+    Piece *pieces;
+    int count, capacity;
+} Pieces;
+
+static bool holds_multiple(Piece piece, double grain)
+{
+    Leaf leaf = {LEAF_NUMBERS, 1, piece.low, piece.high, grain};
+    if (piece.low == piece.high)
+        return grain == 0 || is_multiple(piece.low, grain);
+    return leaf_restrict(&leaf, piece.low, piece.high) > 0;
+}
+
+static void add_piece(Pieces *all, Piece piece)
+{
+    if (all->count == all->capacity)
+        REALLOCATE(all->pieces, all->capacity = 2 * all->capacity + 64);
+    all->pieces[all->count++] = piece;
+}
+
+static void add_sloping_pieces(Pieces *all, Piece piece, Slope slope, double tolerance)
+{
+    double middle = piece.low + (piece.high - piece.low + slope.unit) / 2;
+    middle = slope.unit > 0 ? floor(middle) : middle;
+    Piece lower = {piece.low, value_before(all->tree, middle), 0, piece.mode};
+    Piece upper = {middle, piece.high, 0, piece.mode};
+    double share = slope_share(slope, piece.low, piece.high);
+    if (middle > piece.low && middle <= piece.high && share > 0) {
+        lower.rows = piece.rows * fmin(slope_share(slope, lower.low, lower.high) / share, 1);
+        upper.rows = piece.rows - lower.rows;
+        if (fabs(lower.rows - upper.rows) > tolerance &&
+            holds_multiple(lower, all->mix.grains[0]) &&
+            holds_multiple(upper, all->mix.grains[0])) {
+            add_sloping_pieces(all, lower, slope, tolerance);
+            add_sloping_pieces(all, upper, slope, tolerance);
+            return;
+        }
+    }
+    add_piece(all, piece);
+}
+
+static void add_tip(Pieces *all, int tip, int mode)
+{
+    const RangeTree *tree = all->tree;
+    const Range *range = tree->tips[tip];
+    Piece piece = {range->low, range->high, range->estimate.count, mode};
+    if (range_is_point(range)) {
+        add_piece(all, piece);
+        return;
+    }
+    if (tip > 0 && tree->tips[tip - 1]->is_guess && !tree->tips[tip - 1]->kept)
+        piece.low = tree->tips[tip - 1]->low;
+    double grain = all->mix.grains[0];
+    if (!holds_multiple(piece, grain)) {
+        /* The values keep to a grain that this tip lacks, so its rows are noise: round them. */
+        double nearest = grain_multiple(rint(piece.low / grain), grain);
+        piece.low = piece.high = CLAMP(nearest, tree->root.low, tree->root.high);
+        add_piece(all, piece);
+        return;
+    }
+    double tolerance = fmax(TIP_TOLERANCE * piece.rows, ROWS_TOLERANCE * tree->root.estimate.count);
+    add_sloping_pieces(all, piece, slope_of_tip(tree, tip), tolerance);
+}
+
+/* Divides a piece's rows among the grains that have a multiple in it. */
+static void divide_by_grain(const GrainMix *mix, Piece piece, double *rows)
+{
+    double total = 0;
+    for (int i = 0; i < mix->count; i++)
+        total += rows[i] = i == 0 || holds_multiple(piece, mix->grains[i]) ? mix->shares[i] : 0;
+    for (int i = 0; i < mix->count; i++)
+        rows[i] *= piece.rows / total;
+}
+
+/* Narrow pieces may lack a coarse grain, so the others must have more of it. */
+static void fit_grain_shares(Pieces *all)
+{
+    GrainMix wanted = all->mix;
+    for (int step = 0; step < GRAIN_FITTING_STEPS && wanted.count > 1; step++) {
+        double given[MAX_GRAINS + 1] = {0};
+        double total = 0;
+        for (const Piece *piece = all->pieces; piece < all->pieces + all->count; piece++) {
+            if (piece->low == piece->high)
+                continue;
+            double rows[MAX_GRAINS + 1];
+            divide_by_grain(&all->mix, *piece, rows);
+            for (int i = 0; i < wanted.count; i++)
+                given[i] += rows[i];
+            total += piece->rows;
+        }
+        for (int i = 0; i < wanted.count; i++)
+            if (given[i] > 0)
+                all->mix.shares[i] *= CLAMP(wanted.shares[i] * total / given[i], 0.5, 2);
+    }
+}
+
+static void add_leaves(DomainMode *mode, const GrainMix *mix, Piece piece)
+{
+    double rows[MAX_GRAINS + 1] = {piece.rows};
+    if (piece.low < piece.high)
+        divide_by_grain(mix, piece, rows);
+    for (int i = 0; i < mix->count; i++) {
+        if (i > 0 && rows[i] == 0)
+            continue;
+        Leaf leaf = {LEAF_NUMBERS, leaf_weight(rows[i], mode->count), piece.low, piece.high,
+                     piece.low < piece.high ? mix->grains[i] : 0};
+        leaf_restrict(&leaf, leaf.low, leaf.high);
+        REALLOCATE(mode->leaves, mode->leaf_count + 1);
+        mode->leaves[mode->leaf_count++] = leaf;
+    }
+}
+
+void add_number_leaves(Domain *domain, const RangeTree *tree, const int *mode_of_tip,
+                       const GrainMix *grains)
+{
+    Pieces all = {tree, *grains};
+    for (int tip = 0; tip < tree->finite_count; tip++)
+        if (tree->tips[tip]->estimate.count > 0)
+            add_tip(&all, tip, mode_of_tip[tip]);
+    fit_grain_shares(&all);
+    for (int i = 0; i < all.count; i++)
+        add_leaves(&domain->modes[all.pieces[i].mode], &all.mix, all.pieces[i]);
+    release(all.pieces);
+}

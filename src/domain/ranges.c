@@ -1,0 +1,248 @@
+#include "domain/ranges.h"
+
+#include <float.h>
+
+#include "base/common.h"
+#include "domain/grain.h"
+#include "domain/slope.h"
+
+/* Outside these powers of ten, the first ranges span FAR_DECADES each. */
+#define NEAR_LOW_DECADE (-20)
+#define NEAR_HIGH_DECADE 20
+#define FAR_DECADES 10
+#define MAX_PARTS 20
+#define MAX_CUTS 512
+
+typedef struct Cuts {
+    const RangeTree *tree;
+    Range *range;
+    int count;
+    double starts[MAX_CUTS];
+    bool is_guess[MAX_CUTS];
+} Cuts;
+
+double value_before(const RangeTree *tree, double value)
+{
+    return fmin(value - tree->feature->whole, nextafter(value, -INFINITY));
+}
+
+static double value_after(const RangeTree *tree, double value)
+{
+    return -value_before(tree, -value) + 0.0;
+}
+
+bool on_same_side(const RangeTree *tree, const Range *a, const Range *b)
+{
+    if (!isfinite(a->low) || !isfinite(b->low))
+        return false;
+    /* Among whole numbers, zero lies right beside one. Among floats it is on its own. */
+    return (a->low < 0) == (b->low < 0) && (tree->feature->whole || (a->low == 0) == (b->low == 0));
+}
+
+static double decimal(double digit, int decade)
+{
+    return decade < 0 && decade > DBL_MIN_10_EXP ? digit / pow(10, -decade)
+                                                 : digit * pow(10, decade);
+}
+
+/* Starts a new part here, unless that would leave a part empty. */
+static void cut_at(Cuts *cuts, double start)
+{
+    if (start > cuts->starts[cuts->count - 1] && start <= cuts->range->high &&
+        cuts->count < MAX_CUTS)
+        cuts->starts[cuts->count++] = start;
+}
+
+static void make_parts(const Cuts *cuts, int spare)
+{
+    Range *range = cuts->range;
+    range->parts = ALLOCATE(Range, cuts->count + spare);
+    range->part_count = cuts->count;
+    for (int i = 0; i < cuts->count; i++) {
+        bool is_last = i + 1 == cuts->count;
+        range->parts[i] = (Range){
+            .low = cuts->starts[i],
+            .high = is_last ? range->high : value_before(cuts->tree, cuts->starts[i + 1]),
+            .is_guess = cuts->is_guess[i],
+            .measured = UNMEASURED,
+        };
+    }
+}
+
+static void add_tips(RangeTree *tree, Range *range)
+{
+    for (int i = 0; i < range->part_count; i++)
+        add_tips(tree, &range->parts[i]);
+    if (range->part_count > 0)
+        return;
+    tree->starts[tree->tip_count] = range->low;
+    tree->tips[tree->tip_count++] = range;
+    tree->finite_count += isfinite(range->low) != 0;
+}
+
+static void list_tips(RangeTree *tree)
+{
+    REALLOCATE(tree->tips, tree->range_count);
+    REALLOCATE(tree->starts, tree->range_count);
+    tree->tip_count = tree->finite_count = 0;
+    add_tips(tree, &tree->root);
+}
+
+static int list_magnitudes(bool whole, double *magnitudes)
+{
+    int count = 0;
+    if (!whole)
+        magnitudes[count++] = DBL_TRUE_MIN;
+    for (int decade = whole ? 0 : -300; decade <= 300; decade++) {
+        bool is_near = decade >= NEAR_LOW_DECADE && decade < NEAR_HIGH_DECADE;
+        for (int digit = 1; digit <= 5; digit++) {
+            bool is_small_count = whole && decade == 0;
+            if (is_near ? digit < 3 || digit == 5 || is_small_count
+                        : digit == 1 && decade % FAR_DECADES == 0)
+                magnitudes[count++] = decimal(digit, decade);
+        }
+    }
+    return count;
+}
+
+RangeTree *range_tree_open(const Feature *feature)
+{
+    RangeTree *tree = ALLOCATE(RangeTree, 1);
+    tree->feature = feature;
+    Range *root = &tree->root;
+    root->low = fmax(feature->whole ? ceil(feature->min) : feature->min, -DBL_MAX) + 0.0;
+    root->high = fmin(feature->whole ? floor(feature->max) : feature->max, DBL_MAX);
+    root->high = fmax(root->high, root->low);
+
+    double magnitudes[MAX_CUTS / 2];
+    int count = list_magnitudes(feature->whole, magnitudes);
+    Cuts cuts = {tree, root, 1, {root->low}};
+    for (int i = count - 1; i >= 0; i--)
+        cut_at(&cuts, value_after(tree, -magnitudes[i]));
+    for (int i = 0; i < count; i++)
+        cut_at(&cuts, magnitudes[i]);
+
+    static const double specials[] = {-INFINITY, INFINITY, NAN, NAN};
+    make_parts(&cuts, COUNT_OF(specials));
+    for (int i = 0; i < COUNT_OF(specials); i++)
+        root->parts[root->part_count++] = (Range){specials[i], specials[i], .measured = UNMEASURED};
+    root->parts[root->part_count - 1].is_null = true;
+    tree->range_count = root->part_count;
+    list_tips(tree);
+    return tree;
+}
+
+static void release_parts(Range *range)
+{
+    for (int i = 0; i < range->part_count; i++)
+        release_parts(&range->parts[i]);
+    release(range->parts);
+}
+
+void range_tree_close(RangeTree *tree)
+{
+    release_parts(&tree->root);
+    release(tree->tips);
+    release(tree->starts);
+    release(tree);
+}
+
+int tip_of(const void *context, Cell cell)
+{
+    const RangeTree *tree = context;
+    double value = cell.number;
+    if (!isfinite(value))
+        return tree->finite_count + (cell_is_null(cell) ? 3 : isnan(value) ? 2 : value > 0);
+    const double *start = tree->starts;
+    for (int size = tree->finite_count; size > 1; size -= size / 2)
+        start = start[size / 2] <= value ? start + size / 2 : start;
+    return (int)(start - tree->starts);
+}
+
+static void cut_at_decades(Cuts *cuts)
+{
+    double low = cuts->range->low;
+    int first = (int)floor(log10(fabs(low)));
+    for (int i = 0; i <= 2 * FAR_DECADES; i++)
+        cut_at(cuts, low > 0 ? decimal(1, first + i) : -decimal(1, first - i));
+}
+
+/* The nearest of 1, 2 or 5 times a power of ten. */
+static double round_step(double step)
+{
+    int decade = (int)floor(log10(fmax(step, DBL_TRUE_MIN)));
+    double lead = step / decimal(1, decade);
+    return decimal(lead < 1.5 ? 1 : lead < 3.2 ? 2 : lead < 7.1 ? 5 : 10, decade);
+}
+
+/* The greatest power of ten that has a multiple in the range, or else less than `step`. */
+static double roundest_grain(const Range *range, double step)
+{
+    int decade = (int)floor(log10(fmax(fabs(range->low), fabs(range->high))));
+    for (;; decade--) {
+        double grain = decimal(1, decade);
+        if (grain < step || steps_above(range->low, grain) <= steps_below(range->high, grain))
+            return grain;
+    }
+}
+
+static void cut_at_multiples(Cuts *cuts, double step)
+{
+    const Range *range = cuts->range;
+    double roundest = roundest_grain(range, step);
+    bool may_guess = roundest >= step && (step >= 10 || !cuts->tree->feature->whole);
+    double first = steps_above(range->low, step);
+    for (int i = 0; i <= (int)(steps_below(range->high, step) - first); i++) {
+        double start = grain_multiple(first + i, step);
+        cut_at(cuts, start);
+        if (may_guess && is_multiple(start, roundest) && cuts->starts[cuts->count - 1] == start) {
+            cuts->is_guess[cuts->count - 1] = true;
+            cut_at(cuts, value_after(cuts->tree, start));
+        }
+    }
+}
+
+static void choose_cuts(Cuts *cuts, int parts, Slope slope)
+{
+    const Range *range = cuts->range;
+    double magnitude = fmax(fabs(range->low), fabs(range->high));
+    if (magnitude / 100 > fmin(fabs(range->low), fabs(range->high))) {
+        cut_at_decades(cuts);
+        return;
+    }
+    /* A cluster that spills just over the edge of a wide range is cut off near that edge. */
+    double width = range_width(cuts->tree, range);
+    double reach = 4 * width / fmax(slope.at_low, slope.at_high);
+    double step = fmax(round_step(width / parts), cuts->tree->feature->whole);
+    reach = cuts->tree->feature->whole ? ceil(reach) : reach;
+    if (reach < step / 4) {
+        cut_at(cuts, slope.at_low > slope.at_high ? range->low + reach : range->high - reach);
+    } else if (grain_resolves(magnitude, step)) {
+        cut_at_multiples(cuts, magnitude < 10 ? fmin(step, 1) : step);
+    } else {
+        for (int i = 1; i < parts; i++)
+            cut_at(cuts, range->low + (range->high - range->low) * ((double)i / parts));
+    }
+}
+
+static void split_tip(RangeTree *tree, int tip, int parts)
+{
+    Range *range = tree->tips[tip];
+    Slope slope = slope_of_tip(tree, tip);
+    Cuts cuts = {tree, range, 1, {range->low}};
+    choose_cuts(&cuts, parts, slope);
+    if (cuts.count < 2)
+        return;
+    make_parts(&cuts, 0);
+    tree->range_count += cuts.count;
+    for (Range *part = range->parts; part < range->parts + range->part_count; part++)
+        part->expected_share = slope_share(slope, part->low, part->high);
+}
+
+void split_tips(RangeTree *tree, const double *parts)
+{
+    for (int tip = 0; tip < tree->finite_count; tip++)
+        if (parts[tip] >= 2 && !range_is_point(tree->tips[tip]))
+            split_tip(tree, tip, (int)fmin(parts[tip], MAX_PARTS));
+    list_tips(tree);
+}

@@ -1,0 +1,68 @@
+#include "domain/slope.h"
+
+#include "base/common.h"
+
+#define MAX_STEEPNESS 1e9
+
+/* In logarithms, because widths span the whole range of doubles. */
+static double log_density(const RangeTree *tree, const Range *range)
+{
+    double count = fmax(range->estimate.count, 0.3 * sqrt(range->estimate.variance));
+    return log(count) - log(range_width(tree, range));
+}
+
+/* The next tip in a direction, passing over guesses; -1 if nothing kept lies there. */
+static int neighbour(const RangeTree *tree, int tip, int direction)
+{
+    int next = tip + direction;
+    while (next >= 0 && next < tree->finite_count && tree->tips[next]->is_guess)
+        next += direction;
+    return next >= 0 && next < tree->finite_count && tree->tips[next]->kept ? next : -1;
+}
+
+/* Interpolates the log density between the middles of the tip and its neighbour; 0 if none. */
+static double density_at_end(const RangeTree *tree, int tip, int direction)
+{
+    int next = neighbour(tree, tip, direction);
+    if (next < 0)
+        return 0;
+    const Range *range = tree->tips[tip];
+    double beside = log_density(tree, tree->tips[next]);
+    if (range_is_point(tree->tips[next])) {
+        /* A point mass says nothing about the values around it. */
+        int beyond = neighbour(tree, next, direction);
+        if (beyond < 0 || isinf(beside))
+            return 0;
+        beside = fmin(beside, log_density(tree, tree->tips[beyond]));
+    }
+    double nearness = 1 / (1 + range_width(tree, tree->tips[next]) / range_width(tree, range));
+    double density = exp(nearness * (beside - log_density(tree, range)));
+    return CLAMP(density, 1 / MAX_STEEPNESS, MAX_STEEPNESS);
+}
+
+Slope slope_of_tip(const RangeTree *tree, int tip)
+{
+    const Range *range = tree->tips[tip];
+    Slope slope = {range->low, range_width(tree, range), tree->feature->whole, 1, 1};
+    double at_low = density_at_end(tree, tip, -1);
+    double at_high = density_at_end(tree, tip, 1);
+    if (at_low > 0 || at_high > 0) {
+        slope.at_low = at_low > 0 ? at_low : 0.7 / fmax(at_high, 1);
+        slope.at_high = at_high > 0 ? at_high : 0.7 / fmax(at_low, 1);
+    }
+    return slope;
+}
+
+/* A rational quadratic, which rises from 0 to 1 whatever its positive slopes at the ends. */
+static double share_below(Slope slope, double offset)
+{
+    double t = CLAMP(offset / slope.width, 0, 1);
+    double bend = t * (1 - t);
+    return (t * t + slope.at_low * bend) / (1 + (slope.at_low + slope.at_high - 2) * bend);
+}
+
+double slope_share(Slope slope, double low, double high)
+{
+    return fmax(
+        share_below(slope, high - slope.low + slope.unit) - share_below(slope, low - slope.low), 0);
+}

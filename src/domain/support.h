@@ -1,0 +1,7 @@
+/* The threshold rule: which ranges may have a probability above zero. */
+#pragma once
+
+#include "domain/ranges.h"
+
+/* Sets `passed` and `kept` from the measured counts. An empty range passes with at most `risk`. */
+void find_support(RangeTree *tree, double risk);
