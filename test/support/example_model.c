@@ -14,7 +14,7 @@ static Domain example_domain(bool labels)
                                   {LEAF_NUMBERS, 7, 10, 19, 1},
                                   {LEAF_NULL, 1}};
     Leaf *leaves = duplicate(labels ? label_leaves : number_leaves, 4, sizeof(Leaf));
-    const Mode modes[] = {{leaves, 2}, {leaves + 2, 1}, {leaves + 3, 1}};
+    const DomainMode modes[] = {{leaves, 2}, {leaves + 2, 1}, {leaves + 3, 1}};
     return (Domain){duplicate(modes, EXAMPLE_MODES, sizeof *modes), EXAMPLE_MODES, labels ? 0 : 2};
 }
 
