@@ -1,0 +1,50 @@
+/* An intruder looks up a person's keys, and guesses the sensitive value of a random match. */
+#include "metrics/risk.h"
+
+#include "metrics/fidelity.h"
+
+static uint64_t hash_keys(const double *row, const int *keys, int key_count)
+{
+    uint64_t hash = 0;
+    for (int i = 0; i < key_count; i++)
+        hash = hash_cell(hash, row[keys[i]]);
+    return hash;
+}
+
+/* The mean chance of a right guess about a real row. With no match, the guess is wrong. */
+static double attribution_probability(const Table *real, const Table *released,
+                                      AttributionSettings settings)
+{
+    Tally matches = {0}, correct = {0};
+    for (int row = 0; row < released->rows; row++) {
+        const double *cells = table_row(released, row);
+        uint64_t keys = hash_keys(cells, settings.keys, settings.key_count);
+        tally_add(&matches, keys);
+        tally_add(&correct, hash_cell(keys, cells[settings.sensitive]));
+    }
+    double sum = 0;
+    for (int row = 0; row < real->rows; row++) {
+        const double *cells = table_row(real, row);
+        uint64_t keys = hash_keys(cells, settings.keys, settings.key_count);
+        int right = tally_count(&correct, hash_cell(keys, cells[settings.sensitive]));
+        if (right > 0)
+            sum += (double)right / tally_count(&matches, keys);
+    }
+    tally_release(&matches);
+    tally_release(&correct);
+    return sum / real->rows;
+}
+
+void score_attribution(Scores *scores, const Table tables[SIDES], AttributionSettings settings)
+{
+    const Table *real = &tables[REAL];
+    const char *name = real->variables[settings.sensitive].name;
+    const char *reason = empty_table_reason(real->rows, tables[SYNTHETIC].rows);
+    AttributionSettings without_keys = {.sensitive = settings.sensitive};
+    add_score(scores, (Score){"cap", name, NULL,
+                              attribution_probability(real, &tables[SYNTHETIC], settings), reason});
+    add_score(scores, (Score){"cap_baseline", name, NULL,
+                              attribution_probability(real, real, without_keys), reason});
+    add_score(scores, (Score){"cap_original", name, NULL,
+                              attribution_probability(real, real, settings), reason});
+}

@@ -1,0 +1,78 @@
+#include "metrics/compare.h"
+
+#include "base/common.h"
+#include "metrics/fidelity.h"
+
+typedef struct Limits {
+    int rows, cells; /* of each sample */
+    int fewest_tested, most_tested;
+    double work;
+} Limits;
+
+static const Limits FULL_LIMITS = {250000, 5000000, 1000, 250000, 5e11};
+static const Limits BRIEF_LIMITS = {50000, 1500000, 192, 1000, 6e9};
+
+ComparisonSettings default_comparison(const Variable *variables, int columns, bool brief)
+{
+    const Limits *limits = brief ? &BRIEF_LIMITS : &FULL_LIMITS;
+    return (ComparisonSettings){
+        .variables = variables,
+        .columns = columns,
+        .sample_rows = LESSER(limits->rows, limits->cells / GREATER(columns, 1)),
+        .detailed = !brief,
+        .wants_columns = true,
+        .wants_pairs = true,
+        .wants_risk = true,
+        .risk = {.closeness = !brief,
+                 .fewest_tested = limits->fewest_tested,
+                 .most_tested = limits->most_tested,
+                 .work = limits->work},
+        .utility = {.folds = 5, .rows = 20000},
+    };
+}
+
+static void score_sizes(Scores *scores, const Table tables[SIDES])
+{
+    add_score(scores, (Score){"original_rows", .value = (double)tables[REAL].total_rows});
+    add_score(scores, (Score){"original_rows_sampled", .value = tables[REAL].rows});
+    add_score(scores, (Score){"synthetic_rows", .value = (double)tables[SYNTHETIC].total_rows});
+    add_score(scores, (Score){"synthetic_rows_sampled", .value = tables[SYNTHETIC].rows});
+}
+
+static Table sample_of(RowSource *source, const ComparisonSettings *settings, RowSink *observer)
+{
+    return draw_sample(source, settings->variables, settings->columns, settings->sample_rows,
+                       observer);
+}
+
+Comparison compare_sources(RowSource *real, RowSource *synthetic, RowSource *holdout,
+                           const ComparisonSettings *settings)
+{
+    Comparison result = {0};
+    Table *tables = result.tables;
+    Scores *scores = &result.scores;
+
+    tables[REAL] = sample_of(real, settings, NULL);
+    Risk *risk = settings->wants_risk ? risk_open(&tables[REAL], &settings->risk) : NULL;
+    tables[SYNTHETIC] = sample_of(synthetic, settings, risk ? risk_synthetic_sink(risk) : NULL);
+    score_sizes(scores, tables);
+
+    if (risk)
+        score_risk(scores, risk, real, &tables[SYNTHETIC]);
+    if (settings->wants_attribution)
+        score_attribution(scores, tables, settings->attribution);
+    if (settings->wants_utility) {
+        Table test = holdout ? sample_of(holdout, settings, NULL) : (Table){0};
+        int first = scores->count;
+        score_utility(scores, tables, holdout ? &test : NULL, settings->utility);
+        for (int i = first; i < scores->count; i++)
+            scores->items[i].from_holdout = holdout != NULL;
+    }
+    if (settings->wants_columns || settings->wants_pairs)
+        result.profiles = profile_tables(tables);
+    if (settings->wants_columns)
+        score_columns(scores, tables, result.profiles, settings->detailed);
+    if (settings->wants_pairs)
+        score_pairs(scores, result.profiles, settings->columns, settings->detailed);
+    return result;
+}

@@ -1,0 +1,30 @@
+/* All the metrics of two relations, in two or three scans. */
+#pragma once
+
+#include "metrics/profile.h"
+#include "metrics/risk.h"
+#include "metrics/utility/utility.h"
+
+typedef struct ComparisonSettings {
+    const Variable *variables;
+    int columns;
+    int sample_rows; /* held of each relation */
+    bool detailed;   /* else only ks, tvd and the overall scores of the columns and pairs */
+    bool wants_columns, wants_pairs, wants_risk, wants_attribution, wants_utility;
+    RiskSettings risk;
+    AttributionSettings attribution;
+    UtilitySettings utility;
+} ComparisonSettings;
+
+/* Sampling and work limits for a full comparison, or for the brief one that follows a training. */
+ComparisonSettings default_comparison(const Variable *variables, int columns, bool brief);
+
+typedef struct Comparison {
+    Table tables[SIDES];
+    Profile *profiles; /* NULL unless columns or pairs were wanted */
+    Scores scores;
+} Comparison;
+
+/* `holdout` may be NULL. */
+Comparison compare_sources(RowSource *real, RowSource *synthetic, RowSource *holdout,
+                           const ComparisonSettings *settings);

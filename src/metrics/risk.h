@@ -1,0 +1,33 @@
+/* Disclosure risk: how near the synthetic rows come to real ones, and what they give away. */
+#pragma once
+
+#include "metrics/scores.h"
+#include "metrics/space.h"
+
+typedef struct RiskSettings {
+    DistanceSettings distance;
+    bool closeness; /* also the distance to the closest record, and exact matches */
+    /* As many rows are tested as `work` multiplications allow, within these bounds. */
+    int fewest_tested, most_tested;
+    double work;
+} RiskSettings;
+
+typedef struct Risk Risk;
+
+/* Chooses the real rows to test. The sample must outlive the result. */
+Risk *risk_open(const Table *real, const RiskSettings *settings);
+
+/* To be given every synthetic row. NULL if there is no need. */
+RowSink *risk_synthetic_sink(Risk *risk);
+
+/* Searches the whole of the real relation, and adds `identifiability` and the rest. */
+void score_risk(Scores *scores, Risk *risk, RowSource *real_source, const Table *synthetic);
+
+typedef struct AttributionSettings {
+    const int *keys; /* columns that an intruder knows */
+    int key_count;
+    int sensitive;
+} AttributionSettings;
+
+/* Correct attribution probability (Taub, Elliot, Pampaka and Smith, 2018), as `cap`. */
+void score_attribution(Scores *scores, const Table tables[SIDES], AttributionSettings settings);
