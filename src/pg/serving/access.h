@@ -5,7 +5,7 @@
 
 #include "nodes/bitmapset.h"
 
-#include "pg/columns/columns.h"
+#include "model/model.h"
 
 bool model_is_private(const Model *model);
 

@@ -3,7 +3,7 @@
 
 #include "postgres.h"
 
-#include "pg/columns/columns.h"
+#include "model/model.h"
 
 /*
  * The model as the running query's snapshot sees it, so that a whole query, with its parallel

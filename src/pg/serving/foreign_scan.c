@@ -1,5 +1,5 @@
 /* Scanning a model's relation. WHERE stays a plain filter, so every query sees the same rows. */
-#include "pg/columns/columns.h"
+#include "postgres.h"
 
 #include "access/parallel.h"
 

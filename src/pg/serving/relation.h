@@ -6,7 +6,7 @@
 
 #include "utils/rel.h"
 
-#include "pg/columns/columns.h"
+#include "model/model.h"
 
 #define SERVER_NAME "dpsynth"
 

@@ -3,7 +3,7 @@
 
 #include "postgres.h"
 
-#include "pg/columns/columns.h"
+#include "model/model.h"
 
 /* Raises what store_model would raise about the name, the user's rights or a change of columns. */
 void check_model_name(const char *name, const Schema *schema, bool replace);

@@ -1,5 +1,5 @@
 /* Moving a model between databases. */
-#include "pg/columns/columns.h"
+#include "postgres.h"
 
 #include "miscadmin.h"
 #include "utils/acl.h"
