@@ -93,6 +93,12 @@ const CodedRows *curator_coded_rows(const Curator *curator)
     return &curator->rows;
 }
 
+const CodedRows *curator_unprotected_rows(const Curator *curator)
+{
+    require_proper_use(!curator_is_private(curator), "a private training never shows its rows");
+    return &curator->rows;
+}
+
 /*
  * Sets the thresholds by the chance that one label of a single unit may have of passing, and
  * returns the delta that this costs. A feature has at most one such label per held row. `rows` is

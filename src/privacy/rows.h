@@ -15,7 +15,11 @@ typedef struct CodedRows {
     size_t *unit_starts;
 } CodedRows;
 
+/* For the mechanisms in privacy/. */
 const CodedRows *curator_coded_rows(const Curator *curator);
+
+/* For methods that are not private. Faults unless epsilon is infinite. */
+const CodedRows *curator_unprotected_rows(const Curator *curator);
 
 /* The first row of a unit; for unit_count, the end of the last one. */
 static inline size_t unit_start(const CodedRows *rows, size_t unit)

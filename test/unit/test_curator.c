@@ -331,11 +331,16 @@ static void count_again(void *curator)
     release_count(curator, 0);
 }
 
+static void read_the_rows(void *curator)
+{
+    curator_unprotected_rows(curator);
+}
+
 static void misuse_is_a_fault(void **state)
 {
     void (*const misuses[])(void *) = {overspend,       refund,         step_past_the_plan,
                                        reuse_a_batch,   redraw_a_batch, threshold_unplanned,
-                                       calibrate_again, count_again};
+                                       calibrate_again, count_again,    read_the_rows};
     for (int i = 0; i < COUNT_OF(misuses); i++) {
         Curator *curator = numbered_units((Guarantee){1, 1e-6, 1}, 10, 1, AMPLE_MEMORY);
         curator_calibrate(curator, (BudgetPlan){0, 0.2, 0.5, 2});
