@@ -99,6 +99,8 @@ BEGIN
 
     DELETE FROM dpsynth.model_store WHERE model = ANY (dropped);
     UPDATE dpsynth.model_store SET source = NULL WHERE source = ANY (dropped);
+    DELETE FROM dpsynth.metric_store WHERE model = ANY (dropped);
+    UPDATE dpsynth.metric_store SET holdout = NULL WHERE holdout = ANY (dropped);
 END
 $$;
 COMMENT ON FUNCTION dpsynth.forget_dropped IS 'Removes dropped relations from the catalog';
