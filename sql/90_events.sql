@@ -1,8 +1,9 @@
 -- Keeping the catalog right through DDL. These run on everyone's DDL, so they are written in
--- PL/pgSQL, which keeps its plans, and touch no row that belongs to an unrelated relation.
+-- PL/pgSQL, which keeps its plans, and touch no row that belongs to an unrelated relation. A plan
+-- made while a store was small must still use its index when the store has grown.
 
 CREATE FUNCTION dpsynth.touched_roots(attached oid) RETURNS SETOF oid
-LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan AS $$
+LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 DECLARE
     touched record;
     is_linked boolean;
@@ -76,7 +77,8 @@ COMMENT ON EVENT TRIGGER dpsynth_follow_ddl IS 'Keeps one budget across partitio
 -- Names stay behind, so that a table loaded under one of them inherits the spend.
 CREATE FUNCTION dpsynth.forget_dropped() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     dropped oid[] := ARRAY(
         SELECT objid FROM pg_event_trigger_dropped_objects()
