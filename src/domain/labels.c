@@ -145,7 +145,7 @@ static void take_first_look(Survey *survey)
     double cost = 0.2 * survey->allowance;
     double shortfall = label_threshold(survey->curator, cost) / (0.15 * survey->rows.count);
     cost *= fmax(shortfall * shortfall, 1);
-    if (cost > 0.4 * survey->allowance)
+    if (cost > 0.3 * survey->allowance)
         return;
     discover_labels(survey, cost);
     count_known_labels(survey, cost * 0.25);

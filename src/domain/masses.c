@@ -43,7 +43,7 @@ static void shrink_to_prediction(const Range *range, Range **parts, NoisyCount *
         double expected = scale * parts[i]->expected_share;
         double surprise = pow(counts[i].count - expected, 2) - 4 * counts[i].variance;
         double spread =
-            roughness * expected * expected + 0.05 * counts[i].variance + fmax(surprise, 0);
+            roughness * expected * expected + 0.03 * counts[i].variance + fmax(surprise, 0);
         if (!parts[i]->is_guess)
             counts[i] = noisy_pool(counts[i], (NoisyCount){expected, spread});
     }

@@ -76,7 +76,7 @@ static bool zoom(Survey *survey, RangeTree *tree)
     if (isfinite(lightest)) {
         double noise = survey_noise(survey, survey->allowance);
         for (int tip = 0; tip < tree->finite_count; tip++)
-            parts[tip] /= 3 * noise;
+            parts[tip] = parts[tip] > 0 ? fmax(parts[tip] / (7 * noise), 3) : 0;
         split_tips(tree, parts);
         measure_tips(survey, tree, survey_cost(survey, lightest / clarity));
     }
@@ -88,14 +88,14 @@ static bool zoom(Survey *survey, RangeTree *tree)
 static void refine(const Survey *survey, RangeTree *tree, int round)
 {
     double noise = survey_noise(survey, survey->allowance);
-    double tips_wanted = 12 * pow(3, round - 1);
-    double least_rows = fmax(3 * noise, survey->rows.count / tips_wanted);
+    double tips_wanted = 10 * pow(3.5, round - 1);
+    double least_rows = fmax(6 * noise, survey->rows.count / tips_wanted);
     double least_width = kept_extent(tree) / fmin(tips_wanted, 64);
     double *parts = ALLOCATE(double, tree->finite_count);
     for (int tip = 0; tip < tree->finite_count; tip++) {
         const Range *range = tree->tips[tip];
         double rows = range->estimate.count;
-        double by_width = fmin(range_width(tree, range) / least_width, rows / (2 * noise));
+        double by_width = fmin(range_width(tree, range) / least_width, rows / (4 * noise));
         parts[tip] = fmax(rows / least_rows, by_width);
     }
     split_tips(tree, parts);
@@ -110,8 +110,8 @@ static double difficulty_of(const Survey *survey, const RangeTree *tree)
         points += tree->tips[tip]->kept && range_is_point(tree->tips[tip]);
     NoisyCount missing = noisy_difference(survey->rows, tree->root.pooled);
     double missing_share = fmax(missing.count - 0.5 * sqrt(missing.variance), 0) / rows;
-    return 0.15 + 0.2 * LESSER(points, 8) + 4 * sqrt(rows_in_ranges(tree) / rows) +
-           5 * sqrt(missing_share);
+    return 0.15 + 0.2 * LESSER(points, 8) + 2.8 * sqrt(rows_in_ranges(tree) / rows) +
+           7 * sqrt(missing_share);
 }
 
 static void run_number_round(Survey *survey, int round)
@@ -127,7 +127,7 @@ static void run_number_round(Survey *survey, int round)
                                (survey->feature->whole ? 0.1 : 0.3) * survey->allowance);
         refine(survey, tree, round);
     }
-    double shares[ROUNDS] = {0.15, 0.25, 0.33, 0.5, 1};
+    double shares[ROUNDS] = {0.15, 0.25, 0.33, 0.6, 1};
     measure_tips(survey, tree, shares[round] * survey->allowance);
     survey->difficulty = difficulty_of(survey, tree);
 }

@@ -16,7 +16,8 @@ typedef struct Range {
     NoisyCount pooled;     /* from that and its parts' counts */
     NoisyCount estimate;   /* from all counts; never negative, and its parts' add up to it */
     bool passed;           /* it, or a range inside it, passed the threshold */
-    bool kept;             /* it has a probability above zero */
+    bool in_passed;
+    bool kept; /* it has a probability above zero */
 } Range;
 
 typedef struct RangeTree {

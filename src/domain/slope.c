@@ -47,8 +47,8 @@ Slope slope_of_tip(const RangeTree *tree, int tip)
     double at_low = density_at_end(tree, tip, -1);
     double at_high = density_at_end(tree, tip, 1);
     if (at_low > 0 || at_high > 0) {
-        slope.at_low = at_low > 0 ? at_low : 0.7 / fmax(at_high, 1);
-        slope.at_high = at_high > 0 ? at_high : 0.7 / fmax(at_low, 1);
+        slope.at_low = at_low > 0 ? at_low : 0.8 / fmax(at_high, 1);
+        slope.at_high = at_high > 0 ? at_high : 0.8 / fmax(at_low, 1);
     }
     return slope;
 }

@@ -9,6 +9,7 @@
 #define NOT_FINITE_RISK 0.01 /* for each of three */
 
 #define MAX_WINDOW 8
+#define TAIL_REACH 5
 #define GUESS_DEVIATIONS 3
 
 typedef struct Tests {
@@ -73,6 +74,7 @@ static void test_ranges(const Tests *tests, Range *range)
     for (int i = 0; i < range->part_count; i++) {
         test_ranges(tests, &range->parts[i]);
         sum = noisy_sum(sum, range->parts[i].pooled);
+        range->parts[i].in_passed = range != &tests->tree->root;
     }
     range->pooled = noisy_pool(range->measured, sum);
     test_windows(tests, range);
@@ -97,52 +99,93 @@ static void keep_passed(const Tests *tests, Range *range)
             keep_passed(tests, &range->parts[i]);
 }
 
-/* The rows that a stretch would hold at the density of a kept tip. */
+/* Tips that did not pass, next to one that is kept. */
+typedef struct Stretch {
+    Range **first;
+    int direction, length;
+    NoisyCount rows;
+    double width;
+} Stretch;
+
+static void lengthen(const RangeTree *tree, Stretch *stretch)
+{
+    const Range *next = stretch->first[stretch->direction * stretch->length++];
+    stretch->rows = noisy_sum(stretch->rows, next->measured);
+    stretch->width += range_width(tree, next);
+}
+
+/* The rows that a width would hold at the density of a kept tip. */
 static double rows_at_density(const RangeTree *tree, const Range *kept, double width)
 {
-    return fmax(kept->measured.count, 1) * (width / range_width(tree, kept));
+    return fmax(kept->pooled.count, 1) * (width / range_width(tree, kept));
 }
 
 /*
- * The lower bar for a stretch beside kept values. It rises with the rows `expected` there, for
- * a sheer drop is more likely an end than a tail: a constant stays constant.
+ * By how many deviations a stretch clears the lower bar that holds beside kept values. The bar
+ * rises with the rows expected there, for a sheer drop is more likely an end than a tail.
  */
-static bool shows_rows(NoisyCount stretch, double expected, const Range *beside)
+static double margin(const Stretch *stretch, double expected, const Range *beside)
 {
-    double least = range_is_point(beside) ? 2 : 1.5;
-    double bar = 0.02 * expected / sqrt(stretch.variance);
-    return noisy_deviations(stretch) > CLAMP(bar, least, 5);
+    const Range *last = stretch->first[stretch->direction * (stretch->length - 1)];
+    double least = last->in_passed ? 0.5 : range_is_point(beside) ? 1.8 : 1.2;
+    double bar = 0.04 * expected / sqrt(stretch->rows.variance);
+    return noisy_deviations(stretch->rows) - CLAMP(bar, least + 0.15 * (stretch->length - 1), 5);
+}
+
+/* One by one these counts are mostly noise, so they are pulled towards an even share of `rows`. */
+static void keep_stretch(const RangeTree *tree, const Stretch *stretch, double rows)
+{
+    for (int i = 0; i < stretch->length; i++) {
+        Range *range = stretch->first[stretch->direction * i];
+        double even = rows * (range_width(tree, range) / stretch->width);
+        double spread = 1 * even * even + 0.05 * range->measured.variance;
+        range->pooled.count = noisy_pool(range->measured, (NoisyCount){even, spread}).count;
+        range->kept = true;
+    }
 }
 
 /* Keeps a gap between two kept tips, unless the counts show that it is a hole. */
-static void bridge_gap(const RangeTree *tree, Range **tips, int before, int after)
+static void bridge_gap(const RangeTree *tree, Range **before, Range **after)
 {
-    NoisyCount gap = {0};
-    double width = 0;
-    for (int tip = before + 1; tip < after; tip++) {
-        gap = noisy_sum(gap, tips[tip]->measured);
-        width += range_width(tree, tips[tip]);
-    }
+    Stretch gap = {before + 1, 1};
+    while (gap.first + gap.length < after)
+        lengthen(tree, &gap);
     double expected =
-        fmin(rows_at_density(tree, tips[before], width), rows_at_density(tree, tips[after], width));
-    if (expected - gap.count < 2.5 * sqrt(gap.variance) || shows_rows(gap, expected, tips[before]))
-        for (int tip = before + 1; tip < after; tip++)
-            tips[tip]->kept = true;
+        fmin(rows_at_density(tree, *before, gap.width), rows_at_density(tree, *after, gap.width));
+    bool is_plausible = expected - gap.rows.count < 3 * sqrt(gap.rows.variance);
+    if ((is_plausible && gap.length <= MAX_WINDOW) || margin(&gap, expected, *before) > 0)
+        keep_stretch(tree, &gap, CLAMP(gap.rows.count, is_plausible * expected / 4, expected));
 }
 
-/* Follows each run of kept tips outwards for as long as the counts show a tail. */
+/* Keeps the stretch after `last` that shows a tail most clearly, if any does. */
+static void follow_tail(const RangeTree *tree, Range **last, int direction, int room,
+                        double max_width)
+{
+    Stretch stretch = {last + direction, direction};
+    Stretch best = {0};
+    double best_margin = 0;
+    while (stretch.length < LESSER(room, MAX_WINDOW)) {
+        const Range *next = stretch.first[direction * stretch.length];
+        lengthen(tree, &stretch);
+        if (next->kept || stretch.width > max_width || !on_same_side(tree, *last, next))
+            break;
+        double cleared = margin(&stretch, rows_at_density(tree, *last, stretch.width), *last);
+        if (cleared > best_margin) {
+            best = stretch;
+            best_margin = cleared;
+        }
+    }
+    keep_stretch(tree, &best, best.rows.count);
+}
+
 static void follow_tails(const RangeTree *tree, Range **tips, int count, int direction)
 {
     double run_width = 0;
-    for (int tip = direction > 0 ? 0 : count - 1; tip >= 0 && tip < count; tip += direction) {
-        Range *range = tips[tip];
-        double width = range_width(tree, range);
-        if (!range->kept && run_width > 0 && width / 5 <= run_width) {
-            const Range *last = tips[tip - direction];
-            range->kept = on_same_side(tree, last, range) &&
-                          shows_rows(range->measured, rows_at_density(tree, last, width), last);
-        }
-        run_width = range->kept ? run_width + width : 0;
+    for (int room = count - 1; room > 0; room--) {
+        Range **tip = &tips[direction > 0 ? count - 1 - room : room];
+        run_width = (*tip)->kept ? run_width + range_width(tree, *tip) : 0;
+        if (run_width > 0)
+            follow_tail(tree, tip, direction, room, TAIL_REACH * run_width);
     }
 }
 
@@ -159,7 +202,7 @@ static void keep_neighbours(RangeTree *tree)
         if (!tips[tip]->kept)
             continue;
         if (last_kept >= 0 && tip > last_kept + 1 && on_same_side(tree, tips[last_kept], tips[tip]))
-            bridge_gap(tree, tips, last_kept, tip);
+            bridge_gap(tree, &tips[last_kept], &tips[tip]);
         last_kept = tip;
     }
     release(tips);
