@@ -4,6 +4,7 @@
 
 #include "base/common.h"
 #include "domain/learn.h"
+#include "model/ordering.h"
 
 /* Typical shares of the training time that are over when each stage starts. */
 #define DOMAIN_START 0.1
@@ -78,6 +79,7 @@ Model *synthesize(const Method *method, Curator *curator, Guarantee guarantee, c
     };
     if (schema->feature_count > 0)
         method->fit(&training, model);
+    order_hidden_states(&model->network);
     model->mechanisms = curator_mechanisms(curator);
     return model;
 }

@@ -25,11 +25,16 @@ typedef struct Step {
     const NetworkNode *node;
     int node_index;
     uint64_t key;
+    uint64_t order_key; /* shared by nodes that are coordinates of the same points */
     const double *likelihood;
     /* [row][size + 1]. Rows are filled when first met, so that a few draws cost little. */
     Cut *cuts;
     bool *row_is_filled;
     LeafChoice *modes; /* NULL unless the node is a wanted feature */
+    Coordinate coordinate;
+    /* Of the row being drawn. */
+    uint32_t uniform;
+    const Cut *state_cut;
 } Step;
 
 struct Sampler {
@@ -119,15 +124,20 @@ Sampler *sampler_open(const Model *model, uint64_t seed, const bool *wanted,
     sampler->states = ALLOCATE(int, network->node_count);
     bool *drawn = find_nodes_to_draw(network, wanted);
     Random keys = {scramble(seed)};
+    uint64_t order_key = 0;
     int largest_size = 0;
     for (int i = 0; i < network->node_count; i++) {
         uint64_t key = random_bits(&keys);
+        if (i % SEQUENCE_DIMENSIONS == 0)
+            order_key = key;
         if (!drawn[i])
             continue;
         const NetworkNode *node = &network->nodes[i];
         size_t rows = node_rows(network, node);
         Step *step = &sampler->steps[sampler->step_count++];
         *step = (Step){.node = node, .node_index = i, .key = key, .likelihood = likelihoods[i]};
+        step->order_key = order_key;
+        coordinate_init(&step->coordinate, i % SEQUENCE_DIMENSIONS, scramble(key));
         step->cuts = reallocate(NULL, rows * (node->size + 1), sizeof(Cut));
         step->row_is_filled = ALLOCATE(bool, rows);
         if (is_wanted(node, wanted))
@@ -151,40 +161,72 @@ static __attribute__((noinline)) void fill_row(const Step *step, size_t row, dou
     step->row_is_filled[row] = true;
 }
 
-static inline void draw_value(const LeafChoice *mode, const Cut *mode_cut, uint64_t uniform,
-                              uint64_t noise, Draw *draw)
+static void fill_uniforms(Sampler *sampler, uint64_t row, uint32_t attempt, uint64_t row_key)
 {
+    uint64_t order_key = 0;
+    uint32_t index = 0;
+    for (Step *step = sampler->steps; step < sampler->steps + sampler->step_count; step++) {
+        uint64_t key = row < SEPARATELY_STRATIFIED_ROWS ? step->key : step->order_key;
+        if (key != order_key || step == sampler->steps) {
+            order_key = key;
+            index = shuffle_row(row, key);
+        }
+        step->uniform = attempt ? (uint32_t)scramble(row_key + step->key)
+                                : coordinate_at(&step->coordinate, index);
+    }
+}
+
+static inline void draw_state(Sampler *sampler, Step *step)
+{
+    const NetworkNode *node = step->node;
+    size_t row = 0;
+    for (const int *parent = node->parents; parent < node->parents + node->parent_count; parent++)
+        row = row * sampler->nodes[*parent].size + sampler->states[*parent];
+    if (!step->row_is_filled[row])
+        fill_row(step, row, sampler->masses);
+    const Cut *cuts = step->cuts + row * (node->size + 1);
+    int state = find_choice(cuts, node->size, (uint64_t)step->uniform << 32);
+    sampler->states[step->node_index] = state;
+    step->state_cut = cuts + state;
+}
+
+static inline bool is_range(const Leaf *leaf)
+{
+    return leaf->kind == LEAF_NUMBERS && leaf->low < leaf->high;
+}
+
+static inline void draw_value(const Step *step, int state, uint64_t row_key, Draw *draw)
+{
+    const LeafChoice *mode = &step->modes[state];
     const Outcome *outcome = mode->outcomes;
-    if (mode->count > 1 || outcome->leaf.kind == LEAF_NUMBERS) {
-        uniform = position_in_choice(mode_cut, uniform, (uint32_t)noise);
+    if (mode->count > 1 || is_range(&outcome->leaf)) {
+        /* Each choice uses up high bits, so independent ones are fed in from below. */
+        uint64_t noise = scramble(row_key ^ step->key);
+        uint64_t uniform = (uint64_t)step->uniform << 32 | (uint32_t)noise;
+        uniform = position_in_choice(step->state_cut, uniform, noise >> 32);
         int choice = find_choice(mode->cuts, mode->count, uniform);
         outcome += choice;
-        if (outcome->leaf.kind == LEAF_NUMBERS)
-            draw->number = leaf_number(
-                &outcome->leaf, position_in_choice(mode->cuts + choice, uniform, noise >> 32));
+        draw->number = is_range(&outcome->leaf)
+                           ? leaf_number(&outcome->leaf,
+                                         position_in_choice(mode->cuts + choice, uniform, noise))
+                           : outcome->leaf.low;
+    } else {
+        draw->number = outcome->leaf.low;
     }
     draw->leaf = &outcome->leaf;
     draw->leaf_index = outcome->leaf_index;
 }
 
+/* In three passes, so that the cache misses of different features overlap. */
 void sampler_draw(Sampler *sampler, uint64_t row, uint32_t attempt, Draw *draws)
 {
+    Step *first = sampler->steps, *end = first + sampler->step_count;
     uint64_t row_key = scramble(scramble(row) + attempt * GOLDEN_RATIO_BITS);
-    uint64_t reversed_row = reverse_bits(row);
-    for (const Step *step = sampler->steps; step < sampler->steps + sampler->step_count; step++) {
-        const NetworkNode *node = step->node;
-        size_t parent_row = 0;
-        for (const int *parent = node->parents; parent < node->parents + node->parent_count;
-             parent++)
-            parent_row = parent_row * sampler->nodes[*parent].size + sampler->states[*parent];
-        if (!step->row_is_filled[parent_row])
-            fill_row(step, parent_row, sampler->masses);
-
-        uint64_t noise = scramble(row_key ^ step->key);
-        uint64_t uniform = attempt ? scramble(noise) : scramble_upward(reversed_row, step->key);
-        const Cut *cuts = step->cuts + parent_row * (node->size + 1);
-        int state = sampler->states[step->node_index] = find_choice(cuts, node->size, uniform);
+    fill_uniforms(sampler, row, attempt, row_key);
+    for (Step *step = first; step < end; step++)
+        draw_state(sampler, step);
+    for (const Step *step = first; step < end; step++)
         if (step->modes)
-            draw_value(&step->modes[state], cuts + state, uniform, noise, &draws[node->feature]);
-    }
+            draw_value(step, sampler->states[step->node_index], row_key,
+                       &draws[step->node->feature]);
 }

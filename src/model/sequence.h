@@ -1,7 +1,35 @@
-/* The uniform numbers behind a row: stratified across rows, for any number of rows. */
+/*
+ * The uniform numbers behind the rows: one coordinate per node of a scrambled Sobol sequence, so
+ * that any prefix of the rows covers the model more evenly than independent draws would.
+ */
 #pragma once
 
 #include "base/random.h"
+
+/*
+ * The irreducible polynomials up to degree 7. Higher degrees would tie some pairs of coordinates
+ * together over thousands of rows, so further nodes reuse these with the rows in another order.
+ */
+#define SEQUENCE_DIMENSIONS 41
+/* Over so few rows even these are tied, so there each coordinate is stratified on its own. */
+#define SEPARATELY_STRATIFIED_ROWS 256
+
+#define INDEX_DIGITS 8 /* hexadecimal */
+
+typedef struct Coordinate {
+    uint32_t terms[INDEX_DIGITS][16]; /* its value is the XOR of one term per digit of the index */
+} Coordinate;
+
+/* `dimension` is below SEQUENCE_DIMENSIONS. The key makes every value uniform. */
+void coordinate_init(Coordinate *coordinate, int dimension, uint64_t key);
+
+static inline uint32_t coordinate_at(const Coordinate *coordinate, uint32_t index)
+{
+    uint32_t value = 0;
+    for (int digit = 0; digit < INDEX_DIGITS; digit++)
+        value ^= coordinate->terms[digit][index >> 4 * digit & 15];
+    return value;
+}
 
 static inline uint64_t reverse_bits(uint64_t bits)
 {
@@ -11,12 +39,16 @@ static inline uint64_t reverse_bits(uint64_t bits)
     return (bits >> 1 & 0x5555555555555555) | (bits & 0x5555555555555555) << 1;
 }
 
-/* A keyed bijection in which each bit is flipped by a hash of the bits below it. */
-static inline uint64_t scramble_upward(uint64_t bits, uint64_t key)
+/*
+ * Flips each bit of a row number by a keyed hash of the bits above it. An aligned block of 2^k rows
+ * goes to another such block, which is as evenly spread, but in an order that shows no pattern.
+ */
+static inline uint32_t shuffle_row(uint64_t row, uint64_t key)
 {
-    bits += key;
+    uint64_t bits = reverse_bits(row) + key;
     bits ^= bits * UINT64_C(0xbf58476d1ce4e5b6);
     bits *= key >> 20 | 1;
     bits ^= bits * UINT64_C(0x94d049bb133111ea);
-    return bits ^ bits * UINT64_C(0x9e3779b97f4a7c14);
+    bits ^= bits * UINT64_C(0x9e3779b97f4a7c14);
+    return (uint32_t)reverse_bits(bits);
 }

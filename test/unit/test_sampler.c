@@ -2,7 +2,9 @@
 #include "support/unit.h"
 
 #include "base/common.h"
+#include "model/ordering.h"
 #include "model/sampler.h"
+#include "model/sequence.h"
 #include "support/example_model.h"
 
 #define CELLS 243 /* EXAMPLE_MODES ^ EXAMPLE_FEATURES */
@@ -166,6 +168,51 @@ static void seeds_and_attempts_are_unrelated(void **state)
         assert_near(covariance(first, sampler_open(model, seed, NULL, NULL, 0), 0), 0, 0.005);
 }
 
+static void every_pair_of_coordinates_fills_a_grid_evenly(void **state)
+{
+    Coordinate coordinates[SEQUENCE_DIMENSIONS];
+    for (int i = 0; i < SEQUENCE_DIMENSIONS; i++)
+        coordinate_init(&coordinates[i], i, i);
+    for (int i = 0; i < SEQUENCE_DIMENSIONS; i++) {
+        for (int j = 0; j < i; j++) {
+            int counts[4][4] = {0};
+            for (int row = 0; row < 4096; row++) {
+                uint32_t index = shuffle_row(row, scramble(i));
+                counts[coordinate_at(&coordinates[i], index) >> 30]
+                      [coordinate_at(&coordinates[j], index) >> 30]++;
+            }
+            for (int cell = 0; cell < 16; cell++)
+                assert_int_equal(counts[cell / 4][cell % 4], 256);
+        }
+    }
+}
+
+/* The summed distance between the shares of neighbouring hidden states. */
+static double roughness(const Network *network)
+{
+    double sum = 0;
+    for (const NetworkNode *node = network->nodes + 1; node < network->nodes + network->node_count;
+         node++)
+        for (const uint16_t *row = node->weights + EXAMPLE_MODES;
+             row < node->weights + network->nodes[0].size * EXAMPLE_MODES; row += EXAMPLE_MODES)
+            for (int mode = 0; mode < EXAMPLE_MODES; mode++)
+                sum += fabs((double)row[mode] / (row[0] + row[1] + row[2]) -
+                            (double)row[mode - 3] / (row[-3] + row[-2] + row[-1]));
+    return sum;
+}
+
+static void ordering_makes_neighbours_alike_and_keeps_the_distribution(void **state)
+{
+    Model *model = example_mixture(200), *ordered = example_mixture(200);
+    order_hidden_states(&ordered->network);
+    assert_between(roughness(&ordered->network) / roughness(&model->network), 0, 0.7);
+    double before[CELLS] = {0}, after[CELLS] = {0};
+    enumerate(&model->network, UNRESTRICTED, 0, (int[EXAMPLE_FEATURES + 1]){0}, 0, 1, before);
+    enumerate(&ordered->network, UNRESTRICTED, 0, (int[EXAMPLE_FEATURES + 1]){0}, 0, 1, after);
+    for (int cell = 0; cell < CELLS; cell++)
+        assert_near(after[cell], before[cell], 1e-12);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -175,6 +222,8 @@ int main(void)
         cmocka_unit_test(a_value_depends_on_neither_order_nor_other_features),
         cmocka_unit_test(any_prefix_is_stratified_down_to_single_values),
         cmocka_unit_test(seeds_and_attempts_are_unrelated),
+        cmocka_unit_test(every_pair_of_coordinates_fills_a_grid_evenly),
+        cmocka_unit_test(ordering_makes_neighbours_alike_and_keeps_the_distribution),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     release_all();
