@@ -5,3 +5,12 @@ CREATE FUNCTION dpsynth_train(
 COMMENT ON FUNCTION dpsynth_train IS
     'Charges the source''s privacy budget, trains a model on it and creates the model''s relation';
 
+CREATE TABLE dpsynth.recipe_store (
+    model dpsynth.relation_id NOT NULL,
+    options jsonb NOT NULL,
+    settings text[] NOT NULL
+);
+CREATE UNIQUE INDEX ON dpsynth.recipe_store (model) WHERE model <> 0::oid;
+COMMENT ON TABLE dpsynth.recipe_store IS 'The options and settings with which to retrain each model';
+SELECT pg_catalog.pg_extension_config_dump('dpsynth.recipe_store', '');
+

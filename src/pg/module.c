@@ -4,9 +4,11 @@
 #include <limits.h>
 
 #include "fmgr.h"
+#include "miscadmin.h"
 #include "utils/guc.h"
 
 #include "base/parallel.h"
+#include "pg/jobs/launch.h"
 #include "pg/serving/sample.h"
 #include "pg/settings.h"
 
@@ -36,5 +38,7 @@ static void define_settings(void)
 void _PG_init(void)
 {
     define_settings();
+    if (process_shared_preload_libraries_in_progress)
+        resume_jobs_at_startup();
     install_sample_scan();
 }

@@ -6,6 +6,7 @@
 
 #include "pg/catalog/query.h"
 #include "pg/columns/columns.h"
+#include "pg/serving/relation.h"
 #include "pg/settings.h"
 #include "pg/training/scan.h"
 
@@ -34,8 +35,7 @@ static char *select_inputs(const RowEncoder *encoder, Oid source, const char *un
     foreach(input, row_encoder_inputs(encoder))
         appendStringInfo(inputs, "%s%s AS input", inputs->len || unit ? ", " : "",
                          (char *)lfirst(input));
-    char *name = quote_qualified_identifier(get_namespace_name(get_rel_namespace(source)),
-                                            get_rel_name(source));
+    char *name = relation_sql_name(source);
     if (!unit)
         return psprintf("SELECT %s FROM %s", inputs->data, name);
 

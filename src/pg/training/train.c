@@ -2,9 +2,14 @@
 
 #include <math.h>
 
+#include "catalog/namespace.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
 #include "utils/builtins.h"
-#include "utils/jsonb.h"
+#include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/varlena.h"
 
 #include "base/blas.h"
 #include "base/common.h"
@@ -12,12 +17,17 @@
 #include "methods/method.h"
 #include "pg/columns/columns.h"
 #include "pg/evaluation/record.h"
+#include "pg/jobs/launch.h"
 #include "pg/ledger/ledger.h"
+#include "pg/serving/arguments.h"
 #include "pg/serving/store.h"
 #include "pg/settings.h"
 #include "pg/training/progress.h"
+#include "pg/training/retrain.h"
 #include "pg/training/source.h"
 
+/* Sets these advisory locks apart from those that SQL can take. */
+#define MODEL_NAME_LOCKS 0x646d
 #define STORING_START 0.85
 #define EVALUATING_START 0.9
 
@@ -30,28 +40,24 @@ typedef struct CheckedRequest {
     Charge charge;
 } CheckedRequest;
 
-static void check_guarantee(const Method *method, double epsilon, double delta)
+static void check_method_suits_epsilon(const Method *method, double epsilon)
 {
-    if (!(epsilon > 0))
-        fail(FAULT_INVALID_ARGUMENT, "Usual values lie between 0.3 and 10.",
-             "epsilon must be greater than 0");
-    if (method->is_private && isinf(epsilon))
+    if (method->is_private && epsilon == INFINITY)
         fail(FAULT_INVALID_ARGUMENT, "Give a finite epsilon, or choose a non-private method.",
              "method \"%s\" is private, so epsilon must be finite", method->name);
-    if (!method->is_private && !isinf(epsilon))
+    if (!method->is_private && epsilon != INFINITY)
         fail(FAULT_INVALID_ARGUMENT,
              "Pass epsilon => 'Infinity' to accept that, or choose a private method.",
              "method \"%s\" gives no privacy", method->name);
-    if (!(delta < 1 && (delta > 0 || (delta == 0 && !method->is_private))))
-        fail(FAULT_INVALID_ARGUMENT, "Choose it well below one over the number of rows.",
-             "delta must be greater than 0 and less than 1");
 }
 
 static CheckedRequest check_request(const TrainingRequest *request)
 {
     const Method *method = find_method(request->method);
-    check_guarantee(method, request->epsilon, request->delta);
+    check_method_suits_epsilon(method, request->epsilon);
     const Options *options = parse_options(request->options);
+    Guarantee guarantee = {request->epsilon, request->delta, options->max_rows_per_unit};
+    guarantee_check(guarantee);
     blas_load();
 
     lock_source(request->source);
@@ -62,7 +68,7 @@ static CheckedRequest check_request(const TrainingRequest *request)
         .method = method,
         .options = options,
         .schema = schema,
-        .guarantee = {request->epsilon, request->delta, options->max_rows_per_unit},
+        .guarantee = guarantee,
         .charge = {.source = request->source,
                    .model_name = request->model_name,
                    .method = method->name,
@@ -77,6 +83,18 @@ void check_training(const TrainingRequest *request)
 {
     CheckedRequest checked = check_request(request);
     ledger_check(&checked.charge);
+}
+
+/* Of two trainings under one new name, the second waits here, and is refused before it pays. */
+static void reserve_model_name(const char *name, const CheckedRequest *checked)
+{
+    RangeVar *parsed = makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name)));
+    LOCKTAG tag;
+    SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, RangeVarGetCreationNamespace(parsed),
+                         string_hash(parsed->relname, NAMEDATALEN), MODEL_NAME_LOCKS);
+    LockAcquire(&tag, ExclusiveLock, false, false);
+    AcceptInvalidationMessages();
+    check_model_name(name, checked->schema, checked->options->replace);
 }
 
 /* All that touches real rows. Neither the noise key nor a thread outlives it, even on error. */
@@ -110,6 +128,7 @@ Oid train_model(const TrainingRequest *request)
     MemoryContext caller = MemoryContextSwitchTo(memory);
 
     CheckedRequest checked = check_request(request);
+    reserve_model_name(request->model_name, &checked);
     int64 ledger_id = ledger_charge(&checked.charge);
 
     start_progress();
@@ -119,6 +138,7 @@ Oid train_model(const TrainingRequest *request)
     report_progress("storing", STORING_START);
     Oid relation = store_model(request->model_name, model, request->source, ledger_id,
                                checked.options->replace);
+    record_recipe(relation, request->options);
 
     report_progress("evaluating", EVALUATING_START);
     record_training_metrics(relation, request->source);
@@ -133,10 +153,7 @@ TrainingRequest training_request(FunctionCallInfo fcinfo)
 {
     static const char *const NAMES[] = {"model", "source", "epsilon", "delta", "method", "options"};
     for (int index = 0; index < COUNT_OF(NAMES); index++)
-        if (PG_ARGISNULL(index))
-            ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
-                    errmsg("argument \"%s\" must not be NULL", NAMES[index]),
-                    errhint("Give model, source and epsilon; leave out the others for defaults."));
+        require_argument(fcinfo, index, NAMES[index]);
     return (TrainingRequest){
         .model_name = text_to_cstring(PG_GETARG_TEXT_PP(0)),
         .source = PG_GETARG_OID(1),
@@ -152,5 +169,8 @@ PG_FUNCTION_INFO_V1(dpsynth_train);
 Datum dpsynth_train(PG_FUNCTION_ARGS)
 {
     TrainingRequest request = training_request(fcinfo);
-    PG_RETURN_OID(train_model(&request));
+    Oid model = train_model(&request);
+    if (has_queued_jobs())
+        resume_jobs();
+    PG_RETURN_OID(model);
 }

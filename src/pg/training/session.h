@@ -1,0 +1,24 @@
+/* Training later, or in another process, on just the rows that the present session would read. */
+#pragma once
+
+#include "postgres.h"
+
+#include "utils/guc.h"
+
+/* What the session has changed among the settings of one context, as a text[] of name=value. */
+Datum session_settings(GucContext context);
+
+/* The part of them that is safe to keep for years: search_path, and the application's own. */
+Datum lasting_settings(void);
+
+/* Lasts until the current level of settings is left, as by restore_role. */
+void apply_settings(Datum settings, GucContext context);
+
+/* Empties the application's settings that this process got from the role it connected as. */
+void forget_login_settings(void);
+
+/* Whether the current user's rows could depend on more of the session than roles and settings. */
+bool rows_depend_on_connection(Oid source);
+
+/* Whether they could depend on anything at all about the session. */
+bool rows_depend_on_session(Oid source);
