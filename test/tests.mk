@@ -32,6 +32,10 @@ test-pgtap: all
 test-integration: all
 	$(CLUSTER) $(VENV)/bin/pytest -q $(wildcard test/integration/test_*$(ONLY)*.py)
 
+faults: all
+	FAULTS=120 $(CLUSTER) $(VENV)/bin/pytest -qs test/integration/test_faults.py
+.PHONY: faults
+
 test: test-unit test-sanitized test-regress test-pgtap test-integration
 
 .PHONY: test test-regress test-pgtap test-integration

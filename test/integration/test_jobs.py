@@ -13,6 +13,8 @@ from trainings import (
     create_people,
     epsilon_spent,
     new_role,
+    reconnect,
+    start_with_people,
     value,
     wait_for_lock_waiters,
 )
@@ -189,14 +191,6 @@ def test_replacing_in_the_background_keeps_views(db):
     assert value(db, "SELECT count(*) FROM on_top") > 0
 
 
-def start_with_people(new_cluster, settings):
-    cluster = new_cluster(settings)
-    session = cluster.connect()
-    session.execute("CREATE EXTENSION dpsynth")
-    create_people(session)
-    return cluster, session
-
-
 def test_no_value_reaches_the_log_or_the_job_table(new_cluster):
     cluster, db = start_with_people(new_cluster, {"log_error_verbosity": "verbose"})
     db.execute("""
@@ -208,13 +202,6 @@ def test_no_value_reaches_the_log_or_the_job_table(new_cluster):
     written = cluster.log.read_text() + value(db, "SELECT jobs::text FROM dpsynth.jobs")
     assert "could not read the source" in written and "hunter2" not in written
     assert epsilon_spent(db) == 1
-
-
-def reconnect(cluster):
-    try:
-        return cluster.connect()
-    except psycopg.OperationalError:
-        return None
 
 
 @pytest.mark.parametrize("fault", ["terminate", "kill", "restart", "restart preloaded"])
@@ -236,7 +223,7 @@ def test_an_interrupted_job_fails_and_the_queue_goes_on(new_cluster, fault):
         cluster.stop()
         cluster.start()
 
-    db = wait_until(lambda: reconnect(cluster))
+    db = reconnect(cluster)
     if fault == "restart":
         assert states(db)[0] == "failed"
     wait_until(lambda: value(db, "SELECT to_regclass('second')"))

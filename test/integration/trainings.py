@@ -2,6 +2,7 @@
 
 import uuid
 
+import psycopg
 from clusters import wait_until
 
 QUICK = """options => '{"epochs": 1, "latent_points": 16}'"""
@@ -35,3 +36,23 @@ def wait_for_lock_waiters(session, count=1):
 
 def epsilon_spent(session):
     return value(session, "SELECT coalesce(sum(epsilon), 0) FROM dpsynth.ledger")
+
+
+def start_with_people(new_cluster, settings, rows=1000):
+    cluster = new_cluster(settings)
+    session = cluster.connect()
+    session.execute("CREATE EXTENSION dpsynth")
+    create_people(session, rows)
+    return cluster, session
+
+
+def reconnect(cluster):
+    """Waits for recovery to end."""
+
+    def attempt():
+        try:
+            return cluster.connect()
+        except psycopg.OperationalError:
+            return None
+
+    return wait_until(attempt)
