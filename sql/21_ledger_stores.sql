@@ -4,9 +4,8 @@
 -- against its cap, but cannot be spent or changed through it.
 --
 -- The worker that commits charges only ever inserts, and no key it inserts can be taken already,
--- so it never waits for another transaction.
-
-CREATE SEQUENCE dpsynth.budget_ids;
+-- so it never waits for another transaction. Budgets and caps are numbered under the ledger's lock:
+-- no trigger can guard a sequence, and a number used twice would hand a budget to a stranger.
 
 CREATE TABLE dpsynth.link_store (
     budget bigint NOT NULL,
@@ -31,7 +30,7 @@ COMMENT ON COLUMN dpsynth.link_store.is_home IS 'Whether its owner controls the 
 COMMENT ON COLUMN dpsynth.link_store.linked_at IS 'When the link was made';
 
 CREATE TABLE dpsynth.cap_store (
-    id bigserial PRIMARY KEY,
+    id bigint NOT NULL,
     budget bigint NOT NULL,
     epsilon numeric NOT NULL,
     delta numeric NOT NULL,
@@ -96,10 +95,8 @@ COMMENT ON COLUMN dpsynth.ledger_store.trainer IS 'The role that trained';
 COMMENT ON COLUMN dpsynth.ledger_store.charged_by IS 'Its name at the time';
 COMMENT ON COLUMN dpsynth.ledger_store.charged_at IS 'When the charge was made';
 
-SELECT pg_catalog.pg_extension_config_dump('dpsynth.budget_ids', '');
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.link_store', '');
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.cap_store', '');
-SELECT pg_catalog.pg_extension_config_dump('dpsynth.cap_store_id_seq', '');
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.spender_store', '');
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.ledger_store', '');
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.ledger_store_id_seq', '');

@@ -113,7 +113,6 @@ Account lock_account(Holder holder)
         TimestampTzPlusMilliseconds(GetCurrentTimestamp(), SLOT_WAIT_MILLISECONDS);
     for (size_t i = 0; i < lengthof(WORKER_STORES); i++)
         lock_store(WORKER_STORES[i]);
-    QueryResult spare = catalog_query("SELECT nextval('dpsynth.budget_ids')", NULL);
 
     /* A client that stopped reading debug messages would otherwise stall with the lock held. */
     int settings_level = NewGUCNestLevel();
@@ -121,6 +120,8 @@ Account lock_account(Holder holder)
     /* Unlike an advisory lock, no SQL command can take this one. */
     LockDatabaseObject(RelationRelationId, store_relation("ledger_store"), 0, ExclusiveLock);
 
+    QueryResult spare =
+        read_latest("SELECT coalesce(max(budget), 0) + 1 FROM dpsynth.link_store", NULL);
     Account account = open_account(holder, result_argument(&spare, 0));
     account.give_up_at = give_up_at;
     account.settings_level = settings_level;

@@ -13,9 +13,9 @@
 #include "pg/serving/arguments.h"
 
 static const char CAP_STATEMENT[] =
-    "INSERT INTO dpsynth.cap_store (budget, epsilon, delta, overrides, is_for_view, set_by) "
-    "SELECT home, dpsynth.as_written($5), coalesce(dpsynth.as_written($6), b.delta_cap), $3, $7, "
-    "$8 "
+    "INSERT INTO dpsynth.cap_store (id, budget, epsilon, delta, overrides, is_for_view, set_by) "
+    "SELECT (SELECT coalesce(max(id), 0) + 1 FROM dpsynth.cap_store), home,"
+    "    dpsynth.as_written($5), coalesce(dpsynth.as_written($6), b.delta_cap), $3, $7, $8 "
     "FROM dpsynth.commit_links($1, $2), dpsynth.balance($3, $4) AS b, unnest($4) AS home "
     "RETURNING id";
 

@@ -1,0 +1,52 @@
+-- Closing every private table, whatever the database's defaults. An upgrade script that adds a
+-- table or view calls dpsynth.guard_catalog() again.
+
+CREATE FUNCTION dpsynth.refuse_outside_writes() RETURNS trigger
+AS 'MODULE_PATHNAME', 'dpsynth_refuse_outside_writes' LANGUAGE c;
+COMMENT ON FUNCTION dpsynth.refuse_outside_writes IS
+    'Stops all but the extension''s owner, even members of pg_write_all_data, from editing a store';
+
+CREATE FUNCTION dpsynth.guard_catalog() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    store regclass;
+    revocation text;
+BEGIN
+    FOR store IN
+        SELECT oid FROM pg_class WHERE relnamespace = 'dpsynth'::regnamespace AND relkind = 'r'
+    LOOP
+        EXECUTE format('CREATE OR REPLACE TRIGGER refuse_outside_writes '
+                       'BEFORE INSERT OR UPDATE OR DELETE OR TRUNCATE ON %s '
+                       'EXECUTE FUNCTION dpsynth.refuse_outside_writes()', store);
+        EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER refuse_outside_writes', store);
+        -- Under a publication FOR ALL TABLES, every DROP TABLE would otherwise fail.
+        IF NOT EXISTS (SELECT FROM pg_index WHERE indrelid = store AND indisprimary) THEN
+            EXECUTE format('ALTER TABLE %s REPLICA IDENTITY FULL', store);
+        END IF;
+    END LOOP;
+
+    -- Undoes what ALTER DEFAULT PRIVILEGES has granted.
+    FOR revocation IN
+        SELECT format('REVOKE %s ON %s FROM %s', privilege_type, object,
+                      CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+        FROM (SELECT format('TABLE %s', oid::regclass), relacl, relowner,
+                     CASE relkind WHEN 'v' THEN 'SELECT' END
+              FROM pg_class WHERE relnamespace = 'dpsynth'::regnamespace
+              UNION ALL
+              SELECT format('FUNCTION %s', oid::regprocedure), proacl, proowner, 'EXECUTE'
+              FROM pg_proc WHERE pronamespace = 'dpsynth'::regnamespace
+              UNION ALL
+              SELECT 'SCHEMA dpsynth', nspacl, nspowner, 'USAGE'
+              FROM pg_namespace WHERE nspname = 'dpsynth'
+             ) AS objects(object, acl, owner, public_privilege), aclexplode(acl)
+        WHERE grantee <> owner AND (grantee, privilege_type) IS DISTINCT FROM (0, public_privilege)
+    LOOP
+        EXECUTE revocation;
+    END LOOP;
+END
+$$;
+COMMENT ON FUNCTION dpsynth.guard_catalog IS 'Closes the private tables to all but their owner';
+
+REVOKE EXECUTE ON FUNCTION dpsynth.refuse_outside_writes, dpsynth.guard_catalog FROM PUBLIC;
+SELECT dpsynth.guard_catalog();
+

@@ -1,0 +1,178 @@
+"""Dumps and standbys keep the whole catalog, and the same rows for the same seed."""
+
+import json
+import subprocess
+
+import psycopg
+import pytest
+from clusters import wait_until
+from psycopg import errors
+from spending import QUICK, balance, load, new_role, one, refused, set_cap, train, unique
+
+CONTENTS = [
+    "SELECT (m.*)::text FROM dpsynth.models m ORDER BY model::text",
+    "SELECT (l.*)::text FROM dpsynth.ledger l",
+    "SELECT (b.*)::text FROM dpsynth.budgets b",
+    "SELECT (m.*)::text FROM dpsynth.metrics m ORDER BY 1",
+    "SELECT id, state, model::text, source::text, finished_at FROM dpsynth.jobs ORDER BY id",
+    "SELECT (m.*)::text FROM dpsynth.materializations m",
+    'TABLE "Odd schema"."Model 1"',
+    "TABLE orphan",
+    "TABLE frozen",
+    "TABLE plain_copy",
+    "SELECT * FROM dpsynth_sample(NULL::m, 50, 7)",
+]
+
+
+def populate(db, trainer_name, trainer):
+    """Models of a partitioned, a reloaded, a dropped and a temporary source."""
+    db.execute(
+        'CREATE SCHEMA "Odd schema";'
+        "CREATE TABLE whole (flag bool, person int) PARTITION BY LIST (flag);"
+        "CREATE TABLE part PARTITION OF whole DEFAULT;"
+        "INSERT INTO whole SELECT i % 3 = 0, i FROM generate_series(1, 200) AS i;"
+        f"GRANT SELECT ON whole TO {trainer_name};"
+        f"SELECT dpsynth_grant_budget('whole', '{trainer_name}')"
+    )
+    set_cap(db, "whole", 12)
+    train(db, "part", 5, model='"Odd schema"."Model 1"')
+    train(trainer, "whole", 5, model="m")
+    for table in ("reloaded", "dropped"):
+        load(db, table)
+    load(db, "passing", temporary=True)
+    train(db, "reloaded", 9, unit="person")
+    train(db, "dropped", 9, model="orphan")
+    db.execute("DROP TABLE reloaded, dropped")
+    load(db, "reloaded")
+    set_cap(db, "passing", 1000)
+    db.execute("DISCARD TEMP")
+    submit = "SELECT dpsynth_train_async('queued', 'whole', 1, options => %s)"
+    db.execute("SELECT dpsynth_wait(%s)", [one(db, submit, json.dumps(QUICK))])
+    db.execute("CREATE MATERIALIZED VIEW frozen AS TABLE m")
+    db.execute("SELECT dpsynth_materialize('m', 'plain_copy', 30)")
+
+
+def contents(session):
+    found = [session.execute(query).fetchall() for query in CONTENTS]
+    assert all(found[:6])
+    return found
+
+
+def run(*command):
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+@pytest.fixture
+def restore(db, database, connect, tmp_path):
+    """Dumps the test's database, restores it into a new one, and returns that one's name."""
+    copy = unique("copy")
+    db.execute(f"CREATE DATABASE {copy} TEMPLATE template0")
+
+    def dump_and_restore(form, *flags):
+        file = tmp_path / "dump"
+        run("pg_dump", "--no-sync", "-F", form, "-f", file, *flags, database)
+        if form == "plain":
+            run("psql", "-X1", "-v", "ON_ERROR_STOP=1", "-f", file, copy)
+        else:
+            run("pg_restore", "--exit-on-error", "-j", "4", "-d", copy, file)
+        return copy
+
+    yield dump_and_restore
+    db.execute(f"DROP DATABASE {copy} WITH (FORCE)")
+
+
+@pytest.mark.parametrize("form", ["plain", "custom"])
+def test_a_restored_database_is_whole_and_goes_on(db, connect, restore, form):
+    name, trainer = new_role(db, connect)
+    populate(db, name, trainer)
+    gone, leaver = new_role(db, connect)
+    load(leaver, "left_behind")
+    train(leaver, "left_behind", 1)
+    db.execute(f"SELECT dpsynth_grant_budget('whole', '{gone}')")
+    db.execute(f"DROP OWNED BY {gone}; DROP ROLE {gone}")
+
+    database = restore(form)
+    copy = connect(dbname=database)
+    assert contents(copy) == contents(db)
+
+    trainer = connect(dbname=database, user=name)
+    refused(trainer, "whole", 2)
+    train(trainer, "whole", 1)
+    trainer.execute("SELECT count(*) FROM m")
+    copy.execute("SELECT dpsynth_refresh('plain_copy'); ALTER TABLE reloaded RENAME TO renamed")
+    refused(copy, "renamed", 2, unit="person")
+    load(copy, "dropped")
+    refused(copy, "dropped", 2)
+    load(copy, "unrelated")
+    train(copy, "unrelated", 1)
+    assert balance(copy, "unrelated") == (1, 10)
+
+
+def test_a_dump_may_leave_out_the_source(db, connect, restore):
+    load(db, "t")
+    train(db, "t", 9, model="m")
+    copy = connect(dbname=restore("plain", "-T", "t"))
+    assert copy.execute("TABLE m").fetchall() == db.execute("TABLE m").fetchall()
+    assert one(copy, "SELECT source FROM dpsynth.models") is None
+    load(copy, "t")
+    refused(copy, "t", 2)
+
+
+def test_a_dump_restores_where_its_roles_do_not_exist(db, connect):
+    name, owner = new_role(db, connect)
+    load(owner, "t")
+    set_cap(owner, "t", 20)
+    train(owner, "t", 15, model="m")
+    dumped = subprocess.run(
+        ["pg_dump", "--no-owner", "--no-acl", db.info.dbname], check=True, capture_output=True
+    ).stdout
+    db.execute(f"DROP OWNED BY {name}; DROP ROLE {name}; DROP EXTENSION dpsynth")
+    subprocess.run(
+        ["psql", "-X1q", "-v", "ON_ERROR_STOP=1", db.info.dbname], input=dumped, check=True
+    )
+    assert balance(db, "t") == (15, 20)
+    assert one(db, "SELECT charged_by FROM dpsynth.ledger") == name
+
+
+def test_a_standby_serves_everything_and_takes_over_the_ledger(new_cluster):
+    primary = new_cluster()
+    standby = new_cluster(standby_of=primary)
+    with primary.connect() as db, standby.connect() as replica:
+        db.execute("CREATE EXTENSION dpsynth")
+        name, trainer = new_role(db, primary.connect)
+        with trainer:
+            populate(db, name, trainer)
+        written = one(db, "SELECT pg_current_wal_lsn()")
+        wait_until(lambda: one(replica, "SELECT pg_last_wal_replay_lsn() >= %s", written))
+        assert contents(replica) == contents(db)
+        for action in (train, set_cap):
+            with pytest.raises(errors.ReadOnlySqlTransaction):
+                action(replica, "whole", 1)
+
+        replica.execute("SELECT pg_promote()")
+        refused(replica, "whole", 2)
+        train(replica, "whole", 1)
+
+
+def test_a_charge_survives_a_crash_although_commits_are_asynchronous(new_cluster):
+    cluster = new_cluster({"synchronous_commit": "off", "wal_writer_delay": "10s"})
+    db = cluster.connect()
+    db.execute("CREATE EXTENSION dpsynth")
+    load(db, "t")
+    db.execute("BEGIN")
+    train(db, "t", 9)
+    cluster.stop("immediate")
+    with pytest.raises(psycopg.OperationalError):
+        db.execute("COMMIT")
+    cluster.start()
+    with cluster.connect() as db:
+        assert balance(db, "t") == (9, 10)
+
+
+def test_publishing_all_tables_does_not_break_ddl(db):
+    db.execute("CREATE PUBLICATION everything FOR ALL TABLES")
+    load(db, "t")
+    train(db, "t", 1, model="m")
+    db.execute("SELECT dpsynth_revoke_budget('t', 'pg_monitor')")
+    db.execute("ALTER TABLE t RENAME TO u; DROP TABLE u; DROP FOREIGN TABLE m")
+    assert one(db, "SELECT count(*) FROM dpsynth.model_store") == 0
