@@ -1,19 +1,19 @@
 -- Background trainings.
 
--- Not dumped: a restored queue would spend budget on every copy of the database.
+CREATE SEQUENCE dpsynth.job_ids;
 CREATE TABLE dpsynth.job_store (
-    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    id bigint PRIMARY KEY DEFAULT pg_catalog.nextval('dpsynth.job_ids'),
     state text NOT NULL DEFAULT 'queued'
         CHECK (state IN ('queued', 'running', 'done', 'failed', 'cancelled')),
     model_name text NOT NULL,
-    model regclass,
-    source regclass,
+    model dpsynth.relation_id,
+    source dpsynth.relation_id,
     epsilon float8 NOT NULL,
     delta float8 NOT NULL,
     method text NOT NULL,
     options jsonb NOT NULL,
-    submitted_by regrole NOT NULL,
-    session_role regrole NOT NULL,
+    submitted_by dpsynth.role_id NOT NULL,
+    session_role dpsynth.role_id NOT NULL,
     settings text[],
     privileged_settings text[],
     submitted_in xid8 NOT NULL DEFAULT pg_catalog.pg_current_xact_id(),
@@ -27,7 +27,12 @@ CREATE TABLE dpsynth.job_store (
     error_hint text
 );
 CREATE INDEX ON dpsynth.job_store (state, id) WHERE state IN ('queued', 'running');
+CREATE INDEX ON dpsynth.job_store (model);
+CREATE INDEX ON dpsynth.job_store (source);
 COMMENT ON TABLE dpsynth.job_store IS 'The rows behind dpsynth.jobs';
+-- A restored queue would spend budget on every copy of the database.
+SELECT pg_catalog.pg_extension_config_dump('dpsynth.job_store', 'WHERE finished_at IS NOT NULL');
+SELECT pg_catalog.pg_extension_config_dump('dpsynth.job_ids', '');
 
 CREATE FUNCTION dpsynth.job_status(
     job bigint, OUT interrupted boolean, OUT pid int, OUT stage text, OUT fraction_done float8
@@ -39,15 +44,17 @@ CREATE VIEW dpsynth.jobs WITH (security_barrier) AS
 SELECT id, CASE WHEN interrupted THEN 'failed' ELSE state END AS state, stage,
        CASE state WHEN 'done' THEN 1 WHEN 'queued' THEN 0 ELSE fraction_done END AS fraction_done,
        (clock_timestamp() - started_at) * (1 / nullif(fraction_done, 0) - 1) AS time_left,
-       model_name, model, source, epsilon, delta, method, options, submitted_by,
+       model_name, nullif(model::oid, 0)::regclass AS model,
+       nullif(source::oid, 0)::regclass AS source, epsilon, delta, method, options,
+       nullif(submitted_by::oid, 0)::regrole AS submitted_by,
        submitted_at, started_at, finished_at, pid,
        CASE WHEN interrupted THEN '57P01' ELSE error_code END AS error_code,
        CASE WHEN interrupted THEN 'the job was interrupted' ELSE error END AS error,
        error_detail, error_hint,
-       submitted_in IS DISTINCT FROM pg_current_xact_id_if_assigned() AS committed
+       state <> 'queued' OR submitted_in IS DISTINCT FROM pg_current_xact_id_if_assigned() AS committed
 FROM dpsynth.job_store,
      dpsynth.job_status(CASE WHEN state IN ('queued', 'running') THEN id END)
-WHERE pg_has_role(submitted_by, 'USAGE');
+WHERE pg_has_role(submitted_by::oid, 'USAGE');
 SET LOCAL search_path = @extschema@, pg_temp;
 GRANT SELECT ON dpsynth.jobs TO PUBLIC;
 COMMENT ON VIEW dpsynth.jobs IS 'The background trainings of the current user';

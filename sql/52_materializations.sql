@@ -11,6 +11,7 @@ CREATE TABLE dpsynth.materialization_store (
     refreshed_at timestamptz NOT NULL DEFAULT pg_catalog.now()
 );
 CREATE INDEX ON dpsynth.materialization_store (target);
+CREATE INDEX ON dpsynth.materialization_store (model);
 COMMENT ON TABLE dpsynth.materialization_store IS 'The rows behind dpsynth.materializations';
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.materialization_store', '');
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.materialization_ids', '');

@@ -103,6 +103,11 @@ BEGIN
     UPDATE dpsynth.model_store SET source = NULL WHERE source = ANY (dropped);
     DELETE FROM dpsynth.metric_store WHERE model = ANY (dropped);
     UPDATE dpsynth.metric_store SET holdout = NULL WHERE holdout = ANY (dropped);
+    DELETE FROM dpsynth.recipe_store WHERE model = ANY (dropped) AND model <> 0::oid;
+    DELETE FROM dpsynth.materialization_store WHERE target = ANY (dropped);
+    UPDATE dpsynth.materialization_store SET model = NULL WHERE model = ANY (dropped);
+    UPDATE dpsynth.job_store SET model = NULL WHERE model = ANY (dropped);
+    UPDATE dpsynth.job_store SET source = NULL WHERE source = ANY (dropped);
 END
 $$;
 COMMENT ON FUNCTION dpsynth.forget_dropped IS 'Removes dropped relations from the catalog';

@@ -46,7 +46,7 @@ static bool find_running_job(int64 job, dsm_handle *handle)
     PushActiveSnapshot(GetLatestSnapshot());
     QueryResult row = catalog_read(
         "SELECT segment FROM dpsynth.job_store "
-        "WHERE id = $1 AND state = 'running' AND pg_has_role($2, submitted_by, 'USAGE')",
+        "WHERE id = $1 AND state = 'running' AND pg_has_role($2, submitted_by::oid, 'USAGE')",
         ARGUMENTS(bigint_argument(job), oid_argument(GetUserId())));
     PopActiveSnapshot();
     if (row.count > 0)

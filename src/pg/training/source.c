@@ -25,7 +25,7 @@ void lock_source(Oid source)
     LockRelationOid(source, AccessShareLock);
     if (!get_rel_name(source))
         ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-                errmsg("source with OID %u does not exist", source));
+                errmsg("the source does not exist"), errhint("It may have been dropped."));
 }
 
 static char *select_inputs(const RowEncoder *encoder, Oid source, const char *unit)

@@ -134,6 +134,7 @@ Oid train_model(const TrainingRequest *request)
     start_progress();
     read_public_values(checked.schema, request->source);
     Model *model = learn_model(&checked, request->source);
+    ledger_confirm(&checked.charge);
 
     report_progress("storing", STORING_START);
     Oid relation = store_model(request->model_name, model, request->source, ledger_id,
