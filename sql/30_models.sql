@@ -39,8 +39,9 @@ COMMENT ON FUNCTION dpsynth.may_see_real_values IS
 CREATE VIEW dpsynth.models WITH (security_barrier) AS
 SELECT model::regclass, relation.relowner::regrole AS owner,
        nullif(source::oid, 0)::regclass AS source, method, private, imported, epsilon, delta,
-       ledger_id, mechanisms, CASE WHEN is_open THEN row_count END AS row_count, columns, created_at,
-       octet_length(weights) AS bytes,
+       ledger_id, CASE WHEN is_open THEN mechanisms END AS mechanisms,
+       CASE WHEN is_open THEN row_count END AS row_count, columns, created_at,
+       CASE WHEN is_open THEN octet_length(weights) END AS bytes,
        CASE WHEN is_open AND has_table_privilege(relation.oid, 'SELECT') THEN weights END AS weights
 FROM dpsynth.model_store
 JOIN pg_catalog.pg_class AS relation ON relation.oid = model,
@@ -89,7 +90,7 @@ LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_drop IS 'Drops a model''s relation and weights; the ledger keeps its spend';
 
 CREATE FUNCTION dpsynth_export(model regclass) RETURNS bytea
-LANGUAGE c STABLE AS 'MODULE_PATHNAME';
+LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_export IS 'A model as bytes, for dpsynth_import';
 
 CREATE FUNCTION dpsynth_import(model text, blob bytea, replace boolean DEFAULT false)

@@ -64,6 +64,7 @@ Model *synthesize(const Method *method, Curator *curator, Guarantee guarantee, c
         .epsilon = guarantee.epsilon,
         .delta = guarantee.delta,
         .row_count = llround(source_rows),
+        .salt = seed,
         .schema = *schema,
         .domains = learnt.domains,
     };

@@ -33,6 +33,7 @@ Writer model_write(const Model *model)
     write_double(&writer, model->delta);
     write_text(&writer, model->mechanisms);
     write_unsigned(&writer, GREATER(model->row_count, 0), 8);
+    write_unsigned(&writer, model->salt, 8);
     schema_write(&writer, &model->schema);
     for (int feature = 0; feature < model->schema.feature_count; feature++)
         domain_write(&writer, &model->domains[feature]);
@@ -102,6 +103,7 @@ Model *model_read(const uint8_t *bytes, size_t length)
 {
     Reader reader = open_envelope(bytes, length);
     Model *model = ALLOCATE(Model, 1);
+    memcpy(model->checksum, bytes + length - MODEL_CHECKSUM_BYTES, MODEL_CHECKSUM_BYTES);
     model->method = read_text(&reader);
     model->epsilon = read_double(&reader);
     model->delta = read_double(&reader);
@@ -110,6 +112,7 @@ Model *model_read(const uint8_t *bytes, size_t length)
     model->mechanisms = read_optional_text(&reader);
     model->row_count = (int64_t)read_unsigned(&reader, 8);
     require_intact(model->row_count >= 0, "its row count is negative");
+    model->salt = read_unsigned(&reader, 8);
 
     model->schema = schema_read(&reader);
     model->domains = ALLOCATE(Domain, model->schema.feature_count);

@@ -16,12 +16,14 @@ typedef struct Model {
     double delta;
     char *mechanisms; /* see curator_mechanisms */
     int64_t row_count;
+    uint64_t salt; /* mixed into every seed, so that two models' rows are unrelated */
     Schema schema;
     Domain *domains; /* one per feature */
     Network network;
     /* The generator's weights, for methods that have one. Sampling needs only the network. */
     float *parameters;
     int parameter_count;
+    uint8_t checksum[MODEL_CHECKSUM_BYTES]; /* of the bytes that model_read was given */
 } Model;
 
 Writer model_write(const Model *model);

@@ -123,7 +123,7 @@ Sampler *sampler_open(const Model *model, uint64_t seed, const bool *wanted,
     sampler->steps = ALLOCATE(Step, network->node_count);
     sampler->states = ALLOCATE(int, network->node_count);
     bool *drawn = find_nodes_to_draw(network, wanted);
-    Random keys = {scramble(seed)};
+    Random keys = {scramble(seed) ^ model->salt};
     uint64_t order_key = 0;
     int largest_size = 0;
     for (int i = 0; i < network->node_count; i++) {

@@ -158,12 +158,15 @@ static double covariance(Sampler *first, Sampler *second, uint32_t attempt)
     return both / ROWS - a / ROWS * b / ROWS;
 }
 
-static void seeds_and_attempts_are_unrelated(void **state)
+static void seeds_salts_and_attempts_are_unrelated(void **state)
 {
     Model *model = example_mixture(4);
     Sampler *first = sampler_open(model, 0, NULL, NULL, 0);
     assert_true(covariance(first, first, 0) > 0.1);
     assert_near(covariance(first, first, 1), 0, 0.005);
+    Model salted = *model;
+    salted.salt = 1;
+    assert_near(covariance(first, sampler_open(&salted, 0, NULL, NULL, 0), 0), 0, 0.005);
     for (uint64_t seed = 1; seed < 5; seed++)
         assert_near(covariance(first, sampler_open(model, seed, NULL, NULL, 0), 0), 0, 0.005);
 }
@@ -221,7 +224,7 @@ int main(void)
         cmocka_unit_test(impossible_conditions_give_no_sampler),
         cmocka_unit_test(a_value_depends_on_neither_order_nor_other_features),
         cmocka_unit_test(any_prefix_is_stratified_down_to_single_values),
-        cmocka_unit_test(seeds_and_attempts_are_unrelated),
+        cmocka_unit_test(seeds_salts_and_attempts_are_unrelated),
         cmocka_unit_test(every_pair_of_coordinates_fills_a_grid_evenly),
         cmocka_unit_test(ordering_makes_neighbours_alike_and_keeps_the_distribution),
     };

@@ -7,7 +7,7 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
-#include "pg/catalog/query.h"
+#include "pg/serving/cache.h"
 
 bool model_is_private(const Model *model)
 {
@@ -31,11 +31,9 @@ void require_select_privilege(Oid relation, const Bitmapset *columns)
 }
 
 /* Called directly, because a query of the user's own would need a new snapshot. */
-static bool may_see_real_values(Oid relation)
+static bool may_see_real_values(Oid relation, const Model *model)
 {
-    QueryResult stored = catalog_read(
-        "SELECT coalesce(source::oid, 0), columns FROM dpsynth.model_store WHERE model = $1",
-        ARGUMENTS(oid_argument(relation)));
+    QueryResult stored = find_model_origin(relation, model);
     List *name = list_make2(makeString("dpsynth"), makeString("may_see_real_values"));
     return stored.count == 1 && DatumGetBool(OidFunctionCall3(LookupFuncName(name, -1, NULL, false),
                                                               ObjectIdGetDatum(relation),
@@ -45,7 +43,7 @@ static bool may_see_real_values(Oid relation)
 
 void require_access_to_real_values(Oid relation, const Model *model)
 {
-    if (!model_is_private(model) && !may_see_real_values(relation))
+    if (!model_is_private(model) && !may_see_real_values(relation, model))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("permission denied for model \"%s\", which is not private",
                        get_rel_name(relation)),

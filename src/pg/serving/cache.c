@@ -9,7 +9,6 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "pg/catalog/query.h"
 #include "pg/columns/columns.h"
 #include "pg/serving/store.h"
 
@@ -21,7 +20,6 @@ typedef struct CachedModel {
     MemoryContext memory; /* holds this struct too */
     Size bytes;
     Oid relation;
-    bytea *checksum;
     const Model *model;
     int users;
 } CachedModel;
@@ -60,6 +58,13 @@ static void evict_idle_models(void)
     }
 }
 
+Model *parse_model(const bytea *weights)
+{
+    Model *model = model_read((const uint8_t *)VARDATA_ANY(weights), VARSIZE_ANY_EXHDR(weights));
+    convert_model_encoding(model);
+    return model;
+}
+
 static CachedModel *add_to_cache(Oid relation, bytea *weights)
 {
     /* Under the caller's context at first, so that a damaged model leaks nothing. */
@@ -67,13 +72,7 @@ static CachedModel *add_to_cache(Oid relation, bytea *weights)
         AllocSetContextCreate(CurrentMemoryContext, "dpsynth model", ALLOCSET_DEFAULT_SIZES);
     MemoryContext previous = MemoryContextSwitchTo(memory);
     CachedModel *entry = palloc(sizeof *entry);
-    size_t length = VARSIZE_ANY_EXHDR(weights);
-    *entry = (CachedModel){.memory = memory, .relation = relation};
-    Model *model = model_read((const uint8_t *)VARDATA_ANY(weights), length);
-    convert_model_encoding(model);
-    entry->model = model;
-    entry->checksum = DatumGetByteaPSlice(PointerGetDatum(weights), length - MODEL_CHECKSUM_BYTES,
-                                          MODEL_CHECKSUM_BYTES);
+    *entry = (CachedModel){.memory = memory, .relation = relation, .model = parse_model(weights)};
     entry->bytes = MemoryContextMemAllocated(memory, true);
     MemoryContextSwitchTo(previous);
     MemoryContextSetParent(memory, TopMemoryContext);
@@ -107,14 +106,23 @@ static void report_missing_weights(Oid relation)
                     "again with the option \"replace\"."));
 }
 
-/* The weights, or NULL if they end in `known_checksum`, which may be NULL. */
-static bytea *fetch_weights(CatalogReader read, Oid relation, const bytea *known_checksum)
+/* SQL: the stored weights are those of the model passed as checksum_argument $2. */
+#define IS_SAME_MODEL "substr(weights, length(weights) - length($2) + 1) = $2"
+
+static Argument checksum_argument(const Model *model)
 {
-    QueryResult result =
-        read("SELECT CASE WHEN substr(weights, length(weights) - length($2) + 1) = $2"
-             " THEN NULL ELSE weights END FROM dpsynth.model_store WHERE model = $1",
-             ARGUMENTS(oid_argument(relation),
-                       {BYTEAOID, PointerGetDatum(known_checksum), !known_checksum}));
+    if (!model)
+        return (Argument){BYTEAOID, .is_null = true};
+    text *checksum = cstring_to_text_with_len((const char *)model->checksum, MODEL_CHECKSUM_BYTES);
+    return (Argument){BYTEAOID, PointerGetDatum(checksum)};
+}
+
+/* The weights, or NULL if they are those of `known`, which may be NULL. */
+static bytea *fetch_weights(CatalogReader read, Oid relation, const Model *known)
+{
+    QueryResult result = read("SELECT CASE WHEN " IS_SAME_MODEL " THEN NULL ELSE weights END"
+                              " FROM dpsynth.model_store WHERE model = $1",
+                              ARGUMENTS(oid_argument(relation), checksum_argument(known)));
     if (result.count == 0)
         report_missing_weights(relation);
     return (bytea *)DatumGetPointer(result_value(&result, 0, 0, NULL));
@@ -129,7 +137,7 @@ static const Model *load(CatalogReader read, Oid relation)
     MemoryContext scratch =
         AllocSetContextCreate(CurrentMemoryContext, "dpsynth weights", ALLOCSET_SMALL_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(scratch);
-    bytea *weights = fetch_weights(read, relation, entry ? entry->checksum : NULL);
+    bytea *weights = fetch_weights(read, relation, entry ? entry->model : NULL);
     MemoryContextSwitchTo(caller);
     if (!entry || weights) {
         entry = add_to_cache(relation, weights);
@@ -140,9 +148,15 @@ static const Model *load(CatalogReader read, Oid relation)
     return entry->model;
 }
 
+/* Sees what the running statement has stored, except in a parallel plan, which stores nothing. */
+static QueryResult read_latest(const char *sql, const Argument *arguments)
+{
+    return IsInParallelMode() ? catalog_read(sql, arguments) : catalog_query(sql, arguments);
+}
+
 const Model *load_model(Oid relation)
 {
-    return load(IsInParallelMode() ? catalog_read : catalog_query, relation);
+    return load(read_latest, relation);
 }
 
 const Model *load_model_for_query(Oid relation)
@@ -152,5 +166,14 @@ const Model *load_model_for_query(Oid relation)
 
 bytea *load_weights(Oid relation)
 {
-    return fetch_weights(catalog_read, relation, NULL);
+    return fetch_weights(read_latest, relation, NULL);
+}
+
+QueryResult find_model_origin(Oid relation, const Model *model)
+{
+    const char *sql = "SELECT coalesce(source::oid, 0), columns FROM dpsynth.model_store"
+                      " WHERE model = $1 AND " IS_SAME_MODEL;
+    const Argument *arguments = ARGUMENTS(oid_argument(relation), checksum_argument(model));
+    QueryResult result = catalog_read(sql, arguments);
+    return result.count > 0 ? result : read_latest(sql, arguments);
 }

@@ -21,8 +21,9 @@ Datum dpsynth_export(PG_FUNCTION_ARGS)
     require_model_relation(relation);
     if (pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
         aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FOREIGN_TABLE, get_rel_name(relation));
-    require_access_to_real_values(relation, load_model_for_query(relation));
-    PG_RETURN_BYTEA_P(load_weights(relation));
+    bytea *weights = load_weights(relation);
+    require_access_to_real_values(relation, parse_model(weights));
+    PG_RETURN_BYTEA_P(weights);
 }
 
 PG_FUNCTION_INFO_V1(dpsynth_import);
@@ -31,9 +32,7 @@ Datum dpsynth_import(PG_FUNCTION_ARGS)
     require_argument(fcinfo, 0, "model");
     require_argument(fcinfo, 1, "blob");
     require_argument(fcinfo, 2, "replace");
-    bytea *blob = PG_GETARG_BYTEA_PP(1);
-    Model *model = model_read((const uint8_t *)VARDATA_ANY(blob), VARSIZE_ANY_EXHDR(blob));
-    convert_model_encoding(model);
+    Model *model = parse_model(PG_GETARG_BYTEA_PP(1));
     check_imported_model(model);
     PG_RETURN_OID(store_model(text_to_cstring(PG_GETARG_TEXT_PP(0)), model, InvalidOid, 0,
                               PG_GETARG_BOOL(2)));
