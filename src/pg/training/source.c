@@ -62,7 +62,7 @@ static void read_row(void *context, const Datum *values, const bool *nulls)
     SourceReader *reader = context;
     /* The fraction stands still, since its pace would give away the exact number of rows. */
     if (reader->rows++ % ROWS_BETWEEN_REPORTS == 0)
-        report_progress("reading", 0);
+        report_progress(READING_STAGE, 0);
 
     int first_input = 0;
     if (!reader->has_units) {
