@@ -106,12 +106,14 @@ LearntDomains learn_domains(Curator *curator, const Feature *features, int featu
         stage.surveys[i] = (Survey){curator, &features[i], i, INVENTION_RISK / feature_count};
         method_for(&stage.surveys[i])->open(&stage.surveys[i]);
     }
-    stage.strength = learnt.rows / survey_noise(stage.surveys, stage.budget / feature_count);
+    double even_noise = survey_noise(stage.surveys, stage.budget / feature_count);
+    stage.strength = learnt.rows / even_noise;
 
     Survey counter = {curator};
     double counting_cost = COUNTING_SHARE * stage_share(&stage) * stage.budget;
     NoisyCount counted = *survey_measure(&counter, (Binning){1, only_bin}, counting_cost);
     NoisyCount rows = counted;
+    stage.strength = fmax(rows.count, 0) / even_noise;
     for (int round = 0; round < ROUNDS; round++) {
         set_allowances(&stage);
         for (Survey *survey = stage.surveys; survey < stage.surveys + feature_count; survey++) {

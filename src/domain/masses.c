@@ -1,7 +1,5 @@
 #include "domain/masses.h"
 
-#include <float.h>
-
 #include "base/common.h"
 
 /* Bottom-up. Tips that are not kept count as empty, which keeps their noise out of the sums. */

@@ -7,6 +7,7 @@
 /* A tip is halved while its halves differ by more than these shares of it and of all rows. */
 #define TIP_TOLERANCE 0.02
 #define ROWS_TOLERANCE 1e-4
+#define POINT_MASS_DEVIATIONS 4
 #define GRAIN_FITTING_STEPS 30
 
 /* A stretch over which the rows are taken to lie evenly. */
@@ -63,17 +64,19 @@ static void add_tip(Pieces *all, int tip, int mode)
     const RangeTree *tree = all->tree;
     const Range *range = tree->tips[tip];
     Piece piece = {range->low, range->high, range->estimate.count, mode};
-    if (range_is_point(range)) {
+    if (range_is_point(range) && noisy_deviations(range->measured) > POINT_MASS_DEVIATIONS) {
         add_piece(all, piece);
         return;
     }
     if (tip > 0 && tree->tips[tip - 1]->is_guess && !tree->tips[tip - 1]->kept)
         piece.low = tree->tips[tip - 1]->low;
     double grain = all->mix.grains[0];
-    if (!holds_multiple(piece, grain)) {
+    if (!holds_multiple(piece, grain) && grain_resolves(piece.low, grain)) {
         /* The values keep to a grain that this tip lacks, so its rows are noise: round them. */
         double nearest = grain_multiple(rint(piece.low / grain), grain);
         piece.low = piece.high = CLAMP(nearest, tree->root.low, tree->root.high);
+    }
+    if (piece.low == piece.high) {
         add_piece(all, piece);
         return;
     }

@@ -1,7 +1,5 @@
 #include "domain/ranges.h"
 
-#include <float.h>
-
 #include "base/common.h"
 #include "domain/grain.h"
 #include "domain/slope.h"
@@ -63,6 +61,7 @@ static void make_parts(const Cuts *cuts, int spare)
         range->parts[i] = (Range){
             .low = cuts->starts[i],
             .high = is_last ? range->high : value_before(cuts->tree, cuts->starts[i + 1]),
+            .is_inner = range != &cuts->tree->root,
             .is_guess = cuts->is_guess[i],
             .measured = UNMEASURED,
         };

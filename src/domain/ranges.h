@@ -1,11 +1,14 @@
 /* A number feature's values as a tree of ranges, which grows finer where the noisy counts are. */
 #pragma once
 
+#include <float.h>
+
 #include "domain/survey.h"
 
 typedef struct Range {
     double low, high; /* inclusive; equal for a point, which may be NaN or infinite */
     bool is_null;
+    bool is_inner; /* not one of the first ranges */
     /* A round number cut out of the range after it, in case it is a point mass. */
     bool is_guess;
     struct Range *parts;
@@ -16,8 +19,8 @@ typedef struct Range {
     NoisyCount pooled;     /* from that and its parts' counts */
     NoisyCount estimate;   /* from all counts; never negative, and its parts' add up to it */
     bool passed;           /* it, or a range inside it, passed the threshold */
-    bool in_passed;
-    bool kept; /* it has a probability above zero */
+    bool kept;             /* it has a probability above zero */
+    bool is_beside;        /* it is kept only for lying beside or between ranges that passed */
 } Range;
 
 typedef struct RangeTree {
@@ -35,9 +38,11 @@ static inline bool range_is_point(const Range *range)
     return !(range->low < range->high);
 }
 
+/* Never zero: a single float is as wide as the gap to the next. */
 static inline double range_width(const RangeTree *tree, const Range *range)
 {
-    return range->high - range->low + tree->feature->whole;
+    double least = fmax(fabs(range->low) * (DBL_EPSILON / 2), DBL_TRUE_MIN);
+    return fmax(range->high - range->low + tree->feature->whole, least);
 }
 
 /* Starts with zero, and ranges from 1, 2 and 5 times each power of ten, within the public bounds.

@@ -31,7 +31,7 @@ static double density_at_end(const RangeTree *tree, int tip, int direction)
     if (range_is_point(tree->tips[next])) {
         /* A point mass says nothing about the values around it. */
         int beyond = neighbour(tree, next, direction);
-        if (beyond < 0 || isinf(beside))
+        if (beyond < 0)
             return 0;
         beside = fmin(beside, log_density(tree, tree->tips[beyond]));
     }

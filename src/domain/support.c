@@ -26,9 +26,9 @@ static double plausibility(const Range *range)
     return (range->low < 0 ? 0.2 : 1) / (1 + decades * decades / 4);
 }
 
-static double risk_at(const Tests *tests, const Range *parent, const Range *part)
+static double risk_at(const Tests *tests, const Range *part)
 {
-    if (parent != &tests->tree->root)
+    if (part->is_inner)
         return tests->inner_risk;
     if (part->is_null)
         return tests->tree->feature->nullable ? tests->risk * NULL_RISK : 0;
@@ -57,7 +57,7 @@ static void test_windows(const Tests *tests, Range *range)
         for (int start = 0; start + length <= range->part_count; start++) {
             Range *first = &range->parts[start];
             NoisyCount sum = window_count(tests->tree, first, length);
-            if (noisy_passes(sum, 1) && noisy_passes(sum, share * risk_at(tests, range, first)))
+            if (noisy_passes(sum, 1) && noisy_passes(sum, share * risk_at(tests, first)))
                 for (int i = 0; i < length; i++)
                     first[i].passed = true;
         }
@@ -66,7 +66,7 @@ static void test_windows(const Tests *tests, Range *range)
 
 static void test_ranges(const Tests *tests, Range *range)
 {
-    range->passed = range->kept = false;
+    range->passed = range->kept = range->is_beside = false;
     range->pooled = range->measured;
     if (range->part_count == 0)
         return;
@@ -74,7 +74,6 @@ static void test_ranges(const Tests *tests, Range *range)
     for (int i = 0; i < range->part_count; i++) {
         test_ranges(tests, &range->parts[i]);
         sum = noisy_sum(sum, range->parts[i].pooled);
-        range->parts[i].in_passed = range != &tests->tree->root;
     }
     range->pooled = noisy_pool(range->measured, sum);
     test_windows(tests, range);
@@ -127,7 +126,7 @@ static double rows_at_density(const RangeTree *tree, const Range *kept, double w
 static double margin(const Stretch *stretch, double expected, const Range *beside)
 {
     const Range *last = stretch->first[stretch->direction * (stretch->length - 1)];
-    double least = last->in_passed ? 0.5 : range_is_point(beside) ? 1.8 : 1.2;
+    double least = last->is_inner ? 0.5 : range_is_point(beside) ? 1.8 : 1.2;
     double bar = 0.04 * expected / sqrt(stretch->rows.variance);
     return noisy_deviations(stretch->rows) - CLAMP(bar, least + 0.15 * (stretch->length - 1), 5);
 }
@@ -140,7 +139,7 @@ static void keep_stretch(const RangeTree *tree, const Stretch *stretch, double r
         double even = rows * (range_width(tree, range) / stretch->width);
         double spread = 1 * even * even + 0.05 * range->measured.variance;
         range->pooled.count = noisy_pool(range->measured, (NoisyCount){even, spread}).count;
-        range->kept = true;
+        range->kept = range->is_beside = true;
     }
 }
 
@@ -157,9 +156,8 @@ static void bridge_gap(const RangeTree *tree, Range **before, Range **after)
         keep_stretch(tree, &gap, CLAMP(gap.rows.count, is_plausible * expected / 4, expected));
 }
 
-/* Keeps the stretch after `last` that shows a tail most clearly, if any does. */
-static void follow_tail(const RangeTree *tree, Range **last, int direction, int room,
-                        double max_width)
+/* The stretch after `last` that shows a tail most clearly; empty if none does. */
+static Stretch find_tail(const RangeTree *tree, Range **last, int direction, int room, double reach)
 {
     Stretch stretch = {last + direction, direction};
     Stretch best = {0};
@@ -167,7 +165,7 @@ static void follow_tail(const RangeTree *tree, Range **last, int direction, int 
     while (stretch.length < LESSER(room, MAX_WINDOW)) {
         const Range *next = stretch.first[direction * stretch.length];
         lengthen(tree, &stretch);
-        if (next->kept || stretch.width > max_width || !on_same_side(tree, *last, next))
+        if (next->kept || stretch.width > reach || !on_same_side(tree, *last, next))
             break;
         double cleared = margin(&stretch, rows_at_density(tree, *last, stretch.width), *last);
         if (cleared > best_margin) {
@@ -175,17 +173,20 @@ static void follow_tail(const RangeTree *tree, Range **last, int direction, int 
             best_margin = cleared;
         }
     }
-    keep_stretch(tree, &best, best.rows.count);
+    return best;
 }
 
+/* A tail never reaches further than a few times the width of the run that it belongs to. */
 static void follow_tails(const RangeTree *tree, Range **tips, int count, int direction)
 {
-    double run_width = 0;
+    double reach = 0;
     for (int room = count - 1; room > 0; room--) {
         Range **tip = &tips[direction > 0 ? count - 1 - room : room];
-        run_width = (*tip)->kept ? run_width + range_width(tree, *tip) : 0;
-        if (run_width > 0)
-            follow_tail(tree, tip, direction, room, TAIL_REACH * run_width);
+        double width = range_width(tree, *tip);
+        reach = !(*tip)->kept ? 0 : (*tip)->is_beside ? reach - width : reach + TAIL_REACH * width;
+        reach = fmax(reach, 0);
+        Stretch tail = find_tail(tree, tip, direction, room, reach);
+        keep_stretch(tree, &tail, tail.rows.count);
     }
 }
 
