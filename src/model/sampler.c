@@ -10,9 +10,13 @@
 #include "model/evidence.h"
 #include "model/sequence.h"
 
-/* A distribution over n choices is n + 1 ascending cuts, from 0 to CUT_RANGE. */
+/* A distribution over n choices is ascending cuts: 0, then n ends, then CUT_RANGE as padding. */
 typedef uint32_t Cut;
 #define CUT_RANGE 0x1p31
+#define LANES 4
+#define CUTS_FOR(choices) ((size_t)(choices) + LANES - 1)
+#define LONGEST_SCAN 64
+typedef Cut CutLanes __attribute__((vector_size(LANES * sizeof(Cut))));
 
 typedef struct LeafChoice {
     const Outcome *outcomes;
@@ -27,7 +31,7 @@ typedef struct Step {
     uint64_t key;
     uint64_t order_key; /* shared by nodes that are coordinates of the same points */
     const double *likelihood;
-    /* [row][size + 1]. Rows are filled when first met, so that a few draws cost little. */
+    /* [row][CUTS_FOR(size)]. Rows are filled when first met, so that a few draws cost little. */
     Cut *cuts;
     bool *row_is_filled;
     LeafChoice *modes; /* NULL unless the node is a wanted feature */
@@ -56,6 +60,8 @@ static void fill_cuts(Cut *cuts, const double *masses, int count)
         below += masses[i];
         cuts[i + 1] = (Cut)(below / total * CUT_RANGE);
     }
+    for (size_t i = count + 1; i < CUTS_FOR(count); i++)
+        cuts[i] = (Cut)CUT_RANGE;
 }
 
 /* The choice that a uniform number falls in. */
@@ -63,9 +69,16 @@ static inline int find_choice(const Cut *cuts, int count, uint64_t uniform)
 {
     Cut position = uniform >> 33;
     const Cut *first = cuts;
-    for (int half; (half = count / 2) > 0; count -= half)
-        first = first[half] <= position ? first + half : first;
-    return (int)(first - cuts);
+    for (; count > LONGEST_SCAN; count -= count / 2)
+        first = first[count / 2] <= position ? first + count / 2 : first;
+    /* Counting the cuts passed needs no load to wait for another, as halving does. */
+    CutLanes passed = {0};
+    for (int i = 1; i < count; i += LANES) {
+        CutLanes lanes;
+        memcpy(&lanes, first + i, sizeof lanes);
+        passed += (lanes - (position + 1)) >> 31;
+    }
+    return (int)(first - cuts + passed[0] + passed[1] + passed[2] + passed[3]);
 }
 
 /* Where in its choice the number fell, as a new uniform number. `filler` gives the low bits. */
@@ -78,14 +91,14 @@ static LeafChoice *open_modes(Outcomes outcomes, int mode_count)
 {
     LeafChoice *modes = ALLOCATE(LeafChoice, mode_count);
     double *masses = ALLOCATE(double, outcomes.count);
-    Cut *cuts = ALLOCATE(Cut, outcomes.count + mode_count);
+    Cut *cuts = ALLOCATE(Cut, outcomes.count + mode_count * CUTS_FOR(0));
     for (int i = 0; i < outcomes.count; i++) {
         masses[i] = outcomes.items[i].mass;
         modes[outcomes.items[i].mode].count++;
     }
     for (int mode = 0, first = 0; first < outcomes.count; first += modes[mode++].count) {
         modes[mode].outcomes = outcomes.items + first;
-        modes[mode].cuts = cuts + first + mode;
+        modes[mode].cuts = cuts + first + mode * CUTS_FOR(0);
         fill_cuts(modes[mode].cuts, masses + first, modes[mode].count);
     }
     release(masses);
@@ -138,7 +151,7 @@ Sampler *sampler_open(const Model *model, uint64_t seed, const bool *wanted,
         *step = (Step){.node = node, .node_index = i, .key = key, .likelihood = likelihoods[i]};
         step->order_key = order_key;
         coordinate_init(&step->coordinate, i % SEQUENCE_DIMENSIONS, scramble(key));
-        step->cuts = reallocate(NULL, rows * (node->size + 1), sizeof(Cut));
+        step->cuts = reallocate(NULL, rows * CUTS_FOR(node->size), sizeof(Cut));
         step->row_is_filled = ALLOCATE(bool, rows);
         if (is_wanted(node, wanted))
             step->modes = open_modes(
@@ -157,7 +170,7 @@ static __attribute__((noinline)) void fill_row(const Step *step, size_t row, dou
         size_t cell = row * size + state;
         masses[state] = step->node->weights[cell] * (step->likelihood ? step->likelihood[cell] : 1);
     }
-    fill_cuts(step->cuts + row * (size + 1), masses, size);
+    fill_cuts(step->cuts + row * CUTS_FOR(size), masses, size);
     step->row_is_filled[row] = true;
 }
 
@@ -184,7 +197,7 @@ static inline void draw_state(Sampler *sampler, Step *step)
         row = row * sampler->nodes[*parent].size + sampler->states[*parent];
     if (!step->row_is_filled[row])
         fill_row(step, row, sampler->masses);
-    const Cut *cuts = step->cuts + row * (node->size + 1);
+    const Cut *cuts = step->cuts + row * CUTS_FOR(node->size);
     int state = find_choice(cuts, node->size, (uint64_t)step->uniform << 32);
     sampler->states[step->node_index] = state;
     step->state_cut = cuts + state;
