@@ -37,7 +37,7 @@ PROBES = {
     "dpsynth_compare_verbose": "SELECT FROM dpsynth_compare_verbose('t', 'm')",
     "dpsynth_evaluate": "SELECT FROM dpsynth_evaluate('m')",
     "dpsynth_epsilon": "SELECT dpsynth_epsilon(1, 10, 1, 1e-6)",
-    "the model's relation": "SELECT count(*) FROM m",
+    "the model's relation": "SELECT pg_catalog.count(*) FROM m",
     "dpsynth.models": "TABLE dpsynth.models",
     "dpsynth.metrics": "TABLE dpsynth.metrics",
     "dpsynth.budgets": "TABLE dpsynth.budgets",
