@@ -15,7 +15,7 @@ void quantise_weights(uint16_t *weights, const float *masses, int size)
             largest = masses[state];
     for (int state = 0; state < size; state++) {
         double share = largest > 0 ? (double)masses[state] / largest : 1;
-        weights[state] = share > 0 ? (uint16_t)(LESSER(share, 1) * UINT16_MAX + 0.5) : 0;
+        weights[state] = share > 0 ? (uint16_t)lrint(LESSER(share, 1) * UINT16_MAX) : 0;
     }
 }
 

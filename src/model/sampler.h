@@ -11,10 +11,9 @@ typedef struct NumberRange {
 typedef struct Condition {
     int feature;
     bool allow_null, allow_rare;
+    int range_count, label_count;
     NumberRange *ranges;
-    int range_count;
     char **labels;
-    int label_count;
 } Condition;
 
 typedef struct Draw {

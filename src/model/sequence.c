@@ -45,7 +45,7 @@ static void scramble_directions(uint32_t *directions, Random *random)
 void coordinate_init(Coordinate *coordinate, int dimension, uint64_t key)
 {
     Random random = {key};
-    uint32_t directions[BITS];
+    uint32_t directions[BITS] = {0};
     fill_directions(directions, IRREDUCIBLE_POLYNOMIALS[dimension]);
     scramble_directions(directions, &random);
     for (int digit = 0; digit < INDEX_DIGITS; digit++) {

@@ -42,8 +42,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
         const Model *model = attempt.model;
         NumberRange ranges[] = {{-1, 5.5}, {model->delta, model->epsilon}, {NAN, NAN}};
         Condition conditions[] = {
-            {model->schema.feature_count - 1, true, false, ranges, 3, &attempt.model->method, 1},
-            {0, false, true, ranges, 2, (char *[]){"a"}, 1},
+            {model->schema.feature_count - 1, true, false, 3, 1, ranges, &attempt.model->method},
+            {0, false, true, 2, 1, ranges, (char *[]){"a"}},
         };
         draw_rows(model, NULL, 0);
         if (model->schema.feature_count > 0)
