@@ -7,7 +7,10 @@
 
 #define NOTICE_INTERVAL (5 * USECS_PER_SEC)
 
-static TimestampTz next_notice = DT_NOEND;
+static bool is_training;
+static const char *last_stage;
+static double last_fraction;
+static TimestampTz next_notice;
 
 static void give_notice(const char *stage, double fraction)
 {
@@ -26,13 +29,31 @@ void listen_to_progress(ProgressListener listener)
     progress_listener = listener;
 }
 
+static void stop_progress(void *unused)
+{
+    is_training = false;
+}
+
 void start_progress(void)
 {
+    MemoryContextCallback *callback = palloc(sizeof *callback);
+    *callback = (MemoryContextCallback){stop_progress};
+    MemoryContextRegisterResetCallback(CurrentMemoryContext, callback);
+    is_training = true;
     next_notice = GetCurrentTimestamp() + NOTICE_INTERVAL;
+    report_progress("reading", 0);
 }
 
 void report_progress(const char *stage, double fraction)
 {
     check_cancel();
-    progress_listener(stage, fraction);
+    last_stage = stage;
+    last_fraction = fraction;
+    repeat_progress();
+}
+
+void repeat_progress(void)
+{
+    if (is_training)
+        progress_listener(last_stage, last_fraction);
 }

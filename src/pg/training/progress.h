@@ -6,5 +6,11 @@ typedef void (*ProgressListener)(const char *stage, double fraction);
 /* Takes the place of the notices, for the rest of the process. */
 void listen_to_progress(ProgressListener listener);
 
-/* Work that ends within a few seconds of this call gives no notice. */
+/*
+ * Reports that the source is being read. Reports count until the current memory context goes, but
+ * give no notice in the first few seconds.
+ */
 void start_progress(void);
+
+/* Makes the last report again: for long work whose pace is secret. */
+void repeat_progress(void);

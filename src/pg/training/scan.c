@@ -4,16 +4,24 @@
 #include "tcop/dest.h"
 #include "utils/guc.h"
 
+#include "pg/training/progress.h"
+
+#define ROWS_BETWEEN_REPORTS 256
+
 typedef struct RowReceiver {
     DestReceiver base;
     RowConsumer consume;
     void *context;
     MemoryContext memory;
+    uint64 rows;
 } RowReceiver;
 
 static bool receive_row(TupleTableSlot *slot, DestReceiver *self)
 {
     RowReceiver *receiver = (RowReceiver *)self;
+    /* The fraction stands still, since its steps would give away the exact number of rows. */
+    if (++receiver->rows % ROWS_BETWEEN_REPORTS == 0)
+        repeat_progress();
     slot_getallattrs(slot);
     MemoryContext executor_memory = MemoryContextSwitchTo(receiver->memory);
     receiver->consume(receiver->context, slot->tts_values, slot->tts_isnull);

@@ -10,14 +10,11 @@
 #include "pg/settings.h"
 #include "pg/training/scan.h"
 
-#define ROWS_BETWEEN_REPORTS 256
-
 typedef struct SourceReader {
     RowEncoder *encoder;
     Intake *intake;
     bool has_units; /* if so, the unit's number and value precede the encoder's inputs */
     int64 unit_number;
-    uint64 rows;
 } SourceReader;
 
 void lock_source(Oid source)
@@ -60,10 +57,6 @@ void check_source_readable(const Schema *schema, Oid source, const char *unit)
 static void read_row(void *context, const Datum *values, const bool *nulls)
 {
     SourceReader *reader = context;
-    /* The fraction stands still, since its pace would give away the exact number of rows. */
-    if (reader->rows++ % ROWS_BETWEEN_REPORTS == 0)
-        report_progress(READING_STAGE, 0);
-
     int first_input = 0;
     if (!reader->has_units) {
         intake_start_unit(reader->intake);

@@ -6,8 +6,6 @@
 #include "model/schema.h"
 #include "privacy/curator.h"
 
-#define READING_STAGE "reading"
-
 /* Keeps the source's definition fixed until the transaction ends. */
 void lock_source(Oid source);
 

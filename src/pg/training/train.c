@@ -132,7 +132,6 @@ Oid train_model(const TrainingRequest *request)
     int64 ledger_id = ledger_charge(&checked.charge);
 
     start_progress();
-    report_progress(READING_STAGE, 0);
     read_public_values(checked.schema, request->source);
     Model *model = learn_model(&checked, request->source);
     ledger_confirm(&checked.charge);
