@@ -40,3 +40,5 @@ test: test-unit test-sanitized test-regress test-pgtap test-integration
 
 .PHONY: test test-regress test-pgtap test-integration
 include test/fuzz/fuzz.mk
+
+include test/audit/audit.mk

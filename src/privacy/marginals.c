@@ -164,10 +164,11 @@ static void score_group(void *context, int group, int thread)
                 finest_is_counted = true;
             }
             tally_finest(&finest, finest_counts, &sealed->marginal, sealed->counts);
+            sealed->counted = true;
         } else if (!sealed->counted) {
             tally_rows(scoring->rows, &sealed->marginal, sealed->counts);
+            sealed->counted = true;
         }
-        sealed->counted = true;
         double distance =
             l1_distance(sealed->counts, candidate->estimate, marginal_cells(&sealed->marginal));
         scoring->scores[candidate - scoring->candidates] =
@@ -211,11 +212,13 @@ void select_marginals(Curator *curator, const Candidate *candidates, int candida
     for (int thread = 0; thread < parallel_threads(); thread++)
         REALLOCATE(scoring.finest_counts[thread], MAX_FINEST_CELLS);
     double heaviest = 0;
+    int uncounted = 0, first_counted = candidate_count;
     for (int i = 0; i < candidate_count; i++) {
-        scoring.order[i] = &candidates[i];
+        scoring.order[candidates[i].counts->counted ? --first_counted : uncounted++] =
+            &candidates[i];
         heaviest = fmax(heaviest, fabs(candidates[i].weight));
     }
-    qsort(scoring.order, candidate_count, sizeof *scoring.order, compare_features);
+    qsort(scoring.order, uncounted, sizeof *scoring.order, compare_features);
     for (int done = 0; done < candidate_count; check_cancel())
         done = score_round(curator, &scoring, done, candidate_count);
 

@@ -1,0 +1,206 @@
+"""Plants privacy faults one at a time in a scratch copy, and shows that the checks catch each.
+
+Usage: plant_faults.py [word]    Plants only the faults whose names hold the word.
+"""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+# A program in .build/unit, with its arguments.
+CHECKS = {
+    "noise": ["test_noise"],
+    "curator": ["test_curator"],
+    "accountant": ["test_accountant"],
+    "replay": ["test_replay"],
+    "white-box": ["audit", "gradients"],
+    "black-box": ["audit", "trainings", "mst"],
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    path: str
+    original: str
+    faulty: str
+    caught_by: tuple[str, ...]
+
+    def planted_in(self, text: str) -> str:
+        if text.count(self.original) != 1:
+            raise ValueError(f"{self.name}: {self.path} must hold {self.original!r} exactly once")
+        return text.replace(self.original, self.faulty)
+
+
+RELEASE = "src/privacy/release.c"
+INTAKE = "src/privacy/intake.c"
+METHOD = "src/methods/method.c"
+SGD = "src/privacy/sgd.c"
+NOISE = "normals[i] * (sigma * per_step)"
+BEFORE_DOMAIN = "    curator_calibrate(curator, plan);"
+CLIP = "fmaxf(clip, fabsf(slope) * factors[row])"
+
+FAULTS = [
+    Fault("no noise", RELEASE, NOISE, "0", ("noise", "white-box", "black-box")),
+    Fault("half the noise", RELEASE, NOISE, f"{NOISE} / 2", ("noise", "white-box")),
+    Fault(
+        "noise that never reaches the update",
+        RELEASE,
+        "sum[done + i] = (float)values[i];",
+        "(void)0;",
+        ("noise", "white-box"),
+    ),
+    Fault(
+        "clipping per batch",
+        SGD,
+        "    critic_gradient_norms(critic, pass, factors);",
+        """critic_gradient_norms(critic, pass, factors);
+        float mean = 0;
+        for (int row = 0; row < pass->row_count; row++)
+            mean += factors[row] / pass->row_count;
+        for (int row = 0; row < pass->row_count; row++)
+            factors[row] = mean;""",
+        ("replay",),
+    ),
+    Fault(
+        "rows clipped instead of units",
+        SGD,
+        "GRADIENT_CLIP / (float)curator_max_rows_per_unit(curator)",
+        "GRADIENT_CLIP",
+        ("replay", "white-box"),
+    ),
+    Fault(
+        "batches of a fixed size",
+        RELEASE,
+        "secret_geometric(curator->secret, scale);",
+        "count ? floor(scale) : secret_below(curator->secret, scale + 1);",
+        ("noise",),
+    ),
+    Fault(
+        "exact row count",
+        METHOD,
+        "llround(source_rows)",
+        "({ extern const size_t *curator_coded_rows(); *curator_coded_rows(curator); })",
+        ("replay", "black-box"),
+    ),
+    Fault(
+        "exact bounds",
+        METHOD,
+        BEFORE_DOMAIN,
+        BEFORE_DOMAIN
+        + """
+        #include "privacy/rows.h"
+        const CodedRows *rows = curator_coded_rows(curator);
+        for (int feature = 0; feature < rows->feature_count; feature++) {
+            Feature *own = &schema->features[feature];
+            double max = 1;
+            for (size_t row = 0; own->kind == FEATURE_NUMBER && row < rows->row_count; row++)
+                max = fmax(max, fmin(rows->cells[feature][row].number, own->max));
+            own->max = max;
+        }""",
+        ("replay", "black-box"),
+    ),
+    Fault(
+        "no category threshold",
+        RELEASE,
+        "if (count < threshold)",
+        "if (count < -INFINITY)",
+        ("curator", "replay", "black-box"),
+    ),
+    Fault(
+        "exact category frequencies",
+        "src/privacy/histograms.c",
+        "    ReleasedLabel *labels = ALLOCATE(",
+        """for (int i = 0; i < frequent.count; i++) {
+            frequent.passed[i].count = 0;
+            for (size_t row = 0; row < curator->rows.row_count; row++)
+                frequent.passed[i].count +=
+                    curator->rows.cells[feature][row].key == frequent.passed[i].key;
+        }
+        ReleasedLabel *labels = ALLOCATE(""",
+        ("replay",),
+    ),
+    Fault(
+        "a generator loss on real rows",
+        "src/privacy/marginals.c",
+        "    return counts;",
+        """for (int cell = 0; cell < cells; cell++)
+            counts[cell] = 0.999 * counts[cell] + 0.001 * sealed->counts[cell];
+        return counts;""",
+        ("replay",),
+    ),
+    Fault(
+        "a unit cap that is not enforced",
+        INTAKE,
+        "intake->unit_is_held && position < cap",
+        "intake->unit_is_held",
+        ("curator", "replay", "white-box"),
+    ),
+    Fault(
+        "a memory limit on the exact count",
+        INTAKE,
+        "holding_rate(intake, curator->source_rows)",
+        "holding_rate(intake, (double)intake->counted)",
+        ("curator", "replay"),
+    ),
+    Fault(
+        "a choice that ignores the unit",
+        "src/privacy/marginals.c",
+        "heaviest * curator->guarantee.max_rows_per_unit",
+        "heaviest",
+        ("replay",),
+    ),
+    Fault(
+        "an accountant that rounds losses down",
+        "src/privacy/losses.c",
+        "fmin(fmax((with - exp(loss) * without) / gap, 0), with)",
+        "0",
+        ("accountant",),
+    ),
+]
+
+
+def passes(copy: Path, check: str) -> bool:
+    program, *arguments = CHECKS[check]
+    target = f".build/unit/{program}"
+    built = subprocess.run(["make", "-s", target], cwd=copy, capture_output=True, text=True)
+    if built.returncode != 0:
+        sys.exit(built.stderr)
+    ran = subprocess.run([copy / target, *arguments], capture_output=True, text=True)
+    output = ran.stdout + ran.stderr
+    # A crash is not the check's doing. An uncaught failure is the curator refusing.
+    if ran.returncode != 0 and not any(
+        verdict in output for verdict in ("error: Failure!", "VIOLATED", "uncaught failure")
+    ):
+        sys.exit(f"{check} ended without a verdict:\n{output}")
+    return ran.returncode == 0
+
+
+def main() -> int:
+    faults = [fault for fault in FAULTS if " ".join(sys.argv[1:]) in fault.name]
+    missed = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = Path(scratch, "dpsynth")
+        shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "*.o", "*.d", "*.so"))
+        for check in sorted({check for fault in faults for check in fault.caught_by}):
+            if not passes(copy, check):
+                sys.exit(f"{check} fails with no fault planted")
+        for fault in faults:
+            path = copy / fault.path
+            sound = path.read_text()
+            path.write_text(fault.planted_in(sound))
+            escaped = [check for check in fault.caught_by if passes(copy, check)]
+            path.write_text(sound)
+            missed += len(escaped)
+            verdict = "MISSED by" if escaped else "caught by"
+            print(f"{fault.name:40}{verdict} {', '.join(escaped or fault.caught_by)}", flush=True)
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

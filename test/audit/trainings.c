@@ -1,0 +1,104 @@
+/*
+ * Black-box: the attacker sees only the finished model. The canary is odd in every way at once: an
+ * outlier, a new category, and a combination of public categories that nobody else has.
+ */
+#include "audit/bound.h"
+#include "base/common.h"
+#include "model/sampler.h"
+#include "support/host.h"
+#include "support/people.h"
+
+#define TRIALS 400
+#define UNITS 1000
+#define SAMPLED_ROWS 5000
+#define CANARY_CITY "Atlantis"
+#define CANARY_INCOME 1e9
+
+static const Guarantee GUARANTEE = {1, 1e-5, 1};
+
+enum {
+    ROW_COUNT,
+    RANGE,
+    CATEGORY,
+    COMBINATION,
+    ATTACKS
+};
+static const char *const ATTACK_NAMES[] = {"row count", "range", "category", "combination"};
+
+static Model *train(const Method *method, bool with_canary)
+{
+    Curator *curator = curator_open(GUARANTEE, PERSON_FEATURES);
+    Intake *intake = intake_open(curator, 1 << 24);
+    Person canary = {0, {.number = 110}, {.number = CANARY_INCOME}, 2, 1, CANARY_CITY, "canary"};
+    take_in_people(intake, (People){&canary, with_canary});
+    take_in_people(intake, ordinary_people(UNITS, 1));
+    intake_close(intake);
+    return synthesize_people(method, curator, GUARANTEE);
+}
+
+static bool is_label(const Leaf *leaf, const char *label)
+{
+    return leaf->kind == LEAF_LABEL && strcmp(leaf->label, label) == 0;
+}
+
+static double income_reach(const Leaf *leaf)
+{
+    return leaf->kind == LEAF_NUMBERS ? leaf->high : 0;
+}
+
+static double is_canary_city(const Leaf *leaf)
+{
+    return is_label(leaf, CANARY_CITY);
+}
+
+static double best_leaf(const Domain *domain, double (*score)(const Leaf *))
+{
+    double best = 0;
+    for (const Mode *mode = domain->modes; mode < domain->modes + domain->mode_count; mode++)
+        for (int leaf = 0; leaf < mode->leaf_count; leaf++)
+            best = GREATER(best, score(&mode->leaves[leaf]));
+    return best;
+}
+
+static double sampled_combinations(const Model *model)
+{
+    const bool wanted[PERSON_FEATURES] = {[PLAN] = true, [ACTIVE] = true};
+    Sampler *sampler = sampler_open(model, 1, wanted, NULL, 0);
+    int hits = 0;
+    for (int row = 0; row < SAMPLED_ROWS; row++) {
+        Draw draws[PERSON_FEATURES];
+        sampler_draw(sampler, row, 0, draws);
+        hits += is_label(draws[PLAN].leaf, "2") && is_label(draws[ACTIVE].leaf, "1");
+    }
+    return hits;
+}
+
+static bool audit_method(const Method *method)
+{
+    Scores scores = scores_new(ATTACKS, TRIALS);
+    for (int trial = 0; trial < TRIALS; trial++)
+        for (int side = 0; side < 2; side++) {
+            const Model *model = train(method, side);
+            *score_at(&scores, side, ROW_COUNT, trial) = (double)model->row_count;
+            *score_at(&scores, side, RANGE, trial) =
+                best_leaf(&model->domains[INCOME], income_reach);
+            *score_at(&scores, side, CATEGORY, trial) =
+                best_leaf(&model->domains[CITY], is_canary_city);
+            *score_at(&scores, side, COMBINATION, trial) = sampled_combinations(model);
+            release_all();
+        }
+    Bound bound = lower_bound(&scores, GUARANTEE.delta);
+    return report(method->name, ATTACK_NAMES[bound.attack], TRIALS, bound.epsilon,
+                  GUARANTEE.epsilon);
+}
+
+bool audit_trainings(const char *only_method)
+{
+    if (only_method)
+        return audit_method(find_method(only_method));
+    bool passed = true;
+    for (const Method *const *method = METHODS; *method; method++)
+        if ((*method)->is_private)
+            passed &= audit_method(*method);
+    return passed;
+}

@@ -1,0 +1,164 @@
+"""dpsynth's accounting, held to Google's dp-accounting."""
+
+import json
+import math
+import re
+
+import psycopg
+import pytest
+from dp_accounting.pld import privacy_loss_distribution as pld
+from scipy.special import expit
+from scipy.stats import norm
+
+SGD_SETTINGS = [
+    (rate, noise_multiplier, steps, delta)
+    for rate in (0.001, 0.04, 0.5, 1)
+    for noise_multiplier in (0.6, 1.5, 12)
+    for steps, delta in ((1, 1e-5), (40, 1e-11), (2000, 1e-6))
+]
+
+
+def reference_sgd(rate, noise_multiplier, steps, interval, upper=True):
+    return pld.from_gaussian_mechanism(
+        noise_multiplier,
+        sampling_prob=rate,
+        value_discretization_interval=interval,
+        pessimistic_estimate=upper,
+        use_connect_dots=upper,
+    ).self_compose(steps)
+
+
+def epsilon_of(db, *arguments):
+    return db.execute("SELECT dpsynth_epsilon(%s, %s, %s, %s)", arguments).fetchone()[0]
+
+
+def test_epsilon_lies_between_the_lower_bound_and_just_above_the_estimate(db):
+    for rate, noise_multiplier, steps, delta in SGD_SETTINGS:
+        epsilon = epsilon_of(db, rate, noise_multiplier, steps, delta)
+        interval = min(epsilon, 5 * math.sqrt(epsilon)) / (100 * math.sqrt(steps + 16))
+        lower, estimate = (
+            reference_sgd(rate, noise_multiplier, steps, interval, upper).get_epsilon_for_delta(
+                delta
+            )
+            for upper in (False, True)
+        )
+        setting = (rate, noise_multiplier, steps, delta)
+        assert lower <= epsilon, setting
+        assert 0.999 * estimate <= epsilon <= 1.005 * estimate, setting
+
+
+def test_epsilon_of_nothing_is_zero(db):
+    assert epsilon_of(db, 0.0, 1.0, 100, 1e-6) == 0
+    assert epsilon_of(db, 0.1, 1.0, 0, 1e-6) == 0
+    assert epsilon_of(db, 1e-300, 1e300, 1, 1e-6) == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        ((1.5, 1.0, 1, 1e-6), "sampling_rate"),
+        ((math.nan, 1.0, 1, 1e-6), "sampling_rate"),
+        ((0.1, 0.0, 1, 1e-6), "noise_multiplier"),
+        ((0.1, math.inf, 1, 1e-6), "noise_multiplier"),
+        ((0.1, 1.0, -1, 1e-6), "steps"),
+        ((0.1, 1.0, 10**12, 1e-6), "steps"),
+        ((0.1, 1.0, 1, 0.0), "delta"),
+        ((0.1, 1.0, 1, 1.0), "delta"),
+    ],
+)
+def test_epsilon_refuses_what_is_out_of_range(db, arguments, named):
+    with pytest.raises(psycopg.errors.InvalidParameterValue, match=named) as refusal:
+        epsilon_of(db, *arguments)
+    assert refusal.value.diag.message_hint
+
+
+def recompute_epsilon(mechanisms, delta):
+    """The composition of docs/privacy.md, from the catalog's list alone."""
+    added_epsilon = mu_squared = threshold_delta = 0
+    sgd = None
+    for entry in mechanisms:
+        times, sensitivity = entry["times"], entry["sensitivity"]
+        match entry["mechanism"]:
+            case "discrete_laplace":
+                added_epsilon += times * sensitivity / entry["scale"]
+            case "gaussian":
+                mu_squared += times * (sensitivity / entry["sigma"]) ** 2
+            case "thresholded_gaussian":
+                mu_squared += times * (sensitivity / entry["sigma"]) ** 2
+                margin = (entry["threshold"] - sensitivity) / entry["sigma"]
+                threshold_delta += times * sensitivity * norm.sf(margin)
+            case "exponential":
+                mu_squared += times * (2 * norm.isf(expit(-sensitivity / entry["scale"]))) ** 2
+            case "subsampled_gaussian":
+                assert sgd is None, "DP-SGD has one rate and one noise multiplier"
+                sgd = (entry["sampling_rate"], entry["sigma"] / sensitivity, times)
+            case unknown:
+                pytest.fail(f"no rule for the mechanism {unknown}")
+
+    interval = math.sqrt(mu_squared) / 2000
+    losses = reference_sgd(1, 1 / math.sqrt(mu_squared), 1, interval)
+    if sgd:
+        losses = losses.compose(reference_sgd(*sgd, interval))
+    rest = losses.get_epsilon_for_delta(delta - threshold_delta)
+    return added_epsilon + rest - math.log1p(-threshold_delta)
+
+
+def train_every_private_method(db, source, epsilon, delta, options):
+    """Yields each method's name, once a model of that name is trained."""
+    db.execute("SELECT dpsynth_set_budget(%s, 1000, 0.1)", (source,))
+    train = "SELECT dpsynth_train(%s, %s, %s, %s, %s, %s)"
+    with pytest.raises(psycopg.errors.InvalidParameterValue) as unknown:
+        db.execute(train, ("model", source, epsilon, delta, "?", "{}"))
+    methods = re.findall(r"(\w+)[,.]", unknown.value.diag.message_hint)
+    assert "dpctgan" in methods
+    for method in methods:
+        try:
+            db.execute(
+                train, (method, source, epsilon, delta, method, json.dumps(options | {"epochs": 1}))
+            )
+        except psycopg.errors.InvalidParameterValue as refusal:
+            assert "gives no privacy" in str(refusal)
+        else:
+            yield method
+
+
+@pytest.mark.parametrize(
+    ("epsilon", "delta", "options"),
+    [(1, 1e-5, {}), (12, 1e-9, {"unit": "person", "max_rows_per_unit": 3})],
+)
+def test_the_listed_mechanisms_add_up_to_the_epsilon_charged(db, epsilon, delta, options):
+    db.execute("""
+        CREATE TABLE visits AS
+        SELECT i / 4 AS person, i % 70 AS age, 'ward ' || i % 5 AS ward, i % 3 = 0 AS urgent
+        FROM generate_series(1, 4000) AS i""")
+    for method in train_every_private_method(db, "visits", epsilon, delta, options):
+        mechanisms, *charge = db.execute(
+            """SELECT mechanisms, ledger.epsilon, ledger.delta
+               FROM dpsynth.models JOIN dpsynth.ledger ON ledger.id = ledger_id
+               WHERE models.method = %s""",
+            (method,),
+        ).fetchone()
+        assert charge == [epsilon, delta]
+        assert 0.99 * epsilon <= recompute_epsilon(mechanisms, delta) <= epsilon, method
+
+
+# The chance that a canary passes a threshold is under 1e-8 for each model.
+def test_nothing_of_one_odd_person_shows_in_a_model(db):
+    db.execute("""
+        CREATE TABLE patients AS
+        SELECT i AS person, 'ward ' || i % 5 AS ward, (i % 90)::float8 AS weight
+        FROM generate_series(1, 5000) AS i
+        UNION ALL SELECT 0, 'canary', 987654321 FROM generate_series(1, 5000)""")
+    notices = []
+    db.add_notice_handler(
+        lambda notice: notices.append(f"{notice.message_primary} {notice.message_detail}")
+    )
+    options = {"unit": "person", "max_rows_per_unit": 2}
+    for method in train_every_private_method(db, "patients", 10, 1e-8, options):
+        blob = db.execute("SELECT dpsynth_export(%s)", (method,)).fetchone()[0]
+        assert b"ward 3" in blob and b"canary" not in blob, method
+        rows, heavy = db.execute(
+            f"SELECT count(*), count(*) FILTER (WHERE weight BETWEEN 5e8 AND 2e9) FROM {method}"
+        ).fetchone()
+        assert 4000 < rows < 6000 and heavy == 0, method
+    assert not re.search("canary|987654321|10000|5001", " ".join(notices))

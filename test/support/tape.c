@@ -1,0 +1,239 @@
+#include "support/tape.h"
+
+#include <stdio.h>
+
+#include "base/common.h"
+#include "privacy/release.h"
+#include "privacy/state.h"
+#include "support/unit.h"
+
+typedef struct Span {
+    void *items;
+    size_t count, size;
+} Span;
+
+#define SPAN(items, count) ((Span){(void *)(items), count, sizeof *(items)})
+
+typedef struct Entry {
+    char call[256]; /* the function and its public arguments */
+    Span input, output;
+} Entry;
+
+static struct {
+    Entry *entries;
+    int count, position, extra_units;
+    bool replaying;
+    double widest;
+} tape;
+
+void tape_record(void)
+{
+    tape = (typeof(tape)){0};
+}
+
+void tape_replay(void)
+{
+    tape.replaying = true;
+    tape.position = 0;
+    tape.widest = 0;
+}
+
+void tape_set_extra_units(int count)
+{
+    tape.extra_units = count;
+}
+
+double tape_finish_replay(void)
+{
+    assert_int_equal(tape.position, tape.count);
+    return tape.widest;
+}
+
+bool tape_holds(const char *call)
+{
+    for (int i = 0; i < tape.count; i++)
+        if (strncmp(tape.entries[i].call, call, strlen(call)) == 0)
+            return true;
+    return false;
+}
+
+__attribute__((format(printf, 1, 2))) static Entry *next_entry(const char *format, ...)
+{
+    Entry entry = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(entry.call, sizeof entry.call, format, arguments);
+    va_end(arguments);
+    if (!tape.replaying) {
+        if (tape.count % 1024 == 0)
+            REALLOCATE(tape.entries, tape.count + 1024);
+        tape.entries[tape.count++] = entry;
+    }
+    assert_string_equal(entry.call,
+                        tape.position < tape.count ? tape.entries[tape.position].call : "the end");
+    return &tape.entries[tape.position++];
+}
+
+static Span copy_of(Span span)
+{
+    return (Span){duplicate(span.items, span.count, span.size), span.count, span.size};
+}
+
+static void check_input(Entry *entry, Span input, double (*distance)(Span, Span),
+                        double sensitivity)
+{
+    if (!tape.replaying) {
+        entry->input = copy_of(input);
+        return;
+    }
+    double share = distance(entry->input, input) / sensitivity;
+    if (!(share <= 1 + 1e-9))
+        print_error("the input moved past its sensitivity in: %s\n", entry->call);
+    assert_between(share, 0, 1 + 1e-9);
+    if (entry != tape.entries)
+        tape.widest = fmax(tape.widest, share);
+}
+
+/* Returns a copy of the recorded output. */
+static Span recorded_output(Entry *entry, Span output)
+{
+    if (!tape.replaying)
+        entry->output = copy_of(output);
+    return copy_of(entry->output);
+}
+
+static void restore_output(Entry *entry, Span output)
+{
+    Span recorded = recorded_output(entry, output);
+    if (output.count > 0)
+        memcpy(output.items, recorded.items, output.count * output.size);
+    release(recorded.items);
+}
+
+static double gap_at(Span a, Span b, size_t i)
+{
+    return a.size == sizeof(float) ? (double)((float *)a.items)[i] - ((float *)b.items)[i]
+                                   : ((double *)a.items)[i] - ((double *)b.items)[i];
+}
+
+static double l2_distance(Span a, Span b)
+{
+    double squares = 0;
+    for (size_t i = 0; i < a.count; i++)
+        squares += gap_at(a, b, i) * gap_at(a, b, i);
+    return sqrt(squares);
+}
+
+static double largest_gap(Span a, Span b)
+{
+    double largest = 0;
+    for (size_t i = 0; i < a.count && !isnan(largest); i++)
+        if (!(fabs(gap_at(a, b, i)) <= largest))
+            largest = fabs(gap_at(a, b, i));
+    return largest;
+}
+
+/* How many keys are in one ascending list and not in the other. */
+static double unmatched_keys(Span a, Span b)
+{
+    const uint64_t *first = a.items, *second = b.items;
+    size_t matched = 0;
+    for (size_t i = 0, j = 0; i < a.count && j < b.count;) {
+        int order = COMPARE(first[i], second[j]);
+        matched += order == 0;
+        i += order <= 0;
+        j += order >= 0;
+    }
+    return (double)(a.count + b.count - 2 * matched);
+}
+
+#define WRAP(function) typeof(function) __real_##function, __wrap_##function
+
+WRAP(release_count);
+double __wrap_release_count(Curator *curator, double rows)
+{
+    Entry *entry = next_entry("count");
+    check_input(entry, SPAN(&rows, 1), l2_distance, curator_max_rows_per_unit(curator));
+    double noisy = __real_release_count(curator, rows);
+    restore_output(entry, SPAN(&noisy, 1));
+    return noisy;
+}
+
+WRAP(release_gaussian);
+void __wrap_release_gaussian(Curator *curator, const char *purpose, double *values, size_t count,
+                             double sensitivity, double cost)
+{
+    Entry *entry = next_entry("gaussian %s %zu %a %a", purpose, count, sensitivity, cost);
+    check_input(entry, SPAN(values, count), l2_distance, sensitivity);
+    __real_release_gaussian(curator, purpose, values, count, sensitivity, cost);
+    restore_output(entry, SPAN(values, count));
+}
+
+WRAP(release_choices);
+void __wrap_release_choices(Curator *curator, const char *purpose, const double *scores, int count,
+                            double sensitivity, double cost, int picks, int *chosen)
+{
+    Entry *entry = next_entry("choices %s %d %a %a %d", purpose, count, sensitivity, cost, picks);
+    check_input(entry, SPAN(scores, count), largest_gap, sensitivity);
+    __real_release_choices(curator, purpose, scores, count, sensitivity, cost, picks, chosen);
+    restore_output(entry, SPAN(chosen, picks));
+}
+
+WRAP(release_frequent_keys);
+FrequentKeys __wrap_release_frequent_keys(Curator *curator, const uint64_t *keys, size_t key_count,
+                                          size_t null_count, double cost)
+{
+    uint64_t *all = ALLOCATE(uint64_t, key_count + null_count);
+    for (size_t i = 0; i < key_count + null_count; i++)
+        all[i] = i < key_count ? keys[i] : CELL_NULL.key;
+    Entry *entry = next_entry("keys %a", cost);
+    check_input(entry, SPAN(all, key_count + null_count), unmatched_keys,
+                curator_max_rows_per_unit(curator));
+
+    FrequentKeys frequent =
+        __real_release_frequent_keys(curator, keys, key_count, null_count, cost);
+    Span passed = recorded_output(entry, SPAN(frequent.passed, frequent.count));
+    restore_output(next_entry("nulls"), SPAN(&frequent.null_count, 1));
+    return (FrequentKeys){passed.items, (int)passed.count, frequent.null_count};
+}
+
+WRAP(draw_batch);
+Batch __wrap_draw_batch(Curator *curator)
+{
+    Batch drawn = __real_draw_batch(curator);
+    size_t extra = tape.extra_units, count = 0, *shared = ALLOCATE(size_t, drawn.count);
+    for (size_t i = 0; i < drawn.count; i++)
+        if (drawn.units[i] >= extra)
+            shared[count++] = drawn.units[i] - extra;
+    Span recorded = recorded_output(next_entry("batch"), SPAN(shared, count));
+
+    size_t *units = ALLOCATE(size_t, extra + recorded.count);
+    for (size_t i = 0; i < extra + recorded.count; i++)
+        units[i] = i < extra ? i : ((size_t *)recorded.items)[i - extra] + extra;
+    return (Batch){units, extra + recorded.count};
+}
+
+WRAP(release_gradient);
+void __wrap_release_gradient(Curator *curator, float *sum, size_t count)
+{
+    Entry *entry = next_entry("gradient %zu", count);
+    check_input(entry, SPAN(sum, count), l2_distance, 1);
+    __real_release_gradient(curator, sum, count);
+    restore_output(entry, SPAN(sum, count));
+}
+
+WRAP(draw_parts);
+int *__wrap_draw_parts(Curator *curator, int part_count)
+{
+    int *parts = __real_draw_parts(curator, part_count);
+    restore_output(next_entry("parts %d", part_count),
+                   SPAN(parts + tape.extra_units, curator->rows.unit_count - tape.extra_units));
+    return parts;
+}
+
+/* Progress is public too. */
+WRAP(report_progress);
+void __wrap_report_progress(const char *stage, double fraction)
+{
+    next_entry("progress %s %a", stage, fraction);
+}
