@@ -63,7 +63,8 @@ static CheckedRequest check_request(const TrainingRequest *request)
     lock_source(request->source);
     Schema *schema = describe_source(request->source, options);
     check_source_readable(schema, request->source, options->unit);
-    check_model_name(request->model_name, schema, options->replace);
+    if (request->model_name)
+        check_model_name(request->model_name, schema, options->replace);
     return (CheckedRequest){
         .method = method,
         .options = options,
@@ -77,6 +78,11 @@ static CheckedRequest check_request(const TrainingRequest *request)
                    .unit = options->unit,
                    .max_rows_per_unit = options->max_rows_per_unit},
     };
+}
+
+Schema *preview_training(const TrainingRequest *request)
+{
+    return check_request(request).schema;
 }
 
 void check_training(const TrainingRequest *request)

@@ -5,6 +5,8 @@
 
 #include "fmgr.h"
 
+#include "model/schema.h"
+
 typedef struct TrainingRequest {
     const char *model_name;
     Oid source;
@@ -15,6 +17,9 @@ typedef struct TrainingRequest {
 
 /* From the arguments of dpsynth_train, or of a function with the same ones. */
 TrainingRequest training_request(FunctionCallInfo fcinfo);
+
+/* Checks all but the budget, and says how columns would be treated. The name may be NULL. */
+Schema *preview_training(const TrainingRequest *request);
 
 /* Raises whatever can be refused without reading a row or charging the budget. */
 void check_training(const TrainingRequest *request);
