@@ -88,8 +88,8 @@ static bool zoom(Survey *survey, RangeTree *tree)
 static void refine(const Survey *survey, RangeTree *tree, int round)
 {
     double noise = survey_noise(survey, survey->allowance);
-    double tips_wanted = 10 * pow(3.5, round - 1);
-    double least_rows = fmax(6 * noise, survey->rows.count / tips_wanted);
+    double tips_wanted = 12 * pow(3.5, round - 1);
+    double least_rows = fmax(5 * noise, survey->rows.count / tips_wanted);
     double least_width = kept_extent(tree) / fmin(tips_wanted, 64);
     double *parts = ALLOCATE(double, tree->finite_count);
     for (int tip = 0; tip < tree->finite_count; tip++) {

@@ -189,13 +189,14 @@ static void cut_at_multiples(Cuts *cuts, double step)
 {
     const Range *range = cuts->range;
     double roundest = roundest_grain(range, step);
-    bool may_guess = roundest >= step && (step >= 10 || !cuts->tree->feature->whole);
+    bool is_negligible = step >= 10 || !cuts->tree->feature->whole;
+    bool may_guess = roundest >= step && (is_negligible || (step > 1 && roundest >= 10));
     double first = steps_above(range->low, step);
     for (int i = 0; i <= (int)(steps_below(range->high, step) - first); i++) {
         double start = grain_multiple(first + i, step);
         cut_at(cuts, start);
         if (may_guess && is_multiple(start, roundest) && cuts->starts[cuts->count - 1] == start) {
-            cuts->is_guess[cuts->count - 1] = true;
+            cuts->is_guess[cuts->count - 1] = is_negligible;
             cut_at(cuts, value_after(cuts->tree, start));
         }
     }
