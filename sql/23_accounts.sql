@@ -89,7 +89,7 @@ RETURNS TABLE (source regclass, source_name text, epsilon_cap float8, epsilon_sp
 LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT a.source, a.source_name,
-           b.epsilon_cap, least(b.epsilon_spent, 1e308),
+           b.epsilon_cap, b.epsilon_spent,
            dpsynth.remainder(b.epsilon_cap, b.epsilon_spent),
            b.delta_cap, b.delta_spent, dpsynth.remainder(b.delta_cap, b.delta_spent),
            b.trainings, b.units[1],

@@ -16,7 +16,7 @@ COMMENT ON FUNCTION dpsynth_revoke_budget(regclass, regrole) IS 'Undoes dpsynth_
 
 CREATE FUNCTION dpsynth.may_read_source(source regclass, columns name[],
                                         reader name DEFAULT current_user)
-RETURNS boolean AS 'MODULE_PATHNAME', 'dpsynth_may_read_source' LANGUAGE c STABLE PARALLEL RESTRICTED;
+RETURNS boolean AS 'MODULE_PATHNAME', 'dpsynth_may_read_source' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION dpsynth.may_read_source IS
     'Whether a role may read these columns (NULL: all) of every row of a source';
 

@@ -26,7 +26,9 @@ def load(session, table, temporary=False):
 
 def train(session, source, epsilon, delta=1e-6, model=None, **options):
     query = "SELECT dpsynth_train(%s, %s, %s::float8, %s, options => %s)"
-    return one(session, query, model or unique("m"), source, epsilon, delta, json.dumps(QUICK | options))
+    return one(
+        session, query, model or unique("m"), source, epsilon, delta, json.dumps(QUICK | options)
+    )
 
 
 def set_cap(session, source, epsilon, delta=None):

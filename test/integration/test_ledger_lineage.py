@@ -187,7 +187,9 @@ def test_the_unit_follows_renames_and_views_and_is_never_mixed(db):
     db.execute("ALTER TABLE t ADD other int")
     train(db, "t", 1, unit="person")
     db.execute("ALTER TABLE t RENAME person TO who; ALTER TABLE t RENAME other TO person")
-    db.execute("CREATE VIEW v AS SELECT flag, a AS b, a / 2 AS half FROM (SELECT flag, who AS a FROM t) s")
+    db.execute(
+        "CREATE VIEW v AS SELECT flag, a AS b, a / 2 AS half FROM (SELECT flag, who AS a FROM t) s"
+    )
     train(db, "v", 1, unit="b")
     for source, options, message in [
         ("t", {}, 'protecting unit "who", not single rows'),
@@ -206,18 +208,26 @@ def test_dropping_and_renaming_leave_the_catalog_right(db, connect):
     for model in ("s.kept", "s.dropped", "last"):
         train(owner, "t", 1, model=model)
     models = "SELECT model::text, source::text FROM dpsynth.models ORDER BY 1"
-    stored = "SELECT count(*) FROM dpsynth.model_store"
+    stored = """
+        SELECT ARRAY[(SELECT count(*) FROM dpsynth.model_store),
+                     (SELECT count(*) FROM dpsynth.metric_store),
+                     (SELECT count(*) FROM dpsynth.recipe_store),
+                     (SELECT count(*) FROM dpsynth.materialization_store)]
+    """
+    owner.execute("SELECT dpsynth_materialize('last', 's.plain', 1)")
 
     owner.execute("DROP FOREIGN TABLE s.dropped; ALTER TABLE s.kept RENAME TO m")
     db.execute("ALTER SCHEMA s RENAME TO z; ALTER TABLE t RENAME TO u")
     assert db.execute(models).fetchall() == [("last", "u"), ("z.m", "u")]
-    assert one(db, stored) == 2
+    assert one(db, stored) == [2, 2, 2, 1]
     owner.execute("DROP TABLE u; DROP SCHEMA z CASCADE")
     assert db.execute(models).fetchall() == [("last", None)]
-    assert one(db, stored) == 1
+    assert one(db, stored) == [1, 1, 1, 0]
     db.execute(f"DROP OWNED BY {name}; DROP ROLE {name}")
-    assert one(db, stored) == 0
-    assert db.execute("SELECT source, charged_by FROM dpsynth.ledger").fetchall() == [(None, name)] * 3
+    assert one(db, stored) == [0, 0, 0, 0]
+    assert (
+        db.execute("SELECT source, charged_by FROM dpsynth.ledger").fetchall() == [(None, name)] * 3
+    )
     assert db.execute("SELECT source_name, epsilon_spent FROM dpsynth.budgets").fetchall() == [
         ("public.u", 3)
     ]

@@ -3,11 +3,16 @@
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
-import psycopg
 import pytest
 from clusters import wait_until
 from psycopg import errors
 from spending import balance, is_blocked, load, one, refused, set_cap, train
+
+WORKERS = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'dpsynth ledger'"
+
+
+def first_row(session, query):
+    return lambda: session.execute(query).fetchone()
 
 
 @pytest.mark.parametrize("level", ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"])
@@ -154,23 +159,42 @@ def test_interrupting_a_charge_leaves_no_worker_and_no_model(db, connect, victim
         "ALTER TABLE dpsynth.ledger_store ADD CHECK (stall())"
     )
     caller = connect()
-    workers = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'dpsynth ledger'"
     with ThreadPoolExecutor() as pool:
         training = pool.submit(train, caller, "t", 1)
-        worker = wait_until(db_row(db, workers + " AND wait_event = 'PgSleep'"))
+        worker = wait_until(first_row(db, WORKERS + " AND wait_event = 'PgSleep'"))
         if victim == "caller":
             caller.cancel()
         else:
             db.execute("SELECT pg_terminate_backend(%s)", worker)
         expected = errors.QueryCanceled if victim == "caller" else errors.StatementCompletionUnknown
         assert isinstance(training.exception(), expected)
-    assert db.execute(workers).fetchone() is None
+    assert db.execute(WORKERS).fetchone() is None
     assert one(db, "SELECT count(*) FROM dpsynth.models") == 0
     set_cap(db, "t", 1)
 
 
-def db_row(session, query):
-    return lambda: session.execute(query).fetchone()
+def test_a_prepared_transaction_keeps_no_hold_on_the_ledger(new_cluster):
+    with new_cluster({"max_prepared_transactions": 1}).connect() as db:
+        db.execute("CREATE EXTENSION dpsynth")
+        load(db, "t")
+        db.execute("BEGIN")
+        train(db, "t", 1)
+        db.execute("PREPARE TRANSACTION 'first'")
+        train(db, "t", 2)
+        db.execute("ROLLBACK PREPARED 'first'")
+        assert balance(db, "t") == (3, 10)
+
+
+def test_no_row_is_read_until_a_synchronous_standby_has_the_charge(new_cluster):
+    cluster = new_cluster({"synchronous_standby_names": "absent", "synchronous_commit": "local"})
+    with cluster.connect() as db, cluster.connect() as caller, ThreadPoolExecutor() as pool:
+        db.execute("CREATE EXTENSION dpsynth")
+        load(db, "t")
+        training = pool.submit(train, caller, "t", 1)
+        worker = wait_until(first_row(db, WORKERS + " AND wait_event = 'SyncRep'"))
+        db.execute("SELECT pg_terminate_backend(%s)", worker)
+        assert isinstance(training.exception(), errors.StatementCompletionUnknown)
+        assert one(db, "SELECT count(*) FROM dpsynth.models") == 0
 
 
 def test_no_free_worker_slot_fails_closed(new_cluster):
@@ -200,7 +224,7 @@ def test_sixteen_sessions_race_for_the_last_of_a_budget(db, connect, spent_befor
         start.wait()
         try:
             return train(sessions[number], ["t", "part", "v"][number % 3], 3)
-        except psycopg.errors.ConfigurationLimitExceeded:
+        except errors.ConfigurationLimitExceeded:
             return None
 
     with ThreadPoolExecutor(len(sessions)) as pool:
@@ -230,7 +254,9 @@ def test_a_partition_attached_between_charge_and_scan_is_not_read_for_free(db, c
     )
     with ThreadPoolExecutor() as pool:
         training = pool.submit(train, connect(), "t", 1)
-        wait_until(db_row(db, "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"))
+        wait_until(
+            first_row(db, "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+        )
         db.execute("ALTER TABLE t ATTACH PARTITION late DEFAULT")
         db.execute("SELECT pg_advisory_unlock(1)")
         assert isinstance(training.exception(), errors.SerializationFailure)

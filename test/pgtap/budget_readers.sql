@@ -23,6 +23,8 @@ CREATE VIEW over_forced AS SELECT a FROM whole WHERE a IN (TABLE forced);
 CREATE VIEW invoked_whole WITH (security_invoker) AS TABLE whole;
 CREATE VIEW invoked_closed WITH (security_invoker) AS TABLE closed;
 CREATE VIEW invoked_filtered WITH (security_invoker) AS TABLE filtered;
+CREATE VIEW invoked_a WITH (security_invoker) AS SELECT a FROM partly;
+CREATE VIEW invoked_row WITH (security_invoker) AS SELECT partly::text AS a FROM partly;
 CREATE VIEW nested AS TABLE invoked_filtered;
 CREATE VIEW by_user AS SELECT a FROM closed WHERE a::text = current_user;
 CREATE VIEW by_setting AS SELECT a FROM closed WHERE a::text = current_setting('application_name');
@@ -42,6 +44,7 @@ FROM (VALUES ('reader', 'whole', NULL, true), ('reader', 'whole', '{a,gone}', tr
              ('reader', 'unfiltered', '{a}', true), ('reader', 'over_forced', '{a}', false),
              ('reader', 'invoked_whole', '{a}', true), ('reader', 'invoked_closed', '{a}', false),
              ('reader', 'invoked_filtered', '{a}', false), ('reader', 'nested', '{a}', false),
+             ('reader', 'invoked_a', '{a}', true), ('reader', 'invoked_row', '{a}', false),
              ('reader', 'by_user', '{a}', false), ('keeper', 'by_user', '{a}', true),
              ('reader', 'by_setting', '{a}', false),
              ('reader', 'gone', '{a}', false)) AS cases(role, source, columns, expected);
@@ -52,6 +55,12 @@ SELECT ok(NOT dpsynth.may_read_source('filtered', NULL, 'source_reader'),
           'turning row_security off lifts no filter');
 ALTER ROLE source_reader BYPASSRLS;
 SELECT ok(dpsynth.may_read_source('filtered', NULL, 'source_reader'), 'BYPASSRLS does');
+REVOKE SELECT ON forced FROM source_reader;
+SELECT ok(NOT dpsynth.may_read_source('over_forced', NULL, 'source_reader'),
+          'but not a filter on the owner of a view');
+REVOKE SELECT ON closed FROM source_keeper;
+SELECT ok(NOT dpsynth.may_read_source('lent', NULL, 'source_reader'),
+          'a view is closed once its owner cannot read it');
 REVOKE USAGE ON SCHEMA readable FROM source_reader;
 SELECT ok(NOT dpsynth.may_read_source('whole', NULL, 'source_reader'), 'the schema must be open');
 

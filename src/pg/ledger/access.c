@@ -1,12 +1,14 @@
 #include "pg/ledger/access.h"
 
 #include "access/relation.h"
+#include "access/sysattr.h"
 #include "access/transam.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parse_relation.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/acl.h"
 #include "utils/array.h"
@@ -33,6 +35,19 @@ static bool may_select_all(Oid relation, Oid role)
            pg_attribute_aclcheck_all(relation, role, ACL_SELECT, ACLMASK_ALL) == ACLCHECK_OK;
 }
 
+static bool may_select(Oid source, const List *columns, Oid role)
+{
+    if (pg_class_aclcheck(source, role, ACL_SELECT) == ACLCHECK_OK)
+        return true;
+    ListCell *cell;
+    foreach(cell, columns) {
+        AttrNumber column = get_attnum(source, lfirst(cell));
+        if (column <= 0 || pg_attribute_aclcheck(source, column, role, ACL_SELECT) != ACLCHECK_OK)
+            return false;
+    }
+    return pg_attribute_aclcheck_all(source, role, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
+}
+
 static bool may_tell_readers_apart(Oid function, void *unused)
 {
     if (func_volatile(function) == PROVOLATILE_IMMUTABLE)
@@ -43,20 +58,44 @@ static bool may_tell_readers_apart(Oid function, void *unused)
            strcmp(name, "current_setting") == 0 || strstr(name, "has_");
 }
 
+static bool may_select_used_columns(const Query *query, RangeTblEntry *entry, Oid role)
+{
+#if PG_VERSION_NUM >= 160000
+    const Bitmapset *used = getRTEPermissionInfo(query->rteperminfos, entry)->selectedCols;
+#else
+    const Bitmapset *used = entry->selectedCols;
+#endif
+    List *columns = NIL;
+    for (int bit = -1; (bit = bms_next_member(used, bit)) >= 0;) {
+        AttrNumber column = bit + FirstLowInvalidHeapAttributeNumber;
+        if (column == InvalidAttrNumber)
+            return may_select_all(entry->relid, role);
+        columns = lappend(columns, get_attname(entry->relid, column, false));
+    }
+    return may_select(entry->relid, columns, role);
+}
+
+static bool inputs_may_hide_rows(const Query *query, const ViewWalk *walk)
+{
+    ListCell *cell;
+    foreach(cell, query->rtable) {
+        RangeTblEntry *entry = lfirst(cell);
+        if (entry->rtekind == RTE_RELATION && entry->relid != walk->view &&
+            (!may_select_used_columns(query, entry, walk->checked_as) ||
+             may_hide_rows(entry->relid, walk->reader, walk->checked_as, walk)))
+            return true;
+    }
+    return false;
+}
+
 static bool view_may_hide_rows(Node *node, void *context)
 {
     const ViewWalk *walk = context;
     if (!node)
         return false;
     if (IsA(node, Query))
-        return query_tree_walker((Query *)node, view_may_hide_rows, context,
-                                 QTW_EXAMINE_RTES_BEFORE);
-    if (IsA(node, RangeTblEntry)) {
-        const RangeTblEntry *entry = (RangeTblEntry *)node;
-        return entry->rtekind == RTE_RELATION && entry->relid != walk->view &&
-               ((walk->checked_as == walk->reader && !may_select_all(entry->relid, walk->reader)) ||
-                may_hide_rows(entry->relid, walk->reader, walk->checked_as, walk));
-    }
+        return inputs_may_hide_rows((Query *)node, walk) ||
+               query_tree_walker((Query *)node, view_may_hide_rows, context, 0);
     /* WHERE tenant = current_user is row security by other means. */
     if (!walk->reader_is_owner && ((IsA(node, SQLValueFunction) && exprType(node) == NAMEOID) ||
                                    check_functions_in_node(node, may_tell_readers_apart, NULL)))
@@ -66,9 +105,11 @@ static bool view_may_hide_rows(Node *node, void *context)
 
 static bool may_hide_rows(Oid relation, Oid reader, Oid checked_as, const ViewWalk *outer)
 {
+    /* A filter on the view's owner hides nothing from a reader who can go around the view. */
     if (get_rel_relkind(relation) != RELKIND_VIEW)
         return check_enable_rls(relation, checked_as, true) == RLS_ENABLED &&
-               check_enable_rls(relation, reader, true) == RLS_ENABLED;
+               (check_enable_rls(relation, reader, true) == RLS_ENABLED ||
+                !may_select_all(relation, reader));
     for (const ViewWalk *walk = outer; walk; walk = walk->outer)
         if (walk->view == relation)
             return true;
@@ -84,19 +125,6 @@ static bool may_hide_rows(Oid relation, Oid reader, Oid checked_as, const ViewWa
     return view_may_hide_rows(query, &walk);
 }
 
-static bool may_select(Oid source, const List *columns, Oid role)
-{
-    if (pg_class_aclcheck(source, role, ACL_SELECT) == ACLCHECK_OK)
-        return true;
-    ListCell *cell;
-    foreach(cell, columns) {
-        AttrNumber column = get_attnum(source, lfirst(cell));
-        if (column <= 0 || pg_attribute_aclcheck(source, column, role, ACL_SELECT) != ACLCHECK_OK)
-            return false;
-    }
-    return pg_attribute_aclcheck_all(source, role, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
-}
-
 bool may_read_source(Oid source, const List *columns, Oid role)
 {
     Oid schema = get_rel_namespace(source);
@@ -104,7 +132,8 @@ bool may_read_source(Oid source, const List *columns, Oid role)
            DatumGetBool(DirectFunctionCall3(has_schema_privilege_id_id, ObjectIdGetDatum(role),
                                             ObjectIdGetDatum(schema),
                                             CStringGetTextDatum("USAGE"))) &&
-           may_select(source, columns, role) && !may_hide_rows(source, role, role, NULL);
+           may_select(source, columns, role) &&
+           (superuser_arg(role) || !may_hide_rows(source, role, role, NULL));
 }
 
 PG_FUNCTION_INFO_V1(dpsynth_may_read_source);
