@@ -135,15 +135,21 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     FROM (SELECT bool_or(blocker = pg_backend_pid()) FROM waits GROUP BY pid) AS workers(is_held_up)
 $$;
 COMMENT ON FUNCTION dpsynth.is_held_up_by_this_session IS
-    'Whether a job''s worker waits for a lock of this session, directly or through others';
+    'Whether a job''s worker waits for a lock of this session, even through others; NULL if none runs';
 
 CREATE FUNCTION dpsynth_wait(job bigint) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     entry dpsynth.jobs := dpsynth.find_job(job);
     pause float8 := 0.005;
+    is_held_up boolean;
+    last_busy timestamptz := clock_timestamp();
 BEGIN
     WHILE entry.state IN ('queued', 'running') LOOP
+        is_held_up := dpsynth.is_held_up_by_this_session(entry.pid);
+        IF is_held_up IS NOT NULL OR pg_is_in_recovery() THEN
+            last_busy := clock_timestamp();
+        END IF;
         IF NOT entry.committed THEN
             RAISE active_sql_transaction USING
                 MESSAGE = format('job %s cannot start until this transaction commits', job),
@@ -152,10 +158,14 @@ BEGIN
             RAISE active_sql_transaction USING
                 MESSAGE = format('this transaction''s snapshot would never show job %s end', job),
                 HINT = 'Wait in a READ COMMITTED transaction.';
-        ELSIF dpsynth.is_held_up_by_this_session(entry.pid) THEN
+        ELSIF is_held_up THEN
             RAISE deadlock_detected USING
                 MESSAGE = format('job %s is waiting for a lock that this transaction holds', job),
                 HINT = 'Commit before waiting. The job goes on.';
+        ELSIF clock_timestamp() - last_busy > interval '10 seconds' THEN
+            RAISE configuration_limit_exceeded USING
+                MESSAGE = format('no worker is taking job %s, which stays queued', job),
+                HINT = 'Raise max_worker_processes, or dpsynth.max_jobs if it is 0.';
         END IF;
         PERFORM pg_sleep(pause);
         pause := least(pause * 1.2, 0.1);

@@ -5,6 +5,7 @@ CREATE TABLE dpsynth.materialization_store (
     id bigint PRIMARY KEY DEFAULT pg_catalog.nextval('dpsynth.materialization_ids'),
     target dpsynth.relation_id NOT NULL,
     model dpsynth.relation_id,
+    private boolean NOT NULL,
     row_count bigint,
     schedule text,
     retrain_epsilon float8,
@@ -18,8 +19,8 @@ SELECT pg_catalog.pg_extension_config_dump('dpsynth.materialization_ids', '');
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 CREATE VIEW dpsynth.materializations WITH (security_barrier) AS
-SELECT id, relation.oid::regclass AS target, nullif(model::oid, 0)::regclass AS model, row_count,
-       schedule, retrain_epsilon, refreshed_at
+SELECT id, relation.oid::regclass AS target, nullif(model::oid, 0)::regclass AS model, private,
+       row_count, schedule, retrain_epsilon, refreshed_at
 FROM dpsynth.materialization_store JOIN pg_class AS relation ON relation.oid = target
 WHERE pg_has_role(relation.relowner, 'USAGE') OR has_any_column_privilege(relation.oid, 'SELECT');
 SET LOCAL search_path = @extschema@, pg_temp;
@@ -29,17 +30,23 @@ COMMENT ON VIEW dpsynth.materializations IS
 COMMENT ON COLUMN dpsynth.materializations.id IS 'How its job in pg_cron refers to it';
 COMMENT ON COLUMN dpsynth.materializations.target IS 'The table';
 COMMENT ON COLUMN dpsynth.materializations.model IS 'The model it is filled from; NULL if dropped';
+COMMENT ON COLUMN dpsynth.materializations.private IS
+    'False if it was made from a non-private model, and so may be as secret as the source';
 COMMENT ON COLUMN dpsynth.materializations.row_count IS 'NULL for as many as the model has';
 COMMENT ON COLUMN dpsynth.materializations.schedule IS 'When pg_cron refreshes it; NULL for never';
 COMMENT ON COLUMN dpsynth.materializations.retrain_epsilon IS
     'What each scheduled refresh spends on retraining; NULL for nothing';
 COMMENT ON COLUMN dpsynth.materializations.refreshed_at IS 'When it was last filled';
 
+-- TRUNCATE would block readers, and show an empty table to older snapshots. In one statement,
+-- foreign keys to the table hold if the keys come back; counting makes the DELETE go first.
 -- Columns are matched by name, so the table's owner may add and drop some.
 CREATE FUNCTION dpsynth.fill_statement(target oid, model oid, row_count bigint) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT format('INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE '
-                  'SELECT %2$s FROM @extschema@.dpsynth_sample(NULL::%3$s, %4$s)',
+    SELECT format('WITH dpsynth_deleted AS (DELETE FROM ONLY %1$s RETURNING true) '
+                  'INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE '
+                  'SELECT %2$s FROM @extschema@.dpsynth_sample(NULL::%3$s, %4$s) '
+                  'WHERE (SELECT pg_catalog.count(*) FROM dpsynth_deleted) IS NOT NULL',
                   target::regclass, string_agg(quote_ident(attname), ', '), model::regclass,
                   coalesce(row_count::text,
                            format('(SELECT pg_catalog.count(*) FROM %s)', model::regclass)))
@@ -47,7 +54,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WHERE filled.attrelid = target AND sampled.attrelid = model
       AND filled.attnum > 0 AND filled.attgenerated = '' AND NOT attisdropped
 $$;
-COMMENT ON FUNCTION dpsynth.fill_statement IS 'The INSERT that fills a materialized table';
+COMMENT ON FUNCTION dpsynth.fill_statement IS 'The statement that replaces the rows of a materialized table';
 
 -- It names the table by its id, which neither a rename nor a restore changes.
 CREATE FUNCTION dpsynth.cron_command(id bigint) RETURNS text LANGUAGE sql IMMUTABLE

@@ -182,6 +182,24 @@ def test_a_view_cannot_regain_the_workers_own_role(db, connect, statement):
         wait(session, submit(session, source="ladder"))
 
 
+def test_a_job_follows_the_sessions_settings(db, connect):
+    create_people(db)
+    db.execute('CREATE SCHEMA "é"')
+    session = connect(client_encoding="LATIN1")
+    session.execute("""
+        SET search_path = "é", public; SET lock_timeout = '30s';
+        SET default_transaction_isolation = serializable; SET exit_on_error = on""")
+    assert wait(db, submit(session)) == '"é".m'
+
+
+def test_a_job_that_gets_no_slot_for_its_charge_fails_unpaid(new_cluster):
+    settings = {"max_worker_processes": 1, "max_logical_replication_workers": 0}
+    _, db = start_with_people(new_cluster, settings)
+    with pytest.raises(errors.OperationalError, match="job 1 failed"):
+        wait(db, submit(db))
+    assert epsilon_spent(db) == 0
+
+
 def test_replacing_in_the_background_keeps_views(db):
     create_people(db)
     wait(db, submit(db))
@@ -256,6 +274,8 @@ def test_with_no_free_worker_slot_a_job_waits_unpaid(new_cluster):
     job = submit(db)
     assert any("stays queued" in warning for warning in warnings)
     assert (states(db), epsilon_spent(db)) == (["queued"], 0)
+    with pytest.raises(errors.ConfigurationLimitExceeded, match="stays queued"):
+        wait(db, job)
     db.execute("ALTER SYSTEM RESET max_worker_processes")
     cluster.stop()
     cluster.start()

@@ -73,6 +73,29 @@ def test_mistakes_leave_nothing_behind(db, connect):
     assert value(db, "SELECT count(*) FROM t") == 5
 
 
+def test_a_refresh_keeps_foreign_keys_to_the_table(db):
+    train(db)
+    db.execute("""
+        SELECT dpsynth_materialize('m', 't', 1); ALTER TABLE t DROP a, DROP b, ADD id int UNIQUE;
+        ALTER TABLE t ADD a int, ALTER id SET DEFAULT 1; UPDATE t SET id = 1;
+        CREATE TABLE child (id int REFERENCES t (id)); INSERT INTO child VALUES (1);
+        SELECT dpsynth_refresh('t')""")
+    assert value(db, "SELECT count(*) FROM child JOIN t USING (id)") == 1
+
+
+def test_a_private_table_never_gets_rows_that_are_not(db):
+    train(db)
+    db.execute("""
+        SELECT dpsynth_materialize('m', 't', 50);
+        SELECT dpsynth_train('m', 'people', 'Infinity', method => 'smote',
+                             options => '{"replace": true}');
+        SELECT dpsynth_materialize('m', 'secret', 50); SELECT dpsynth_refresh('secret')""")
+    with pytest.raises(errors.ObjectNotInPrerequisiteState, match="no longer private"):
+        db.execute("SELECT dpsynth_refresh('t')")
+    marked = "SELECT array_agg(private ORDER BY id) FROM dpsynth.materializations"
+    assert value(db, marked) == [True, False]
+
+
 def test_triggers_run_as_the_tables_owner(db, connect):
     train(db)
     role = new_role(db)

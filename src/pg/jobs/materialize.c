@@ -8,8 +8,10 @@
 #include "utils/varlena.h"
 
 #include "pg/catalog/query.h"
+#include "pg/serving/access.h"
 #include "pg/serving/arguments.h"
 #include "pg/serving/relation.h"
+#include "pg/serving/store.h"
 #include "pg/training/ownership.h"
 #include "pg/training/retrain.h"
 
@@ -71,31 +73,50 @@ Datum dpsynth_materialize(PG_FUNCTION_ARGS)
     }
 
     Oid target = create_table(PG_GETARG_TEXT_PP(1), model);
-    catalog_query(
-        "INSERT INTO dpsynth.materialization_store "
-        "(target, model, row_count, schedule, retrain_epsilon) VALUES ($1, $2, $3, $4, $5)",
-        ARGUMENTS(oid_argument(target), oid_argument(model), row_count, schedule, retrain_epsilon));
+    bool is_private = model_is_private(load_model(model));
+    catalog_query("INSERT INTO dpsynth.materialization_store "
+                  "(target, model, private, row_count, schedule, retrain_epsilon) "
+                  "VALUES ($1, $2, $3, $4, $5, $6)",
+                  ARGUMENTS(oid_argument(target), oid_argument(model), bool_argument(is_private),
+                            row_count, schedule, retrain_epsilon));
     if (!schedule.is_null)
         run_query("SELECT dpsynth.schedule_refresh($1, $2)",
                   ARGUMENTS(oid_argument(target), text_argument(cron_database())));
     fill_table(target, model, row_count);
+    if (!is_private)
+        ereport(WARNING, errmsg("model \"%s\" is not private", get_rel_name(model)),
+                errhint("Keep \"%s\" as secret as the source.", get_rel_name(target)));
     PG_RETURN_OID(target);
 }
 
-/* Returns its model and row count. The lock holds back writers and other refreshes, not readers. */
+/* Returns its model, row count and privacy. The lock holds back writers, and no reader. */
 static QueryResult lock_materialization(FunctionCallInfo fcinfo, Oid *owner)
 {
     require_argument(fcinfo, 0, "target");
     Oid target = PG_GETARG_OID(0);
     *owner = lock_own_relation(target, ShareRowExclusiveLock);
-    QueryResult entry = catalog_query(
-        "SELECT model::oid, row_count FROM dpsynth.materialization_store WHERE target = $1",
-        ARGUMENTS(oid_argument(target)));
+    QueryResult entry = catalog_query("SELECT model::oid, row_count, private FROM "
+                                      "dpsynth.materialization_store WHERE target = $1",
+                                      ARGUMENTS(oid_argument(target)));
     if (entry.count == 0)
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
                 errmsg("\"%s\" was not made by dpsynth_materialize", get_rel_name(target)),
                 errhint("The view dpsynth.materializations lists the tables that were."));
     return entry;
+}
+
+/*
+ * The table's grants were made for private rows. This comes after the fill, so that it also sees a
+ * replacement that was committed just before it.
+ */
+static void require_still_private(Oid model, Oid target)
+{
+    if (catalog_query("SELECT FROM dpsynth.model_store WHERE model = $1 AND private",
+                      ARGUMENTS(oid_argument(model)))
+            .count == 0)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("the model of \"%s\" is no longer private", get_rel_name(target)),
+                errhint("Replace it with a private one, or materialize it under another name."));
 }
 
 PG_FUNCTION_INFO_V1(dpsynth_refresh);
@@ -120,11 +141,11 @@ Datum dpsynth_refresh(PG_FUNCTION_ARGS)
     /* Triggers and index expressions are the owner's, and get no rights beyond the owner's. */
     bool is_owner = owner == GetUserId();
     SavedRole saved = is_owner ? (SavedRole){0} : become_role(owner);
-    /* TRUNCATE would block readers, and show an empty table to older snapshots. */
-    run_query(psprintf("DELETE FROM %s", relation_sql_name(target)), NULL);
     fill_table(target, model, row_count);
     if (!is_owner)
         restore_role(saved);
+    if (DatumGetBool(result_value(&entry, 0, 2, NULL)))
+        require_still_private(model, target);
     PG_RETURN_VOID();
 }
 

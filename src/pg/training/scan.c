@@ -45,8 +45,9 @@ static void set_for_scan(const char *name, const char *value)
 static void execute_into(const char *sql, RowReceiver *receiver)
 {
     int level = NewGUCNestLevel();
-    /* A parallel worker would write its error to the log before it could be stripped. */
+    /* Either would send an error to the log before it could be stripped. */
     set_for_scan("max_parallel_workers_per_gather", "0");
+    set_for_scan("exit_on_error", "off");
     /* Compiling cannot be cancelled, and costs more than it saves on a plain scan. */
     set_for_scan("jit", "off");
     SPI_connect();

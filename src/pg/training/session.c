@@ -31,9 +31,9 @@ static List *all_settings(void)
     return list;
 }
 
-static bool is_lasting(const Setting *setting)
+static bool is_custom(const Setting *setting)
 {
-    return strchr(setting->name, '.') || strcmp(setting->name, "search_path") == 0;
+    return strchr(setting->name, '.');
 }
 
 /* Roles and the transaction's own properties are not reset with the rest, and do not travel. */
@@ -43,14 +43,25 @@ static bool is_changed(const Setting *setting)
            strcmp(setting->name, "transaction_timeout") != 0;
 }
 
-static Datum collect_settings(GucContext context, bool lasting_only)
+/* Unchanged ones count too, since the role that a worker connects as may have changed them. */
+static bool matters_to_job(const Setting *setting)
+{
+    return is_custom(setting) || is_changed(setting);
+}
+
+static bool matters_to_retraining(const Setting *setting)
+{
+    return is_custom(setting) && is_changed(setting);
+}
+
+static Datum collect_settings(GucContext context, bool (*matters)(const Setting *))
 {
     ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
     ListCell *cell;
     foreach(cell, all_settings()) {
         const Setting *setting = lfirst(cell);
         if (setting->context != context ||
-            !(is_lasting(setting) || (is_changed(setting) && !lasting_only)))
+            !(matters(setting) || strcmp(setting->name, "search_path") == 0))
             continue;
         const char *value = GetConfigOption(setting->name, false, false);
         if (value)
@@ -62,19 +73,27 @@ static Datum collect_settings(GucContext context, bool lasting_only)
 
 Datum session_settings(GucContext context)
 {
-    return collect_settings(context, false);
+    return collect_settings(context, matters_to_job);
 }
 
 Datum lasting_settings(void)
 {
-    return collect_settings(PGC_USERSET, true);
+    return collect_settings(PGC_USERSET, matters_to_retraining);
 }
 
 void apply_settings(Datum settings, GucContext context)
 {
-    ArrayType *array = DatumGetArrayTypeP(settings);
-    if (ARR_NDIM(array) > 0)
-        ProcessGUCArray(array, context, PGC_S_SESSION, GUC_ACTION_SAVE);
+    ArrayIterator items = array_create_iterator(DatumGetArrayTypeP(settings), 0, NULL);
+    Datum item;
+    for (bool is_null; array_iterate(items, &item, &is_null);) {
+        char *name = TextDatumGetCString(item);
+        char *value = name + strcspn(name, "=");
+        *value++ = 0;
+        /* A library loaded since may have made it privileged, so set only what differs. */
+        const char *present = GetConfigOption(name, true, false);
+        if (!present || strcmp(present, value) != 0)
+            set_config_option(name, value, context, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+    }
 }
 
 void forget_login_settings(void)

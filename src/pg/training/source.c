@@ -21,8 +21,8 @@ void lock_source(Oid source)
 {
     LockRelationOid(source, AccessShareLock);
     if (!get_rel_name(source))
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-                errmsg("the source does not exist"), errhint("It may have been dropped."));
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE), errmsg("the source does not exist"),
+                errhint("It may have been dropped."));
 }
 
 static char *select_inputs(const RowEncoder *encoder, Oid source, const char *unit)
