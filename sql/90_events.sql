@@ -74,6 +74,22 @@ EXECUTE FUNCTION dpsynth.follow_ddl();
 ALTER EVENT TRIGGER dpsynth_follow_ddl ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER dpsynth_follow_ddl IS 'Keeps one budget across partitions, renames and reloads';
 
+-- In place of foreign keys, which a parallel restore could not load. Temporary models vanish
+-- without an event, and are swept from model_store later.
+CREATE FUNCTION dpsynth.forget_model() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    DELETE FROM dpsynth.metric_store WHERE model = OLD.model;
+    DELETE FROM dpsynth.recipe_store WHERE model = OLD.model;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION dpsynth.forget_model IS 'Removes the metrics and options of a deleted model';
+
+CREATE TRIGGER forget_model AFTER DELETE ON dpsynth.model_store
+FOR EACH ROW EXECUTE FUNCTION dpsynth.forget_model();
+ALTER TABLE dpsynth.model_store ENABLE ALWAYS TRIGGER forget_model;
+
 -- Names stay behind, so that a table loaded under one of them inherits the spend.
 CREATE FUNCTION dpsynth.forget_dropped() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER
@@ -101,9 +117,7 @@ BEGIN
 
     DELETE FROM dpsynth.model_store WHERE model = ANY (dropped);
     UPDATE dpsynth.model_store SET source = NULL WHERE source = ANY (dropped);
-    DELETE FROM dpsynth.metric_store WHERE model = ANY (dropped);
     UPDATE dpsynth.metric_store SET holdout = NULL WHERE holdout = ANY (dropped);
-    DELETE FROM dpsynth.recipe_store WHERE model = ANY (dropped) AND model <> 0::oid;
     DELETE FROM dpsynth.materialization_store WHERE target = ANY (dropped);
     UPDATE dpsynth.materialization_store SET model = NULL WHERE model = ANY (dropped);
     UPDATE dpsynth.job_store SET model = NULL WHERE model = ANY (dropped);
@@ -117,5 +131,5 @@ ALTER EVENT TRIGGER dpsynth_forget_dropped ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER dpsynth_forget_dropped IS 'Removes dropped relations from the catalog';
 
 REVOKE EXECUTE ON FUNCTION dpsynth.touched_roots, dpsynth.record_owner, dpsynth.rename_unit,
-    dpsynth.follow_ddl, dpsynth.forget_dropped FROM PUBLIC;
+    dpsynth.follow_ddl, dpsynth.forget_model, dpsynth.forget_dropped FROM PUBLIC;
 

@@ -118,6 +118,16 @@ def test_a_dump_may_leave_out_the_source(db, connect, restore):
     refused(copy, "t", 2)
 
 
+def test_pg_read_all_data_can_dump_one_schema_with_the_catalog(db, connect, restore):
+    name, _ = new_role(db, connect)
+    db.execute(f"GRANT pg_read_all_data TO {name}; CREATE SCHEMA s")
+    load(db, "s.t")
+    train(db, "s.t", 1, model="s.m")
+    copy = connect(dbname=restore("custom", "-U", name, "-n", "s", "-e", "dpsynth"))
+    assert copy.execute("TABLE s.m").fetchall() == db.execute("TABLE s.m").fetchall()
+    assert balance(copy, "s.t") == (1, 10)
+
+
 def test_a_dump_restores_where_its_roles_do_not_exist(db, connect):
     name, owner = new_role(db, connect)
     load(owner, "t")

@@ -262,3 +262,12 @@ def test_drop_extension_leaves_nothing_behind(db):
     db.execute("ALTER TABLE t RENAME TO u; DROP TABLE u")
     assert one(db, "SELECT to_regnamespace('dpsynth') IS NULL AND to_regclass('m') IS NULL")
     assert one(db, "SELECT count(*) FROM pg_event_trigger") == 0
+
+
+def test_a_temporary_model_leaves_no_metrics_behind(db):
+    load(db, "t")
+    train(db, "t", 1, model="pg_temp.passing")
+    db.execute("DISCARD TEMP")
+    train(db, "t", 1, model="m")
+    for store in ("model_store", "metric_store", "recipe_store"):
+        assert db.execute(f"SELECT model::text FROM dpsynth.{store}").fetchall() == [("public.m",)]

@@ -65,6 +65,7 @@ def test_create_extension_in_the_same_transaction(db):
     load(db, "t")
     db.execute("DROP EXTENSION dpsynth")
     db.execute("BEGIN; CREATE EXTENSION dpsynth")
+    assert one(db, "SHOW search_path") == '"$user", public'
     set_cap(db, "t", 3)
     db.execute("SELECT dpsynth_grant_budget('t', 'pg_monitor'); SAVEPOINT before")
     with pytest.raises(errors.ActiveSqlTransaction, match="Commit CREATE EXTENSION first"):
