@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import psycopg
 import pytest
@@ -142,6 +143,22 @@ def test_a_dump_restores_where_its_roles_do_not_exist(db, connect):
     )
     assert balance(db, "t") == (15, 20)
     assert one(db, "SELECT charged_by FROM dpsynth.ledger") == name
+
+
+def test_the_dump_of_every_release_restores(db):
+    dumps = list((Path(__file__).parents[1] / "releases").glob("dump-*.sql"))
+    assert dumps
+    for dump in dumps:
+        db.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        run("psql", "-X1", "-v", "ON_ERROR_STOP=1", "-f", dump, db.info.dbname)
+        sampled = db.execute("SELECT * FROM dpsynth_sample(NULL::people_synth, 20, 7)").fetchall()
+        assert sampled == db.execute("TABLE seeded").fetchall()
+        budgets = db.execute("SELECT epsilon_left, unit, spenders FROM dpsynth.budgets")
+        assert budgets.fetchall() == [(1, "person", ["pg_monitor"])]
+        assert one(db, "SELECT count(*) FROM dpsynth.metrics") > 0
+        assert one(db, "SELECT dpsynth_wait(1)") == "people_synth"
+        db.execute("SELECT dpsynth_refresh('people_plain', retrain_epsilon => 1)")
+        assert balance(db, "people") == (6, 6)
 
 
 def test_a_standby_serves_everything_and_takes_over_the_ledger(new_cluster):

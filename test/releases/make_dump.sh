@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Writes the dump of this release, which every later release must restore. Run it once for each
+# release, and never change an older dump:
+#     test/tools/with_cluster.sh test/releases/make_dump.sh
+set -euo pipefail
+
+psql -qX -v ON_ERROR_STOP=1 >/dev/null <<'SQL'
+CREATE TABLE people (person int, region text NOT NULL, income numeric(8, 2), active boolean);
+INSERT INTO people
+SELECT i / 2, (ARRAY['north', 'south'])[1 + i % 2], 100 * (i % 7), i % 3 = 0
+FROM generate_series(1, 2000) AS i;
+SELECT dpsynth_set_budget('people', 6), dpsynth_grant_budget('people', 'pg_monitor');
+SELECT dpsynth_train_async('people_synth', 'people', 5, options => '{"unit": "person",
+    "max_rows_per_unit": 2, "epochs": 1, "latent_points": 16, "generator_layers": [4]}');
+SELECT dpsynth_wait(1);
+SELECT dpsynth_materialize('people_synth', 'people_plain', 5);
+CREATE TABLE seeded AS SELECT * FROM dpsynth_sample(NULL::people_synth, 20, 7);
+SQL
+
+version=$(psql -AtX -c "SELECT extversion FROM pg_extension WHERE extname = 'dpsynth'")
+pg_dump --no-owner --exclude-table-data people |
+    grep -vE '^(--|\\(un)?restrict |$)' >"$(dirname "$0")/dump-$version.sql"
