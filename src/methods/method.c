@@ -11,10 +11,13 @@
 #define FIT_START 0.15
 #define FIT_END 0.85
 
-extern const Method DPCTGAN;
+extern const Method DPCTGAN, AIM, MST, SMOTE;
 
 const Method *const METHODS[] = {
     &DPCTGAN,
+    &AIM,
+    &MST,
+    &SMOTE,
     NULL,
 };
 

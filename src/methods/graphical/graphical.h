@@ -1,0 +1,57 @@
+/*
+ * A graphical model that grows to hold noisy marginals, and is fitted to them. It starts from the
+ * domain stage's counts. A feature is modelled at the finest resolution that was measured; inside
+ * those bins, its modes keep their one-way shares.
+ */
+#pragma once
+
+#include "methods/graphical/field.h"
+#include "methods/marginals/resolutions.h"
+#include "methods/method.h"
+
+/* In the cells of junction_size. It bounds a pass to about a millisecond, and weights to 2 MB. */
+#define MAX_MODEL_SIZE 160000
+
+/* What is known about one term. Repeated measurements are averaged. */
+typedef struct Evidence {
+    double *counts;
+    double precision; /* 0 until it is measured */
+    float *potentials;
+} Evidence;
+
+typedef struct Graphical {
+    const Training *training;
+    Domain *domains; /* with counts that one-way measurements improve */
+    float **shares;  /* mode_shares of each */
+    Resolutions *resolutions;
+    Junction junction;
+    /* Term f is the one-way marginal of feature f. Measured marginals follow. */
+    Marginal *terms;
+    Evidence *evidence;
+    int term_count;
+    Field *field; /* as last fitted; NULL after a change */
+} Graphical;
+
+/* Resolutions so fine that a tree of pairs could pass MAX_MODEL_SIZE are left out. */
+Graphical *graphical_new(const Training *training);
+
+/* Makes room for a marginal, and returns its term. The size with it must be finite. */
+int graphical_admit(Graphical *model, const Marginal *marginal);
+
+/* Records a measurement of a term. That of a one-way term has a count for every mode. */
+void graphical_observe(Graphical *model, int term, const double *counts, double noise);
+
+/* Enough for a fit that starts from the one before and only guides the next choice. */
+#define QUICK_PASSES 20
+int final_passes(const Settings *settings);
+void graphical_fit(Graphical *model, int passes);
+
+/*
+ * The counts that a fitted model gives `wanted`, from its probabilities for the same features at
+ * other resolutions. Exact where `known` is no coarser than either `wanted` or the junction.
+ */
+float *graphical_rebin(const Graphical *model, const Marginal *known, const float *probabilities,
+                       const Marginal *wanted);
+
+/* Needs a fitted model. */
+Network graphical_network(const Graphical *model);
