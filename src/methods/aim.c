@@ -9,6 +9,7 @@
 #include "methods/graphical/offers.h"
 
 #define SELECTION_SHARE 0.2
+#define TARGET_WEIGHT 2.5
 #define MAX_PICKS_PER_FEATURE 8
 /* When there are more picks than rounds, a round makes several. `epochs` sets the rounds. */
 #define DEFAULT_ROUNDS 150
@@ -161,7 +162,7 @@ static void fit(const Training *training, Model *model)
         .features = ALLOCATE(int, training->feature_count),
         .budget = curator_remaining(training->curator),
     };
-    aim.offers = (Offers){.model = aim.model};
+    aim.offers = (Offers){.model = aim.model, .target_weight = TARGET_WEIGHT};
     aim.feature_count = list_varying(training, aim.features);
     aim.pick_cost = aim.budget / planned_picks(&aim);
 

@@ -8,6 +8,8 @@
 #include "methods/graphical/offers.h"
 
 #define SELECTION_SHARE 0.25
+/* Modest, since in a tree each pair with the target displaces another. */
+#define TARGET_WEIGHT 1.5
 
 /* The trees that the pairs picked so far make of the features. */
 typedef struct Forest {
@@ -87,7 +89,10 @@ static void fit(const Training *training, Model *model)
 {
     Graphical *graphical = graphical_new(training);
     graphical_fit(graphical, QUICK_PASSES);
-    Offers offers = {.model = graphical, .max_model_size = INFINITY, .allowance = INFINITY};
+    Offers offers = {.model = graphical,
+                     .target_weight = TARGET_WEIGHT,
+                     .max_model_size = INFINITY,
+                     .allowance = INFINITY};
     int *features = ALLOCATE(int, training->feature_count);
     int count = list_varying(training, features);
 

@@ -96,11 +96,24 @@ static void tiny_and_constant_tables_train(void **state)
 
 static void a_chain_is_learnt(void **state)
 {
-    Shape shape = {5000, 6, LABELS, 4, .has_target = true};
+    Shape shape = {5000, 6, LABELS, 4};
     double truth = 0.9 + 0.1 / LABELS;
     for (int i = 0; i < COUNT_OF(PRIVATE_METHODS); i++)
         assert_near(agreement(train(PRIVATE_METHODS[i], shape)), truth, 0.03);
     assert_near(agreement(train("smote", shape)), truth, 0.03);
+    release_all();
+}
+
+static void the_target_draws_the_tree_to_itself(void **state)
+{
+    const Network *network =
+        &train("mst", (Shape){5000, 4, LABELS, 100, .has_target = true})->network;
+    int links = 0;
+    for (const NetworkNode *node = network->nodes; node < network->nodes + network->node_count;
+         node++)
+        for (int i = 0; i < node->parent_count; i++)
+            links += node->feature == 0 || network->nodes[node->parents[i]].feature == 0;
+    assert_int_equal(links, 3);
     release_all();
 }
 
@@ -119,6 +132,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tiny_and_constant_tables_train),
         cmocka_unit_test(a_chain_is_learnt),
+        cmocka_unit_test(the_target_draws_the_tree_to_itself),
         cmocka_unit_test(five_hundred_features_are_linked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -13,7 +13,6 @@
 #define MAX_CELLS_OF_ALL_PAIRS 16e6
 /* The mean count of a marginal's cells must be at least the noise over this. */
 #define CELLS_PER_SIGNAL 2
-#define TARGET_WEIGHT 2.5
 /* A triple's error includes that of its pairs, which are cheaper to mend on their own. */
 #define TRIPLE_WEIGHT 0.75
 #define MAX_THIRD_BINS 16
@@ -115,7 +114,8 @@ static void offer(Offers *offers, Marginal marginal, const Marginal *known,
         .counts = counts,
         .estimate = estimate,
         .penalty = expected_error(estimate, marginal_cells(&marginal), offers->noise),
-        .weight = (has_target ? TARGET_WEIGHT : 1) * (marginal.axis_count == 3 ? TRIPLE_WEIGHT : 1),
+        .weight = (has_target ? offers->target_weight : 1) *
+                  (marginal.axis_count == 3 ? TRIPLE_WEIGHT : 1),
     };
 }
 

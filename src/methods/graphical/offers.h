@@ -10,6 +10,7 @@ typedef struct SealedEntry SealedEntry;
 
 typedef struct Offers {
     Graphical *model;
+    double target_weight; /* of a marginal that holds the target */
 
     /* Terms for what is offered next. */
     double noise;     /* of the measurement that a pick would get */
