@@ -14,6 +14,7 @@
 /* When there are more picks than rounds, a round makes several. `epochs` sets the rounds. */
 #define DEFAULT_ROUNDS 150
 /* What one round offers, roughly. */
+#define PAIR_SIZES 4
 #define PAIRS_PER_ROUND 1600
 #define EXTENDED_PAIRS 8
 #define MAX_EXTENDED_CELLS 256
@@ -162,7 +163,9 @@ static void fit(const Training *training, Model *model)
         .features = ALLOCATE(int, training->feature_count),
         .budget = curator_remaining(training->curator),
     };
-    aim.offers = (Offers){.model = aim.model, .target_weight = TARGET_WEIGHT};
+    aim.offers = (Offers){.model = aim.model,
+                          .target_weight = TARGET_WEIGHT,
+                          .pair_sizes = training->feature_count > WIDE_TABLE ? 1 : PAIR_SIZES};
     aim.feature_count = list_varying(training, aim.features);
     aim.pick_cost = aim.budget / planned_picks(&aim);
 

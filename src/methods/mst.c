@@ -89,8 +89,10 @@ static void fit(const Training *training, Model *model)
 {
     Graphical *graphical = graphical_new(training);
     graphical_fit(graphical, QUICK_PASSES);
+    /* One size: a coarse table shows most of a strong pair's error, and would win the only pick. */
     Offers offers = {.model = graphical,
                      .target_weight = TARGET_WEIGHT,
+                     .pair_sizes = 1,
                      .max_model_size = INFINITY,
                      .allowance = INFINITY};
     int *features = ALLOCATE(int, training->feature_count);

@@ -9,16 +9,16 @@
 /* Limits on cells come from one ladder, so that later rounds meet the same marginals again. */
 #define LEAST_CELLS 4
 #define CELLS_RATIO 2
-#define MOST_CELLS 2048
+#define MOST_CELLS 4096
 #define MAX_CELLS_OF_ALL_PAIRS 16e6
-/* The mean count of a marginal's cells must be at least the noise over this. */
-#define CELLS_PER_SIGNAL 2
+/* The least mean count of a marginal's cells, in units of the noise. */
+#define LEAST_SIGNAL_OF_ONLY_SIZE 1.4
+#define LEAST_SIGNAL_OF_FINEST_SIZE 0.5
 /* A triple's error includes that of its pairs, which are cheaper to mend on their own. */
 #define TRIPLE_WEIGHT 0.75
 #define MAX_THIRD_BINS 16
 /* The share of a measurement's expected L1 noise that is left in the model after the fit. */
 #define NOISE_KEPT 0.65
-#define PAIR_SIZES 4
 
 struct SealedEntry {
     uint64_t key;
@@ -69,7 +69,9 @@ void offers_restart(Offers *offers, double cost)
     offers->count = 0;
     const Training *training = offers->model->training;
     offers->noise = curator_noise(training->curator, cost);
-    double cells = fmin(CELLS_PER_SIGNAL * training->rows / (offers->noise + 1), MOST_CELLS);
+    double signal =
+        offers->pair_sizes == 1 ? LEAST_SIGNAL_OF_ONLY_SIZE : LEAST_SIGNAL_OF_FINEST_SIZE;
+    double cells = fmin(training->rows / (signal * (offers->noise + 1)), MOST_CELLS);
     int features = training->feature_count;
     cells = fmin(cells, 2 * MAX_CELLS_OF_ALL_PAIRS / features / features);
     for (offers->max_cells = LEAST_CELLS; offers->max_cells * CELLS_RATIO <= cells;)
@@ -137,13 +139,12 @@ void offer_pairs(Offers *offers, int feature, const int *partners, int partner_c
 {
     const Graphical *model = offers->model;
     const Axis *axes = model->junction.axes;
-    int sizes = model->junction.feature_count > WIDE_TABLE ? 1 : PAIR_SIZES;
     float **joints = field_joints(model->field, feature, &(Scope){1, {axes[feature]}});
     for (const int *partner = partners; partner < partners + partner_count; partner++) {
         Marginal known = {2, {axes[*partner], axes[feature]}};
         int pair[] = {LESSER(feature, *partner), GREATER(feature, *partner)}, levels[2];
         double limit = offers->max_cells;
-        for (int size = 0; size < sizes && limit >= LEAST_CELLS; size++) {
+        for (int size = 0; size < offers->pair_sizes && limit >= LEAST_CELLS; size++) {
             Marginal marginal = marginal_within(model->resolutions, pair, 2, limit, levels);
             offer(offers, marginal, &known, joints[*partner]);
             while (limit >= marginal_cells(&marginal))

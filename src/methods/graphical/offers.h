@@ -3,7 +3,7 @@
 
 #include "methods/graphical/graphical.h"
 
-/* Past this many features, each pair is offered at one resolution only. */
+/* Past this many features, there are too many pairs to weigh them all at every choice. */
 #define WIDE_TABLE 64
 
 typedef struct SealedEntry SealedEntry;
@@ -11,6 +11,7 @@ typedef struct SealedEntry SealedEntry;
 typedef struct Offers {
     Graphical *model;
     double target_weight; /* of a marginal that holds the target */
+    int pair_sizes;       /* at how many resolutions each pair is offered */
 
     /* Terms for what is offered next. */
     double noise;     /* of the measurement that a pick would get */
