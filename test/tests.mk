@@ -39,6 +39,7 @@ faults: all
 test: test-unit test-sanitized test-regress test-pgtap test-integration
 
 .PHONY: test test-regress test-pgtap test-integration
+include test/bench/bench.mk
 include test/fuzz/fuzz.mk
 
 include test/audit/audit.mk

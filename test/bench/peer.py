@@ -139,7 +139,9 @@ def gan_input(real: pd.DataFrame) -> tuple[pd.DataFrame, list[str], Callable[[An
 def fit_dpctgan(module: Any, real: pd.DataFrame, epsilon: float, clock: StepClock) -> Sampler:
     rows, discrete, restore = gan_input(real)
     scaler = import_module("snsynth.transform").MinMaxTransformer
-    ranges = {c: scaler(lower=rows[c].min(), upper=rows[c].max()) for c in rows.drop(columns=discrete)}
+    ranges = {
+        c: scaler(lower=rows[c].min(), upper=rows[c].max()) for c in rows.drop(columns=discrete)
+    }
     gan = module.DPCTGAN(epsilon=epsilon, delta=DELTA, cuda=False, verbose=False)
     clock.watch(module.DataSampler, "sample_data", dpctgan_steps(gan, len(rows), epsilon))
     gan.fit(rows, transformer=ranges, categorical_columns=discrete)

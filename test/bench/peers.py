@@ -53,4 +53,6 @@ def run_peers(tables: dict[str, Table], epsilons: list[float], results: Results)
             text=True,
         )
         if outcome.returncode != 0:
-            print(f"  failed with status {outcome.returncode}:\n{outcome.stderr[-1000:]}", flush=True)
+            print(
+                f"  failed with status {outcome.returncode}:\n{outcome.stderr[-1000:]}", flush=True
+            )

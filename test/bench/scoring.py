@@ -1,7 +1,8 @@
 """Scores synthetic rows against a real table. docs/benchmarks.md defines the figures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import combinations
+from statistics import fmean
 
 import numpy as np
 import pandas as pd
@@ -46,7 +47,7 @@ class Scorer:
         triples = list(combinations(self.real, 3))
         triples = [triples[i] for i in np.random.RandomState(0).permutation(len(triples))]
         figures = {
-            "shapes": np.mean([self.shape_error(synthetic, by_decile, c) for c in self.real]),
+            "shapes": fmean([self.shape_error(synthetic, by_decile, c) for c in self.real]),
             "pairs": self.mean_distance(by_decile, pairs),
             "triples": self.mean_distance(by_decile, triples[:TRIPLE_LIMIT]),
             "grid": self.mean_distance(
@@ -68,7 +69,7 @@ class Scorer:
             stacked[name] = np.where(stacked[name].isna(), -1, bins)
         return stacked.apply(lambda column: pd.factorize(column)[0])
 
-    def mean_distance(self, bins: pd.DataFrame, groups: list[tuple[str, ...]]) -> float:
+    def mean_distance(self, bins: pd.DataFrame, groups: Sequence[tuple[str, ...]]) -> float:
         """The mean total variation distance between the two tables' marginals."""
         real_rows, synthetic_rows = len(self.real), len(bins) - len(self.real)
         signed_mass = np.repeat([1 / real_rows, -1 / synthetic_rows], [real_rows, synthetic_rows])
