@@ -94,6 +94,7 @@ static void write_column(Writer *writer, const Column *column)
     write_unsigned(writer, column->treatment, 1);
     write_unsigned(writer, column->precedes, 1);
     write_unsigned(writer, column->assumed_public, 1);
+    write_double(writer, column->step);
     write_index(writer, column->feature);
     write_index(writer, column->lone_feature);
     write_index(writer, column->anchor);
@@ -135,6 +136,8 @@ static Column read_column(Reader *reader, const Schema *schema)
     column.treatment = read_choice(reader, TREATMENT_COUNT);
     column.precedes = read_flag(reader);
     column.assumed_public = read_flag(reader);
+    column.step = read_double(reader);
+    require_intact(isfinite(column.step) && column.step >= 0, "a step is invalid");
     column.feature = read_index(reader, schema->feature_count);
     column.lone_feature = read_index(reader, schema->feature_count);
     column.anchor = read_index(reader, schema->column_count);

@@ -34,6 +34,7 @@ typedef struct Column {
     char *reason; /* why, for people */
     /* What the schema and options say about the values, whether or not they are learnt. */
     Feature bounds;
+    double step;      /* between made-up numbers; for a gap without a feature, its size */
     int feature;      /* or NONE */
     int anchor;       /* or NONE */
     bool precedes;    /* a gap counts down from its anchor */
@@ -42,13 +43,13 @@ typedef struct Column {
     int parent_field;
     bool assumed_public; /* the user declared its set of values to be no secret */
     char *expression;    /* SQL, or NULL */
-    char *placeholder;   /* a template for made-up text (see pg/columns/template.h), or NULL */
+    char *placeholder;   /* a template for made-up text (see pg/columns/values/template.h), or NULL */
 } Column;
 
 typedef struct ColumnCheck {
     char *name;
     char *expression; /* SQL; a row is valid unless it is false */
-    bool in_bounds;   /* the bounds of its one column imply it */
+    bool in_bounds;   /* the bounds or the template of its one column imply it */
 } ColumnCheck;
 
 /* Columns whose combination differs in every row. */

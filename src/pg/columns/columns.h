@@ -47,6 +47,9 @@ RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description
  */
 void row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls);
 
+/* Lowers a trained model's row count to what its unique keys leave room for. */
+void fit_row_count(Model *model);
+
 /* Tells the user, by NOTICE, which columns got placeholders or were not learnt, and why. */
 void explain_treatments(const Model *model);
 

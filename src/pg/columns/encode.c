@@ -121,6 +121,16 @@ static Cell number_cell(const Feature *feature, double number)
     return (Cell){.number = number + 0.0}; /* the sum turns -0 into 0 */
 }
 
+/* A stated bound holds for infinities too, and for NaN, which PostgreSQL sorts last. */
+static Cell bounded_cell(const Feature *feature, const NumberFormat *format, double number)
+{
+    if (feature->max < format->max)
+        number = fmin(number, feature->max);
+    if (feature->min > format->min && number < feature->min)
+        number = feature->min;
+    return number_cell(feature, number);
+}
+
 static Cell private_cell(RowEncoder *encoder, const char *label, size_t length)
 {
     MemoryContextSwitchTo(encoder->caller_memory);
@@ -172,7 +182,7 @@ static int public_position(ColumnEncoder *encoder, int count, PublicLabel label,
 static Cell value_cell(RowEncoder *encoder, ColumnEncoder *own, const Feature *feature, Datum value)
 {
     if (feature->kind == FEATURE_NUMBER)
-        return number_cell(feature, number_from_datum(&own->type.number, value));
+        return bounded_cell(feature, &own->type.number, number_from_datum(&own->type.number, value));
     PublicLabel label = label_of(&own->type, value);
     if (feature->kind == FEATURE_PRIVATE_LABELS)
         return private_cell(encoder, label.text, label.length);

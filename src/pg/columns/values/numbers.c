@@ -31,7 +31,7 @@ static void set_numeric_range(NumberFormat *format)
     format->whole = false;
     if (format->typmod >= VARHDRSZ) {
         int digits = (format->typmod - VARHDRSZ) >> 16;
-        int scale = (((format->typmod - VARHDRSZ) & 0x7ff) ^ 1024) - 1024;
+        int scale = typmod_scale(format->typmod);
         format->whole = scale >= 0 && (scale <= MAX_COUNTED_DECIMALS || digits <= DBL_DIG) &&
                         scale <= DBL_MAX_10_EXP;
         double limit = pow(10, digits - scale) - pow(10, -scale);

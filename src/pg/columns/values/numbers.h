@@ -26,6 +26,11 @@ static inline bool is_number(const NumberFormat *format)
     return OidIsValid(format->type);
 }
 
+static inline int typmod_scale(int32 typmod)
+{
+    return (((typmod - VARHDRSZ) & 0x7ff) ^ 1024) - 1024;
+}
+
 /* Dates and timestamps. */
 bool is_calendar(const NumberFormat *format);
 

@@ -2,9 +2,11 @@
 #include "pg/columns/columns.h"
 
 #include "access/htup_details.h"
+#include "access/xact.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
+#include "utils/resowner.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
@@ -110,11 +112,14 @@ bool step_down_for_type(Oid *role, Oid type)
 static bool blames_input(int sqlstate)
 {
     int category = ERRCODE_TO_CATEGORY(sqlstate);
-    return category == ERRCODE_DATA_EXCEPTION || sqlstate == ERRCODE_SYNTAX_ERROR ||
+    return category == ERRCODE_DATA_EXCEPTION ||
+           category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
+           category == ERRCODE_PLPGSQL_ERROR || sqlstate == ERRCODE_SYNTAX_ERROR ||
            sqlstate == ERRCODE_FEATURE_NOT_SUPPORTED;
 }
 
-bool attempt(void (*body)(void *), void *argument)
+/* By itself, enough only for C functions that hold nothing but memory. */
+static bool attempt(void (*body)(void *), void *argument)
 {
     MemoryContext context = CurrentMemoryContext;
     uint32 holdoff = InterruptHoldoffCount; /* raising an error resets it */
@@ -133,5 +138,43 @@ bool attempt(void (*body)(void *), void *argument)
         accepted = false;
     }
     PG_END_TRY();
+    return accepted;
+}
+
+static bool attempt_in_subtransaction(void (*body)(void *), void *argument)
+{
+    MemoryContext context = CurrentMemoryContext;
+    ResourceOwner owner = CurrentResourceOwner;
+    volatile bool accepted = false;
+    BeginInternalSubTransaction(NULL);
+    MemoryContextSwitchTo(context);
+    PG_TRY();
+    {
+        accepted = attempt(body, argument);
+    }
+    PG_FINALLY();
+    {
+        if (accepted)
+            ReleaseCurrentSubTransaction();
+        else
+            RollbackAndReleaseCurrentSubTransaction();
+        MemoryContextSwitchTo(context);
+        CurrentResourceOwner = owner;
+    }
+    PG_END_TRY();
+    return accepted;
+}
+
+bool attempt_in(Sandbox sandbox, void (*body)(void *), void *argument)
+{
+    SandboxExit exit = enter_sandbox(sandbox);
+    bool accepted = true;
+    if (!OidIsValid(sandbox.role))
+        accepted = attempt(body, argument);
+    else if (!IsInParallelMode())
+        accepted = attempt_in_subtransaction(body, argument);
+    else /* there are no subtransactions, so an error in a user's function ends the query */
+        body(argument);
+    leave_sandbox(exit);
     return accepted;
 }

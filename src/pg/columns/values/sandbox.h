@@ -27,8 +27,5 @@ Oid step_down(Oid role, Oid author);
 /* Steps `role` down for each domain inside the type. False if it holds no domain's constraints. */
 bool step_down_for_type(Oid *role, Oid type);
 
-/*
- * Calls `body`, and returns false if it refused its input. There is no subtransaction, which
- * parallel workers cannot have, so the body may run only C functions that hold no resources.
- */
-bool attempt(void (*body)(void *), void *argument);
+/* Calls `body` inside the sandbox. False if it raised an error that blames its input. */
+bool attempt_in(Sandbox sandbox, void (*body)(void *), void *argument);

@@ -61,13 +61,8 @@ Datum parse_user_value(ColumnType *type, const char *text, int32 typmod)
 
 bool try_parse_value(ColumnType *type, const char *text, Datum *value)
 {
-    /* Users' functions cannot be attempted: only texts that call none get through. */
-    if (OidIsValid(type->sandbox.role) && strspn(text, "{}(,)") != strlen(text))
-        return false;
     Parsing parsing = {type, text, type->base_typmod};
-    SandboxExit exit = enter_sandbox(type->sandbox);
-    bool parsed = attempt(call_input, &parsing);
-    leave_sandbox(exit);
+    bool parsed = attempt_in(type->sandbox, call_input, &parsing);
     *value = parsing.value;
     return parsed;
 }
@@ -102,13 +97,4 @@ int type_max_length(const ColumnType *type)
     if (type->base == BITOID || type->base == VARBITOID)
         return Max(type->base_typmod, 0);
     return type->is_text ? Max(type->base_typmod - VARHDRSZ, 0) : 0;
-}
-
-bool try_parse_number(ColumnType *type, const char *text, double *number)
-{
-    Datum value;
-    if (!is_number(&type->number) || !try_parse_value(type, text, &value))
-        return false;
-    *number = number_from_datum(&type->number, value);
-    return true;
 }

@@ -42,6 +42,3 @@ FmgrInfo *ordering_function(const ColumnType *type);
 
 /* In characters; 0 if there is no limit. */
 int type_max_length(const ColumnType *type);
-
-/* The number that a text stands for, or false. */
-bool try_parse_number(ColumnType *type, const char *text, double *number);

@@ -1,0 +1,37 @@
+-- How columns are treated: before training, and in each model.
+
+CREATE FUNCTION dpsynth_plan(
+    source regclass, epsilon float8, delta float8 DEFAULT 1e-6,
+    method text DEFAULT 'dpctgan', options jsonb DEFAULT '{}'
+) RETURNS TABLE (column_name text, type text, treatment text, reason text, advice text)
+LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION dpsynth_plan IS
+    'How dpsynth_train would treat each column; reads no row and spends no budget';
+
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+CREATE FUNCTION dpsynth.model_columns(weights bytea)
+RETURNS TABLE (ordinal integer, column_name text, type text, treatment text, reason text,
+               categories integer, placeholder_share float8, assumed_public boolean)
+LANGUAGE c STABLE STRICT PARALLEL SAFE ROWS 20 AS 'MODULE_PATHNAME', 'dpsynth_model_columns';
+COMMENT ON FUNCTION dpsynth.model_columns IS 'The rows of dpsynth.columns for one model''s weights';
+
+CREATE VIEW dpsynth.columns WITH (security_barrier) AS
+SELECT models.model, treated.* FROM dpsynth.models, dpsynth.model_columns(models.weights) AS treated;
+GRANT SELECT ON dpsynth.columns TO PUBLIC;
+COMMENT ON VIEW dpsynth.columns IS
+    'How each column is treated, in the models whose weights the current user may read';
+COMMENT ON COLUMN dpsynth.columns.model IS 'The model''s relation';
+COMMENT ON COLUMN dpsynth.columns.ordinal IS 'The column''s place in the model, from 1';
+COMMENT ON COLUMN dpsynth.columns.column_name IS 'Its name in the source';
+COMMENT ON COLUMN dpsynth.columns.type IS 'Its type in the source';
+COMMENT ON COLUMN dpsynth.columns.treatment IS
+    'number, category, gap, one-hot, computed, key, reference, placeholder or null';
+COMMENT ON COLUMN dpsynth.columns.reason IS 'Why it is treated so';
+COMMENT ON COLUMN dpsynth.columns.categories IS 'How many of its values the model holds';
+COMMENT ON COLUMN dpsynth.columns.placeholder_share IS
+    'The share of rows in which a placeholder stands for a rare value';
+COMMENT ON COLUMN dpsynth.columns.assumed_public IS
+    'True if its values were declared public, and so are outside the guarantee';
+
+SET LOCAL search_path = @extschema@, pg_temp;
