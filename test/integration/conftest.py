@@ -40,6 +40,17 @@ def db(connect):
 
 
 @pytest.fixture
+def scratch():
+    """A session in a new schema of the shared database: far cheaper than a new database."""
+    name = f"test_{uuid.uuid4().hex[:12]}"
+    with psycopg.connect(autocommit=True, options=f"-c search_path={name},public") as session:
+        session.execute(f"CREATE SCHEMA {name}")
+        yield session
+        session.rollback()
+        session.execute(f"DROP SCHEMA {name} CASCADE")
+
+
+@pytest.fixture
 def new_cluster():
     """Starts clusters that the test may configure, crash or replicate."""
     clusters = []

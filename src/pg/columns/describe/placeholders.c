@@ -13,8 +13,9 @@
 #include "pg/columns/values/fresh.h"
 
 #define LONGEST_PLACEHOLDER 300
+#define CODE_LENGTH 12
 #define CONSECUTIVE_PROBES 40
-#define SPREAD_PROBES 40
+#define MAX_PROBES (CONSECUTIVE_PROBES + 64)
 /* The fewest digits with which a readable placeholder is worth having. */
 #define MIN_COUNTER_DIGITS 3
 
@@ -112,7 +113,7 @@ static List *add_readable(List *sources, Lengths lengths, const char *prefix, co
     StringInfo source = makeStringInfo();
     appendStringInfoString(source, prefix);
     if (lengths.min > fixed + 1)
-        append_choices(source, DIGITS, Min(Max(lengths.min - fixed, 12), lengths.max - fixed));
+        append_choices(source, DIGITS, Min(Max(lengths.min - fixed, CODE_LENGTH), lengths.max - fixed));
     else
         append_counter(source, lengths.max - fixed);
     appendStringInfoString(source, suffix);
@@ -122,7 +123,7 @@ static List *add_readable(List *sources, Lengths lengths, const char *prefix, co
 static List *add_coded(List *sources, Lengths lengths, const char *alphabet)
 {
     StringInfo source = makeStringInfo();
-    append_choices(source, alphabet, CLAMP(12, lengths.min, lengths.max));
+    append_choices(source, alphabet, CLAMP(CODE_LENGTH, lengths.min, lengths.max));
     return lappend(sources, source->data);
 }
 
@@ -171,6 +172,9 @@ static List *text_templates(Draft *draft, int column)
     static const char *const ALPHABETS[] = {DIGITS LOWER, DIGITS UPPER, LOWER, UPPER, DIGITS};
     for (int i = 0; i < COUNT_OF(ALPHABETS); i++)
         sources = add_coded(sources, lengths, ALPHABETS[i]);
+    /* An index on part of the text needs all that differs to lie in that part. */
+    for (int length = CODE_LENGTH - 1; draft->columns[column].must_differ && length > 0; length--)
+        sources = add_coded(sources, (Lengths){1, Min(length, lengths.max)}, DIGITS LOWER);
     sources = lappend(sources, UUID);
     return add_from_constants(sources, draft, column, lengths);
 }
@@ -213,13 +217,21 @@ static bool try_fresh_value(const FreshValues *fresh, uint64 ordinal, Datum *val
     return true;
 }
 
-/* The first ordinals, and then some spread up to the last. */
-static uint64 probe_ordinal(int probe, uint64 capacity)
+/* The first ordinals, the last, and those at which a template's fields roll over. */
+static int list_probes(const FreshValues *fresh, uint64 *ordinals)
 {
-    if (probe < CONSECUTIVE_PROBES || capacity <= CONSECUTIVE_PROBES + SPREAD_PROBES)
-        return probe;
-    uint64 stride = (capacity - CONSECUTIVE_PROBES) / SPREAD_PROBES;
-    return capacity - 1 - stride * (probe - CONSECUTIVE_PROBES);
+    static const int BASES[] = {10, 26, 36};
+    int count = 0;
+    for (; count < CONSECUTIVE_PROBES && (uint64)count < fresh->capacity; count++)
+        ordinals[count] = count;
+    if (!fresh->column->placeholder || fresh->capacity <= CONSECUTIVE_PROBES)
+        return count;
+    ordinals[count++] = fresh->capacity - 1;
+    for (int i = 0; i < COUNT_OF(BASES); i++)
+        for (uint64 power = BASES[i] * BASES[i]; power < fresh->capacity - 1;
+             power = multiply_capacities(power, BASES[i]))
+            ordinals[count++] = power;
+    return count;
 }
 
 /* By their bytes, which is as much as every type allows. */
@@ -237,9 +249,8 @@ static bool all_differ(const Datum *values, const bool *nulls, int count, Oid ty
 
 static bool results_differ(Draft *draft, int column, const Datum *values, int count)
 {
-    Datum results[CONSECUTIVE_PROBES];
-    bool nulls[CONSECUTIVE_PROBES] = {0};
-    count = Min(count, CONSECUTIVE_PROBES);
+    Datum results[MAX_PROBES];
+    bool nulls[MAX_PROBES] = {0};
     ListCell *cell;
     foreach(cell, draft->columns[column].must_differ) {
         const Expression *expression = lfirst(cell);
@@ -258,11 +269,12 @@ static bool results_differ(Draft *draft, int column, const Datum *values, int co
 bool fresh_values_fit(Draft *draft, int column, bool must_be_unique)
 {
     FreshValues fresh = fresh_values(&draft->schema->columns[column], &draft->row->types[column]);
-    Datum values[CONSECUTIVE_PROBES + SPREAD_PROBES];
-    static const bool NO_NULLS[COUNT_OF(values)];
-    int count = (int)Min(fresh.capacity, COUNT_OF(values));
+    static const bool NO_NULLS[MAX_PROBES];
+    uint64 ordinals[MAX_PROBES];
+    Datum values[MAX_PROBES];
+    int count = list_probes(&fresh, ordinals);
     for (int probe = 0; probe < count; probe++)
-        if (!try_fresh_value(&fresh, probe_ordinal(probe, fresh.capacity), &values[probe]) ||
+        if (!try_fresh_value(&fresh, ordinals[probe], &values[probe]) ||
             (fresh.column->placeholder && !passes_own_checks(draft, column, values[probe])))
             return false;
     return !must_be_unique || (all_differ(values, NO_NULLS, count, fresh.type->base) &&

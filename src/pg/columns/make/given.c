@@ -161,7 +161,7 @@ static bool allows_label(const Wish *wish, const char *label)
 static Condition condition_on(const RowMaker *maker, const Wish *wish, int feature)
 {
     Condition condition = {feature, wish->allows_null, wish->allows_any_value,
-                           ALLOCATE(NumberRange, wish->span_count + 1)};
+                           .ranges = ALLOCATE(NumberRange, wish->span_count + 1)};
     for (int i = 0; i < wish->span_count; i++)
         condition.ranges[condition.range_count++] = range_of(&wish->spans[i]);
     if (wish->allows_any_value)

@@ -14,7 +14,7 @@
 #define ENOUGH_CAPACITY 1e12
 
 /* Bit c stands for the ASCII character c. */
-typedef unsigned __int128 Characters;
+typedef uint128 Characters;
 
 /* The best way found to a state with a text of some length. */
 typedef struct Route {
