@@ -47,6 +47,9 @@ RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description
  */
 void row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls);
 
+/* Whether making its rows calls functions that users wrote, which may be unsafe in parallel. */
+bool model_runs_user_code(const Model *model, Oid relation);
+
 /* Lowers a trained model's row count to what its unique keys leave room for. */
 void fit_row_count(Model *model);
 

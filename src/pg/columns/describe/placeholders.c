@@ -288,7 +288,7 @@ static char *partly_fitting(Draft *draft, int column, List *sources)
     foreach(cell, sources) {
         Template template = template_open(lfirst(cell));
         int passes = 0;
-        for (int ordinal = 0; ordinal < 500 && passes < 2; ordinal++) {
+        for (int ordinal = 0; (uint64)ordinal < Min(template.capacity, 500) && passes < 2; ordinal++) {
             Datum value;
             if (!try_parse_value(&draft->row->types[column], template_fill(&template, ordinal), &value))
                 break;
@@ -323,9 +323,10 @@ void choose_placeholder(Draft *draft, int index, bool must_be_unique)
         if (best_capacity >= (must_be_unique ? LARGE_CAPACITY : 2))
             break;
     }
+    bool may_do_better = best_capacity < (must_be_unique ? 2 : 1) && is_text &&
+                         !draft->columns[index].must_differ;
+    char *partial = may_do_better ? partly_fitting(draft, index, sources) : NULL;
+    column->placeholder = partial ? partial : best;
     foreach(cell, draft->columns[index].own_checks)
-        draft->schema->checks[lfirst_int(cell)].in_bounds = best != NULL;
-    column->placeholder = best || !is_text || draft->columns[index].must_differ
-                              ? best
-                              : partly_fitting(draft, index, sources);
+        draft->schema->checks[lfirst_int(cell)].in_bounds = best && !partial;
 }

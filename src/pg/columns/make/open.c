@@ -77,7 +77,7 @@ RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description
     maker->judged = prepare_columns(maker, judged, &built);
     maker->rest = prepare_columns(maker, asked, &built);
 
-    maker->seed = scramble(seed);
+    maker->seed = scramble(seed) ^ model->salt;
     maker->draws = ALLOCATE(Draw, model->schema.feature_count);
     maker->spare_draws = ALLOCATE(Draw, model->schema.feature_count);
     maker->sampler = sampler_open(model, seed, features_of(&model->schema, built), maker->conditions,

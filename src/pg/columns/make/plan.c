@@ -227,6 +227,23 @@ RowMaker *plan_maker(const Model *model, Oid relation, bool is_imported)
     return maker;
 }
 
+bool model_runs_user_code(const Model *model, Oid relation)
+{
+    RowMaker *maker = plan_maker(model, relation, false);
+    bool runs = false;
+    ListCell *cell;
+    foreach(cell, maker->rules) {
+        const Expression *expression = ((Rule *)lfirst(cell))->expression;
+        runs |= expression && OidIsValid(expression->sandbox.role);
+    }
+    for (int i = 0; i < model->schema.column_count; i++) {
+        const ColumnMaker *column = &maker->columns[i];
+        runs |= OidIsValid(column->type->sandbox.role) ||
+                (column->computed && OidIsValid(column->computed->sandbox.role));
+    }
+    return runs;
+}
+
 static void prepare_labels(const RowMaker *maker, ColumnMaker *column)
 {
     int feature = column->column->feature;

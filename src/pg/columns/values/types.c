@@ -51,6 +51,8 @@ static Datum parse_in(Sandbox sandbox, Parsing parsing)
 
 Datum parse_value(ColumnType *type, const char *text)
 {
+    if (type->base == TEXTOID)
+        return CStringGetTextDatum(text);
     return parse_in(type->sandbox, (Parsing){type, text, type->base_typmod});
 }
 
