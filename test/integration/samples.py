@@ -10,7 +10,7 @@ from spending import one
 EPSILON = 50
 
 
-def fit(db, source="t", model="m", epsilon=EPSILON, method="dpctgan", **options):
+def fit(db, source="t", model="m", epsilon=EPSILON, method="mst", **options):
     """Trains with the quickest method, since columns are treated alike under all of them."""
     db.execute("SELECT dpsynth_set_budget(%s, 'Infinity', 1)", [source])
     db.execute(

@@ -178,11 +178,15 @@ def test_rows_do_not_depend_on_the_columns_asked_for(db):
                constraints=["a > 0"])  # fmt: skip
     for column in "abwx":
         alone = one(db, f"SELECT array_agg({column}) FROM m")
-        assert alone == one(db, f"WITH a AS MATERIALIZED (TABLE m) SELECT array_agg({column}) FROM a")
+        assert alone == one(
+            db, f"WITH a AS MATERIALIZED (TABLE m) SELECT array_agg({column}) FROM a"
+        )
 
 
 def test_an_impossible_check_is_named(db):
-    db.execute("CREATE TABLE t (a int NOT NULL, b int NOT NULL, CONSTRAINT never CHECK (a % 2 + b % 2 = 5))")
+    db.execute(
+        "CREATE TABLE t (a int NOT NULL, b int NOT NULL, CONSTRAINT never CHECK (a % 2 + b % 2 = 5))"
+    )
     fit(db)
     with pytest.raises(psycopg.errors.CheckViolation, match='"never"'):
         load_copy(db)
@@ -200,7 +204,11 @@ def test_an_impossible_check_is_named(db):
         ({"columns": {"age": {"max": -5}}}, "InvalidParameterValue", "in range"),
         ({"columns": {"age": {"min": "old"}}}, "InvalidTextRepresentation", "old"),
         ({"columns": {"age": {"categories": [-1]}}}, "InvalidParameterValue", "breaks"),
-        ({"columns": {"id": {"categories": "public"}}}, "InvalidParameterValue", "cannot be public"),
+        (
+            {"columns": {"id": {"categories": "public"}}},
+            "InvalidParameterValue",
+            "cannot be public",
+        ),
         ({"columns": {"age": {"parent": "public"}}}, "InvalidParameterValue", "no foreign key"),
         ({"columns": {"word": {"categories": ["x" * 2000]}}}, "ProgramLimitExceeded", "longer"),
         ({"one_hot": [["age", "word"]]}, "InvalidParameterValue", "0 and 1"),

@@ -102,7 +102,10 @@ def test_foreign_keys_join_their_parents(db, shop):
     assert share(db, "land IN (TABLE lands) AND (aisle, level) IN (TABLE shelves)") == 1
     assert share(db, "land = 'fr'") == pytest.approx(0.75, abs=0.05)
     given = """dpsynth_sample(NULL::m, 50, given => '{"person": [3, 4], "level": 2}')"""
-    assert share(db, "person IN (3, 4) AND level = 2 AND (aisle, level) IN (TABLE shelves)", given) == 1
+    assert (
+        share(db, "person IN (3, 4) AND level = 2 AND (aisle, level) IN (TABLE shelves)", given)
+        == 1
+    )
 
 
 def test_a_link_table_uses_every_pair(db, shop):
@@ -140,7 +143,9 @@ def test_the_real_parent_is_not_taken_for_a_model(db, shop):
 
 
 def test_a_self_reference_stays_inside_the_sample(db):
-    synthesize(db, "id int PRIMARY KEY, boss bigint REFERENCES t CHECK (boss <> id)", "i, nullif(i / 2, 0)")
+    synthesize(
+        db, "id int PRIMARY KEY, boss bigint REFERENCES t CHECK (boss <> id)", "i, nullif(i / 2, 0)"
+    )
     db.execute("ALTER TABLE c ADD FOREIGN KEY (boss) REFERENCES c")
     assert share(db, "boss IS NOT NULL") > 0.9
 

@@ -24,7 +24,9 @@ def table(db):
 
 
 def plan(db, epsilon=1, options="{}"):
-    return db.execute("SELECT * FROM dpsynth_plan('t', %s, options => %s)", [epsilon, options]).fetchall()
+    return db.execute(
+        "SELECT * FROM dpsynth_plan('t', %s, options => %s)", [epsilon, options]
+    ).fetchall()
 
 
 def test_a_plan_is_free_and_knows_nothing_of_the_rows(db, table):

@@ -10,10 +10,11 @@ def db(scratch):
     return scratch
 
 
-
 @pytest.mark.parametrize("kind", ["money", "numeric(10,2)", "float8", "int"])
 def test_mostly_zero_and_never_negative(db, kind):
-    synthesize(db, f"a {kind}", "(CASE WHEN i % 25 < 2 THEN 5 + 900 * random() ELSE 0 END)::numeric")
+    synthesize(
+        db, f"a {kind}", "(CASE WHEN i % 25 < 2 THEN 5 + 900 * random() ELSE 0 END)::numeric"
+    )
     assert share(db, "a::numeric = 0") == pytest.approx(0.92, abs=0.03)
     assert share(db, "a::numeric < 0") == 0
 
@@ -71,7 +72,9 @@ def test_common_infinities_and_nans_are_kept(db):
 
 
 def test_tiny_values(db):
-    synthesize(db, "x float8, n numeric, f numeric(20,16)", ", ".join(["(1 + random()) * 1e-11"] * 3))
+    synthesize(
+        db, "x float8, n numeric, f numeric(20,16)", ", ".join(["(1 + random()) * 1e-11"] * 3)
+    )
     for column in "xnf":
         assert share(db, f"{column} BETWEEN 1e-11 AND 1.5e-11") == pytest.approx(0.5, abs=0.1)
 
@@ -84,7 +87,9 @@ def test_epoch_milliseconds_spanning_five_hours(db):
 
 
 def test_whole_numbers_among_fractions(db):
-    synthesize(db, "x float8", "CASE WHEN i % 2 = 0 THEN floor(100 * random()) ELSE 100 * random() END")
+    synthesize(
+        db, "x float8", "CASE WHEN i % 2 = 0 THEN floor(100 * random()) ELSE 100 * random() END"
+    )
     assert share(db, "x = round(x)") == pytest.approx(0.5, abs=0.12)
 
 
@@ -118,7 +123,9 @@ def test_300000_distinct_strings(db):
 
 
 def test_a_long_tail_keeps_its_share(db):
-    synthesize(db, "city text", "'c' || floor(2001 ^ random())", rows=40_000, sample=20_000, epsilon=1)
+    synthesize(
+        db, "city text", "'c' || floor(2001 ^ random())", rows=40_000, sample=20_000, epsilon=1
+    )
     released = "city IN (SELECT city FROM c WHERE city NOT LIKE 'city%')"
     tail = share(db, "city LIKE 'city%'")
     assert tail > 0.2
@@ -129,7 +136,19 @@ def test_a_long_tail_keeps_its_share(db):
 
 
 def test_awkward_labels(db):
-    labels = ["", " ", "it's", 'say "hi"', "a\\b", "a,b\n", "NULL", "日本語", "Привет", "🙂", "\x01\x02"]
+    labels = [
+        "",
+        " ",
+        "it's",
+        'say "hi"',
+        "a\\b",
+        "a,b\n",
+        "NULL",
+        "日本語",
+        "Привет",
+        "🙂",
+        "\x01\x02",
+    ]
     db.execute("CREATE TABLE t (a text NOT NULL)")
     db.execute("INSERT INTO t SELECT unnest(%s::text[]) FROM generate_series(1, 300)", [labels])
     fit(db)
@@ -138,7 +157,9 @@ def test_awkward_labels(db):
 
 
 def test_overlong_values_are_never_released(db):
-    synthesize(db, "a text, b bytea", "repeat('x', 1024 + i % 2), repeat('y', 50000)::bytea", rows=900)
+    synthesize(
+        db, "a text, b bytea", "repeat('x', 1024 + i % 2), repeat('y', 50000)::bytea", rows=900
+    )
     assert share(db, "length(a) = 1024") == pytest.approx(0.5, abs=0.1)
     assert share(db, "length(a) > 1024 OR length(b) > 100") == 0
 
@@ -160,7 +181,12 @@ def test_tiny_tables_give_valid_rows(db, rows):
 
 
 def test_five_hundred_columns(db):
-    kinds = [("int", "i % 7"), ("text", "'v' || i % 3"), ("bool", "i % 2 = 0"), ("text UNIQUE", "i")]
+    kinds = [
+        ("int", "i % 7"),
+        ("text", "'v' || i % 3"),
+        ("bool", "i % 2 = 0"),
+        ("text UNIQUE", "i"),
+    ]
     columns = [kinds[n % 3 if n % 50 else 3] for n in range(500)]
     definition = ", ".join(f"c{n} {kind}" for n, (kind, _) in enumerate(columns))
     synthesize(db, definition, ", ".join(value for _, value in columns), rows=200, sample=100)

@@ -35,7 +35,9 @@ def test_a_function_runs_as_its_owner_whoever_trains_and_samples(db, connect, pl
 
 
 def test_a_function_that_raises_rejects_the_row(db):
-    db.execute(f"""{REPORTER}; CREATE TABLE t AS SELECT i % 10 AS a FROM generate_series(1, 900) i""")
+    db.execute(
+        f"""{REPORTER}; CREATE TABLE t AS SELECT i % 10 AS a FROM generate_series(1, 900) i"""
+    )
     fit(db, constraints=["is_even(a)"])
     assert share(db, "a % 2 = 0", "m") == 1
 

@@ -40,7 +40,7 @@ LABELLED = {
     'varchar(3) COLLATE "POSIX"': "'b' || i % 2",
     "citext": "'Ab' || i % 2",
     "name": "'n' || i % 2",
-    '"char"': "chr(97 + i % 2)::\"char\"",
+    '"char"': 'chr(97 + i % 2)::"char"',
     "uuid": "md5((i % 2)::text)::uuid",
     "jsonb": "jsonb_build_object('k', i % 2)",
     "integer[]": "ARRAY[1, i % 2]",

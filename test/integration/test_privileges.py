@@ -21,6 +21,7 @@ PROBES = {
     "dpsynth_train, replacing the model": (
         f"SELECT dpsynth_train('m', 't', 1, options => '{REPLACING}')"
     ),
+    "dpsynth_plan": "SELECT FROM dpsynth_plan('t', 1)",
     "dpsynth_train_async": "SELECT dpsynth_train_async('new', 't', 1)",
     "dpsynth_wait": "SELECT dpsynth_wait(1)",
     "dpsynth_cancel": "SELECT dpsynth_cancel(1)",
@@ -39,6 +40,7 @@ PROBES = {
     "dpsynth_epsilon": "SELECT dpsynth_epsilon(1, 10, 1, 1e-6)",
     "the model's relation": "SELECT pg_catalog.count(*) FROM m",
     "dpsynth.models": "TABLE dpsynth.models",
+    "dpsynth.columns": "TABLE dpsynth.columns",
     "dpsynth.metrics": "TABLE dpsynth.metrics",
     "dpsynth.budgets": "TABLE dpsynth.budgets",
     "dpsynth.ledger": "TABLE dpsynth.ledger",
@@ -48,6 +50,7 @@ PROBES = {
     "dpsynth.may_see_real_values": "SELECT WHERE dpsynth.may_see_real_values('m', 't', '{flag}')",
     "dpsynth.visible_budgets": "SELECT FROM dpsynth.visible_budgets()",
     "dpsynth.visible_ledger": "SELECT FROM dpsynth.visible_ledger()",
+    "dpsynth.model_columns": "SELECT FROM exported, dpsynth.model_columns(blob)",
     "dpsynth.find_job": "SELECT dpsynth.find_job(1)",
     "dpsynth.job_status": "SELECT dpsynth.job_status(1)",
     "dpsynth.is_held_up_by_this_session": "SELECT dpsynth.is_held_up_by_this_session(0)",

@@ -12,8 +12,8 @@ static void convert_text(char **text, int encoding)
     if (!*text || pg_is_ascii(*text))
         return;
     if (encoding != GetDatabaseEncoding() && encoding != PG_SQL_ASCII) {
-        *text = (char *)pg_do_encoding_conversion((unsigned char *)*text, (int)strlen(*text), encoding,
-                                                  PG_UTF8);
+        *text = (char *)pg_do_encoding_conversion((unsigned char *)*text, (int)strlen(*text),
+                                                  encoding, PG_UTF8);
         encoding = PG_UTF8;
     }
     *text = pg_any_to_server(*text, (int)strlen(*text), encoding);
@@ -31,7 +31,8 @@ static void convert_column(Column *column, const Schema *schema, int encoding)
                       &column->reason, &column->expression, &column->placeholder};
     for (int i = 0; i < COUNT_OF(texts); i++)
         convert_text(texts[i], encoding);
-    if (column->feature == NONE || column->bounds.labels != schema->features[column->feature].labels)
+    if (column->feature == NONE ||
+        column->bounds.labels != schema->features[column->feature].labels)
         convert_texts(column->bounds.labels, column->bounds.label_count, encoding);
 }
 
@@ -61,7 +62,8 @@ void convert_model_encoding(Model *model)
         convert_text(&schema->keys[i].name, encoding);
         convert_text(&schema->keys[i].exemption, encoding);
     }
-    for (Parent *parent = schema->parents; parent < schema->parents + schema->parent_count; parent++) {
+    for (Parent *parent = schema->parents; parent < schema->parents + schema->parent_count;
+         parent++) {
         convert_text(&parent->relation, encoding);
         convert_texts(parent->keys, parent->key_count * parent->field_count, encoding);
     }

@@ -171,7 +171,8 @@ static int public_position(ColumnEncoder *encoder, int count, PublicLabel label,
 {
     if (!label.text)
         return count;
-    const PublicLabel *found = bsearch(&label, encoder->labels, count, sizeof label, compare_labels);
+    const PublicLabel *found =
+        bsearch(&label, encoder->labels, count, sizeof label, compare_labels);
     for (int i = 0; !found && encoder->equality && i < count; i++)
         if (DatumGetBool(FunctionCall2Coll(encoder->equality, encoder->type.collation, value,
                                            encoder->labels[i].value)))
@@ -182,7 +183,8 @@ static int public_position(ColumnEncoder *encoder, int count, PublicLabel label,
 static Cell value_cell(RowEncoder *encoder, ColumnEncoder *own, const Feature *feature, Datum value)
 {
     if (feature->kind == FEATURE_NUMBER)
-        return bounded_cell(feature, &own->type.number, number_from_datum(&own->type.number, value));
+        return bounded_cell(feature, &own->type.number,
+                            number_from_datum(&own->type.number, value));
     PublicLabel label = label_of(&own->type, value);
     if (feature->kind == FEATURE_PRIVATE_LABELS)
         return private_cell(encoder, label.text, label.length);

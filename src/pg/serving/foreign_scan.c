@@ -73,7 +73,7 @@ static ForeignScan *make_plan(PlannerInfo *root, RelOptInfo *scanned, Oid relati
 
 static bool is_parallel_safe(PlannerInfo *root, RelOptInfo *scanned, RangeTblEntry *entry)
 {
-    return true;
+    return !model_runs_user_code(load_model_for_query(entry->relid), entry->relid);
 }
 
 static void restart_scan(ForeignScanState *node)

@@ -11,7 +11,8 @@
 #include "base/common.h"
 
 /* An error, which a cast raises near the end of a type's range, counts as it would beyond it. */
-static bool holds_at(Draft *draft, int column, const Expression *check, bool is_lower, double number)
+static bool holds_at(Draft *draft, int column, const Expression *check, bool is_lower,
+                     double number)
 {
     draft->row->values[column] = number_to_datum(&draft->row->types[column].number, number);
     draft->row->nulls[column] = false;
@@ -66,8 +67,8 @@ static bool is_list(const Draft *draft, Node *tree, int column)
         return castNode(NullTest, tree)->nulltesttype == IS_NULL &&
                column_under_casts((Node *)castNode(NullTest, tree)->arg) == column;
     const char *name = operator_name(tree);
-    int side = strcmp(name, "=") == 0 || strcmp(name, "= ANY") == 0 ? side_of_column(tree, column)
-                                                                    : NONE;
+    int side =
+        strcmp(name, "=") == 0 || strcmp(name, "= ANY") == 0 ? side_of_column(tree, column) : NONE;
     if (side == NONE || !IsA(operand(tree, 1 - side), Const))
         return false;
     Oid own = draft->row->types[column].base, compared = exprType(operand(tree, side));
@@ -102,7 +103,8 @@ static void narrow_to_options(Draft *draft, int index)
         bounds->max = fmin(bounds->max, bounds->whole ? floor(max) : max);
     }
     if (bounds->min > bounds->max)
-        fail(FAULT_INVALID_ARGUMENT, "Check the options \"min\" and \"max\" against its constraints.",
+        fail(FAULT_INVALID_ARGUMENT,
+             "Check the options \"min\" and \"max\" against its constraints.",
              "no value of column \"%s\" is in range", column->name);
 }
 
@@ -160,7 +162,8 @@ static List *option_labels(Draft *draft, int column)
                  name, MAX_LABEL_BYTES);
         if (!is_allowed(draft, column, value))
             fail(FAULT_INVALID_ARGUMENT, "Take it out of the option \"categories\".",
-                 "category \"%s\" breaks a constraint of column \"%s\"", categories->items[i], name);
+                 "category \"%s\" breaks a constraint of column \"%s\"", categories->items[i],
+                 name);
     }
     return texts;
 }
@@ -229,7 +232,8 @@ static void narrow_column(Draft *draft, int index)
         return;
 
     if (options->has_categories && !options->public_categories) {
-        narrow_to_list(draft, index, option_labels(draft, index), "the option \"categories\" lists its values");
+        narrow_to_list(draft, index, option_labels(draft, index),
+                       "the option \"categories\" lists its values");
     } else if (type->base == BOOLOID || type_is_enum(type->base)) {
         narrow_to_list(draft, index,
                        type->base == BOOLOID ? list_make2("f", "t") : enum_labels(type->base),

@@ -31,7 +31,8 @@ char *row_sql(const Draft *draft, Node *tree)
     ListCell *cell;
     foreach(cell, pull_var_clause(tree, 0)) {
         Var *variable = lfirst(cell);
-        variable->varattno = variable->varattnosyn = draft->columns[variable->varattno - 1].attribute;
+        variable->varattno = variable->varattnosyn =
+            draft->columns[variable->varattno - 1].attribute;
     }
     return source_sql(draft, tree);
 }
@@ -130,7 +131,8 @@ void read_constraints(Draft *draft)
     const TupleConstr *constraints = RelationGetDescr(draft->relation)->constr;
     for (int i = 0; constraints && i < constraints->num_check; i++)
         add_constraint(draft, constraints->check[i].ccname,
-                       stringToNode(constraints->check[i].ccbin), draft->relation->rd_rel->relowner);
+                       stringToNode(constraints->check[i].ccbin),
+                       draft->relation->rd_rel->relowner);
 
     for (int i = 0; i < draft->schema->column_count; i++)
         add_column_constraints(draft, i);

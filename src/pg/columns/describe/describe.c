@@ -63,7 +63,8 @@ static Draft open_draft(Relation relation, const Options *options)
         types[column] = column_type(attribute->atttypid, attribute->atttypmod,
                                     attribute->attcollation, GetUserId());
         schema->columns[column] = plain_column(attribute, &types[column]);
-        draft.columns[column] = (DraftColumn){attribute->attnum, &NO_OPTIONS, .one_hot_group = NONE};
+        draft.columns[column] =
+            (DraftColumn){attribute->attnum, &NO_OPTIONS, .one_hot_group = NONE};
     }
     leave_sandbox(exit);
 
@@ -227,7 +228,8 @@ static int target_feature(const Draft *draft)
 {
     if (!draft->options->target)
         return NONE;
-    const Column *column = &draft->schema->columns[find_column(draft->schema, draft->options->target)];
+    const Column *column =
+        &draft->schema->columns[find_column(draft->schema, draft->options->target)];
     if (!column_is_modelled(column) && column->feature == NONE)
         fail(FAULT_INVALID_ARGUMENT, "Choose a column that is learnt.",
              "column \"%s\" cannot be the target: %s", column->name, column->reason);

@@ -13,10 +13,10 @@ typedef struct DraftColumn {
     const ColumnOptions *options; /* never NULL */
     bool is_unit, is_generated, is_foreign_key;
     Expression *computed;
-    List *own_checks;    /* positions of the checks that are about this column alone */
-    List *must_differ;   /* Expressions of this column alone that a unique index holds */
-    bool gap_is_plain;   /* never negative, since a check compares the two columns directly */
-    int one_hot_group;   /* or NONE */
+    List *own_checks;  /* positions of the checks that are about this column alone */
+    List *must_differ; /* Expressions of this column alone that a unique index holds */
+    bool gap_is_plain; /* never negative, since a check compares the two columns directly */
+    int one_hot_group; /* or NONE */
 } DraftColumn;
 
 typedef struct Draft {

@@ -72,7 +72,8 @@ static void add_parent(Draft *draft, const ForeignKeyCacheInfo *key, const char 
                  "column \"%s\" cannot take its values from %s: %s", column->name, name,
                  column->reason);
         treat(column, TREATMENT_REFERENCE,
-              psprintf(is_public ? "it refers to %s, declared public" : "it refers to model %s", name));
+              psprintf(is_public ? "it refers to %s, declared public" : "it refers to model %s",
+                       name));
         column->parent = schema->parent_count;
         column->parent_field = i;
         column->assumed_public = is_public;

@@ -111,8 +111,8 @@ static OrderedPair read_pair(const Draft *draft, Node *tree)
                              shifted_column(operand(difference, 0))};
 
     pair = (OrderedPair){shifted_column(lower), shifted_column(upper)};
-    pair.is_plain = pair.lower != NONE && pair.upper != NONE &&
-                    column_under_casts(lower) != NONE && column_under_casts(upper) != NONE &&
+    pair.is_plain = pair.lower != NONE && pair.upper != NONE && column_under_casts(lower) != NONE &&
+                    column_under_casts(upper) != NONE &&
                     draft->row->types[pair.lower].base == exprType(lower) &&
                     draft->row->types[pair.upper].base == exprType(upper) &&
                     exprType(lower) == exprType(upper);

@@ -113,7 +113,8 @@ static List *add_readable(List *sources, Lengths lengths, const char *prefix, co
     StringInfo source = makeStringInfo();
     appendStringInfoString(source, prefix);
     if (lengths.min > fixed + 1)
-        append_choices(source, DIGITS, Min(Max(lengths.min - fixed, CODE_LENGTH), lengths.max - fixed));
+        append_choices(source, DIGITS,
+                       Min(Max(lengths.min - fixed, CODE_LENGTH), lengths.max - fixed));
     else
         append_counter(source, lengths.max - fixed);
     appendStringInfoString(source, suffix);
@@ -288,9 +289,11 @@ static char *partly_fitting(Draft *draft, int column, List *sources)
     foreach(cell, sources) {
         Template template = template_open(lfirst(cell));
         int passes = 0;
-        for (int ordinal = 0; (uint64)ordinal < Min(template.capacity, 500) && passes < 2; ordinal++) {
+        for (int ordinal = 0; (uint64)ordinal < Min(template.capacity, 500) && passes < 2;
+             ordinal++) {
             Datum value;
-            if (!try_parse_value(&draft->row->types[column], template_fill(&template, ordinal), &value))
+            if (!try_parse_value(&draft->row->types[column], template_fill(&template, ordinal),
+                                 &value))
                 break;
             passes += passes_own_checks(draft, column, value);
         }
@@ -323,8 +326,8 @@ void choose_placeholder(Draft *draft, int index, bool must_be_unique)
         if (best_capacity >= (must_be_unique ? LARGE_CAPACITY : 2))
             break;
     }
-    bool may_do_better = best_capacity < (must_be_unique ? 2 : 1) && is_text &&
-                         !draft->columns[index].must_differ;
+    bool may_do_better =
+        best_capacity < (must_be_unique ? 2 : 1) && is_text && !draft->columns[index].must_differ;
     char *partial = may_do_better ? partly_fitting(draft, index, sources) : NULL;
     column->placeholder = partial ? partial : best;
     foreach(cell, draft->columns[index].own_checks)

@@ -41,7 +41,7 @@ static Texts read_distinct(const char *relation, const char *select_list, int wi
                          "COLLATE pg_catalog.\"C\"",
                          comma, i, MAX_LABEL_BYTES, i);
     }
-    Texts texts = {ALLOCATE(char *, limit * width), .width = width};
+    Texts texts = {ALLOCATE(char *, limit *width), .width = width};
     scan_query(psprintf("SELECT DISTINCT %s FROM (SELECT %s FROM %s) AS source (%s) "
                         "WHERE pg_catalog.num_nulls(%s) OPERATOR(pg_catalog.=) 0 "
                         "ORDER BY %s LIMIT %d",
@@ -79,8 +79,8 @@ static void note_run(void *context, const Datum *values, const bool *nulls)
 /* Keys that are a run of whole numbers take no room, however many they are. */
 static bool read_run_of_keys(Parent *parent)
 {
-    QueryResult empty =
-        run_query(psprintf("SELECT %s FROM %s LIMIT 0", parent->select_list, parent->relation), NULL);
+    QueryResult empty = run_query(
+        psprintf("SELECT %s FROM %s LIMIT 0", parent->select_list, parent->relation), NULL);
     Oid type = getBaseType(TupleDescAttr(empty.description, 0)->atttypid);
     if (parent->field_count > 1 || (type != INT2OID && type != INT4OID && type != INT8OID))
         return false;

@@ -28,8 +28,9 @@ static void order_pair(Draft *draft, const UniqueIndex *index, Node *tree)
         return;
     List *pair = castNode(MinMaxExpr, tree)->args;
     if (list_length(pair) == 2)
-        add_check(draft, index->name,
-                  psprintf("%s <= %s", row_sql(draft, linitial(pair)), row_sql(draft, lsecond(pair))));
+        add_check(
+            draft, index->name,
+            psprintf("%s <= %s", row_sql(draft, linitial(pair)), row_sql(draft, lsecond(pair))));
 }
 
 static void add_members(Draft *draft, UniqueIndex *index, Expression *element)
@@ -66,9 +67,9 @@ static UniqueIndex *read_index(Draft *draft, Relation relation)
     for (int i = 0, next_expression = 0; i < form->indnkeyatts; i++) {
         AttrNumber attribute = form->indkey.values[i];
         const char *sql =
-            attribute
-                ? quote_identifier(draft->schema->columns[draft->column_of_attribute[attribute]].name)
-                : source_sql(draft, list_nth(expressions, next_expression++));
+            attribute ? quote_identifier(
+                            draft->schema->columns[draft->column_of_attribute[attribute]].name)
+                      : source_sql(draft, list_nth(expressions, next_expression++));
         Expression *element = compile_expression(
             draft->row, parse_expression(draft->row, sql, index->name), index->name);
         if (!operators || strcmp(get_opname(operators[i]), "=") == 0)

@@ -18,7 +18,8 @@
 #define THRESHOLDS_IN_USEFUL_TABLE 4
 
 /* Roughly how many rows must share a value or a range for it to be released. */
-static double rough_threshold(const TrainingRequest *request, const Schema *schema, int rows_per_unit)
+static double rough_threshold(const TrainingRequest *request, const Schema *schema,
+                              int rows_per_unit)
 {
     if (isinf(request->epsilon))
         return 0;
@@ -31,9 +32,10 @@ static const char *advice_for(const Column *column, double threshold)
 {
     if (column->treatment == TREATMENT_CATEGORY && column->bounds.kind == FEATURE_PRIVATE_LABELS &&
         threshold > 0)
-        return psprintf("Values in fewer than about %.0f rows become placeholders. If the values are "
-                        "no secret, set \"categories\"; for free text, \"skip\" saves budget.",
-                        threshold);
+        return psprintf(
+            "Values in fewer than about %.0f rows become placeholders. If the values are "
+            "no secret, set \"categories\"; for free text, \"skip\" saves budget.",
+            threshold);
     /* The range of a type reaches at least this far, unless it has only a few digits. */
     bool is_unbounded = column->bounds.min < -PG_INT16_MAX || column->bounds.max >= PG_INT16_MAX;
     if (column->treatment == TREATMENT_NUMBER && is_unbounded && threshold > 0)
@@ -64,15 +66,19 @@ static double known_rows(Oid source, const Options *options, const char **origin
 static const char *advice_on_size(Oid source, const Options *options, double threshold)
 {
     const char *origin;
-    double rows = known_rows(source, options, &origin), needed = THRESHOLDS_IN_USEFUL_TABLE * threshold;
+    double rows = known_rows(source, options, &origin),
+           needed = THRESHOLDS_IN_USEFUL_TABLE * threshold;
     if (threshold == 0)
         return "This method gives no privacy.";
     if (isnan(rows))
-        return psprintf("This epsilon needs about %.0f rows or more. Give \"expected_rows\" to have "
-                        "that checked.", needed);
+        return psprintf(
+            "This epsilon needs about %.0f rows or more. Give \"expected_rows\" to have "
+            "that checked.",
+            needed);
     if (rows < needed)
         return psprintf("With %.0f rows, %s, the table is too small for this epsilon, which needs "
-                        "about %.0f. Raise epsilon, or skip columns.", rows, origin, needed);
+                        "about %.0f. Raise epsilon, or skip columns.",
+                        rows, origin, needed);
     return psprintf("%.0f rows, %s, are enough for this epsilon, which needs about %.0f.", rows,
                     origin, needed);
 }
@@ -82,10 +88,12 @@ static const char *summarise(const Schema *schema, const Options *options)
     int learnt = 0;
     for (int i = 0; i < schema->column_count; i++)
         learnt += column_is_modelled(&schema->columns[i]);
-    const char *unit = options->unit ? psprintf("each %s, with at most %d of its rows,",
-                                                quote_identifier(options->unit), options->max_rows_per_unit)
-                                     : "each row";
-    return psprintf("%d of %d columns are modelled; %s is protected", learnt, schema->column_count, unit);
+    const char *unit = options->unit
+                           ? psprintf("each %s, with at most %d of its rows,",
+                                      quote_identifier(options->unit), options->max_rows_per_unit)
+                           : "each row";
+    return psprintf("%d of %d columns are modelled; %s is protected", learnt, schema->column_count,
+                    unit);
 }
 
 PG_FUNCTION_INFO_V1(dpsynth_plan);
@@ -95,7 +103,10 @@ Datum dpsynth_plan(PG_FUNCTION_ARGS)
     static const char *const NAMES[] = {"source", "epsilon", "delta", "method", "options"};
     for (int i = 0; i < COUNT_OF(NAMES); i++)
         require_argument(fcinfo, i, NAMES[i]);
-    TrainingRequest request = {NULL, PG_GETARG_OID(0), PG_GETARG_FLOAT8(1), PG_GETARG_FLOAT8(2),
+    TrainingRequest request = {NULL,
+                               PG_GETARG_OID(0),
+                               PG_GETARG_FLOAT8(1),
+                               PG_GETARG_FLOAT8(2),
                                text_to_cstring(PG_GETARG_TEXT_PP(3)),
                                JsonbToCString(NULL, &PG_GETARG_JSONB_P(4)->root, 0)};
     const Schema *schema = preview_training(&request);
@@ -103,7 +114,8 @@ Datum dpsynth_plan(PG_FUNCTION_ARGS)
     double threshold = rough_threshold(&request, schema, options->max_rows_per_unit);
 
     InitMaterializedSRF(fcinfo, 0);
-    for (const Column *column = schema->columns; column < schema->columns + schema->column_count; column++)
+    for (const Column *column = schema->columns; column < schema->columns + schema->column_count;
+         column++)
         return_texts(fcinfo, (const char *[]){column->name, column->type_name,
                                               treatment_name(column->treatment), column->reason,
                                               advice_for(column, threshold)});

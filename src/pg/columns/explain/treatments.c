@@ -23,10 +23,14 @@ typedef struct ColumnOutcome {
 const char *treatment_name(Treatment treatment)
 {
     static const char *const NAMES[TREATMENT_COUNT] = {
-        [TREATMENT_NUMBER] = "number",       [TREATMENT_CATEGORY] = "category",
-        [TREATMENT_GAP] = "gap",             [TREATMENT_ONE_HOT] = "one-hot",
-        [TREATMENT_COMPUTED] = "computed",   [TREATMENT_KEY] = "key",
-        [TREATMENT_REFERENCE] = "reference", [TREATMENT_PLACEHOLDER] = "placeholder",
+        [TREATMENT_NUMBER] = "number",
+        [TREATMENT_CATEGORY] = "category",
+        [TREATMENT_GAP] = "gap",
+        [TREATMENT_ONE_HOT] = "one-hot",
+        [TREATMENT_COMPUTED] = "computed",
+        [TREATMENT_KEY] = "key",
+        [TREATMENT_REFERENCE] = "reference",
+        [TREATMENT_PLACEHOLDER] = "placeholder",
         [TREATMENT_NULL] = "null",
     };
     return NAMES[treatment];
@@ -35,8 +39,9 @@ const char *treatment_name(Treatment treatment)
 void return_texts(FunctionCallInfo fcinfo, const char *const *texts)
 {
     ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
-    tuplestore_puttuple(result->setResult,
-                        BuildTupleFromCStrings(TupleDescGetAttInMetadata(result->setDesc), (char **)texts));
+    tuplestore_puttuple(
+        result->setResult,
+        BuildTupleFromCStrings(TupleDescGetAttInMetadata(result->setDesc), (char **)texts));
 }
 
 static int count_leaves(const Domain *domain, LeafKind kind)

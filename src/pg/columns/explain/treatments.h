@@ -1,4 +1,5 @@
-/* A column's treatment in words, for dpsynth_plan, dpsynth.columns and the notice after training. */
+/* A column's treatment in words, for dpsynth_plan, dpsynth.columns and the notice after training.
+ */
 #pragma once
 
 #include "postgres.h"

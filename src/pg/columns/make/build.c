@@ -31,7 +31,8 @@ static bool build_rare(const RowMaker *maker, const ColumnMaker *column, Datum *
 }
 
 /* This and the like return false for NULL. */
-static inline bool build_drawn(const RowMaker *maker, ColumnMaker *column, int feature, Datum *value)
+static inline bool build_drawn(const RowMaker *maker, ColumnMaker *column, int feature,
+                               Datum *value)
 {
     const Draw *draw = &maker->draws[feature];
     switch (draw->leaf->kind) {
@@ -93,7 +94,8 @@ Datum parent_key(const RowMaker *maker, const ColumnMaker *column, int64 parent_
     const Parent *parent = &maker->model->schema.parents[column->column->parent];
     if (parent->keys)
         return parse_value(
-            column->type, parent->keys[parent_row * parent->field_count + column->column->parent_field]);
+            column->type,
+            parent->keys[parent_row * parent->field_count + column->column->parent_field]);
     return number_to_datum(&column->type->number, (double)(parent->first_key + parent_row) *
                                                       column->type->number.steps_per_unit);
 }
@@ -104,9 +106,10 @@ static bool build_parent_reference(const RowMaker *maker, const ColumnMaker *col
     const ParentRows *rows = &maker->parents[parent];
     if (rows->count == 0)
         return false;
-    uint64 pick = column->divisor > 0
-                      ? key_digit(maker, column, maker->ordinal) % rows->count
-                      : scale_bits(row_bits(maker, MAX_COLUMNS + 1 + parent + rows->salt), rows->count);
+    uint64 pick =
+        column->divisor > 0
+            ? key_digit(maker, column, maker->ordinal) % rows->count
+            : scale_bits(row_bits(maker, MAX_COLUMNS + 1 + parent + rows->salt), rows->count);
     *value = parent_key(maker, column, rows->listed ? rows->listed[pick] : (int64)pick);
     return true;
 }
@@ -119,7 +122,8 @@ static bool build_self_reference(const RowMaker *maker, const ColumnMaker *colum
         return false;
     uint64 earlier = scale_bits(row_bits(maker, column->index + 1), maker->ordinal);
     *value = fresh_value(&key->fresh, key_digit(maker, key, earlier));
-    if (key->type->base != column->type->base || key->type->base_typmod != column->type->base_typmod)
+    if (key->type->base != column->type->base ||
+        key->type->base_typmod != column->type->base_typmod)
         *value = parse_value(column->type, print_value(key->type, *value));
     return true;
 }

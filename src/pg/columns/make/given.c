@@ -58,9 +58,10 @@ static SpanEnd read_end(const Wish *wish, const JsonbValue *json)
         format.type = NUMERICOID;
         return (SpanEnd){true, number_from_datum(&format, NumericGetDatum(json->val.numeric))};
     }
-    const char *text = json->type == jbvBool      ? (json->val.boolean ? "true" : "false")
-                       : json->type == jbvNumeric ? numeric_normalize(json->val.numeric)
-                                                  : pnstrdup(json->val.string.val, json->val.string.len);
+    const char *text = json->type == jbvBool ? (json->val.boolean ? "true" : "false")
+                       : json->type == jbvNumeric
+                           ? numeric_normalize(json->val.numeric)
+                           : pnstrdup(json->val.string.val, json->val.string.len);
     Datum value = parse_user_value(type, text, -1);
     return (SpanEnd){true, is_number(&format) ? number_from_datum(&format, value) : 0, value};
 }
@@ -80,7 +81,8 @@ static void read_choice(Wish *wish, const JsonbValue *json)
         wish->allows_null = true;
         return;
     }
-    Span span = {.is_point = json->type != jbvBinary || !JsonContainerIsObject(json->val.binary.data)};
+    Span span = {.is_point =
+                     json->type != jbvBinary || !JsonContainerIsObject(json->val.binary.data)};
     if (span.is_point)
         span.low = span.high = read_end(wish, json);
     else
@@ -98,8 +100,9 @@ static Wish *read_wish(ColumnMaker *column, const JsonbValue *json)
     bool is_list = json->type == jbvBinary && JsonContainerIsArray(json->val.binary.data);
     int count = is_list ? (int)JsonContainerSize(json->val.binary.data) : 1;
     Wish *wish = ALLOCATE(Wish, 1);
-    *wish = (Wish){column, .spans = ALLOCATE(Span, count), .equality = equality_function(column->type),
-                   .ordering = ordering_function(column->type)};
+    *wish =
+        (Wish){column, .spans = ALLOCATE(Span, count), .equality = equality_function(column->type),
+               .ordering = ordering_function(column->type)};
     for (int i = 0; i < count; i++)
         read_choice(wish, is_list ? getIthJsonbValueFromContainer(json->val.binary.data, i) : json);
     return wish;
@@ -117,10 +120,10 @@ static bool span_holds(const Wish *wish, const Span *span, Datum value)
     Oid collation = wish->column->type->collation;
     if (span->is_point)
         return DatumGetBool(FunctionCall2Coll(wish->equality, collation, value, span->low.value));
-    return (!span->low.is_set ||
-            DatumGetInt32(FunctionCall2Coll(wish->ordering, collation, value, span->low.value)) >= 0) &&
-           (!span->high.is_set ||
-            DatumGetInt32(FunctionCall2Coll(wish->ordering, collation, value, span->high.value)) <= 0);
+    return (!span->low.is_set || DatumGetInt32(FunctionCall2Coll(wish->ordering, collation, value,
+                                                                 span->low.value)) >= 0) &&
+           (!span->high.is_set || DatumGetInt32(FunctionCall2Coll(wish->ordering, collation, value,
+                                                                  span->high.value)) <= 0);
 }
 
 bool wish_allows(const Wish *wish, Datum value, bool is_null)
@@ -150,8 +153,8 @@ static bool allows_label(const Wish *wish, const char *label)
 {
     ColumnMaker *column = wish->column;
     if (column->column->treatment == TREATMENT_ONE_HOT)
-        return wish_allows(wish, strcmp(label, column->column->name) == 0 ? column->one : column->zero,
-                           false);
+        return wish_allows(
+            wish, strcmp(label, column->column->name) == 0 ? column->one : column->zero, false);
     if (!column_is_modelled(column->column))
         return wish->allows_any_value || wish->span_count > 0;
     return wish_allows(wish, parse_value(column->type, label), false);
@@ -187,8 +190,9 @@ static NumberRange extent_of(const RowMaker *maker, int feature)
     if (feature != NONE)
         FOR_EACH_LEAF(leaf, &maker->model->domains[feature])
             if (leaf->kind == LEAF_NUMBERS)
-                extent = (NumberRange){fmin(extent.low, isnan(leaf->low) ? -INFINITY : leaf->low),
-                                       fmax(extent.high, isnan(leaf->high) ? INFINITY : leaf->high)};
+                extent =
+                    (NumberRange){fmin(extent.low, isnan(leaf->low) ? -INFINITY : leaf->low),
+                                  fmax(extent.high, isnan(leaf->high) ? INFINITY : leaf->high)};
     return extent;
 }
 
@@ -196,7 +200,8 @@ static NumberRange extent_of(const RowMaker *maker, int feature)
 static void narrow_anchor(RowMaker *maker, const ColumnMaker *column, NumberRange range)
 {
     const Column *stored = column->column;
-    NumberRange gaps = extent_of(maker, stored->feature), lone = extent_of(maker, stored->lone_feature);
+    NumberRange gaps = extent_of(maker, stored->feature),
+                lone = extent_of(maker, stored->lone_feature);
     if (lone.low <= lone.high || !isfinite(gaps.low) || !isfinite(gaps.high))
         return;
     if (stored->precedes)
@@ -208,8 +213,9 @@ static void narrow_anchor(RowMaker *maker, const ColumnMaker *column, NumberRang
     if (anchor->column->treatment == TREATMENT_GAP)
         narrow_anchor(maker, anchor, range);
     else if (anchor->column->treatment == TREATMENT_NUMBER)
-        add_condition(maker, (Condition){anchor->column->feature,
-                                         .ranges = duplicate(&range, 1, sizeof range), .range_count = 1});
+        add_condition(maker,
+                      (Condition){anchor->column->feature,
+                                  .ranges = duplicate(&range, 1, sizeof range), .range_count = 1});
 }
 
 /* Gives the sampler as much as follows from the wish: a rule sees to the rest. */
@@ -217,7 +223,8 @@ static void narrow_gap(RowMaker *maker, const Wish *wish)
 {
     const Column *stored = wish->column->column;
     NumberRange lone = extent_of(maker, stored->lone_feature), hull = {INFINITY, -INFINITY};
-    Wish presence = {wish->column, wish->allows_null, wish->allows_any_value || wish->span_count > 0};
+    Wish presence = {wish->column, wish->allows_null,
+                     wish->allows_any_value || wish->span_count > 0};
     if (stored->feature != NONE && (lone.low > lone.high || !presence.allows_any_value))
         add_condition(maker, condition_on(maker, &presence, stored->feature));
     if (wish->allows_null || wish->allows_any_value || wish->span_count == 0)
@@ -262,7 +269,8 @@ static void apply_wish(RowMaker *maker, const Wish *wish)
     else if (stored->treatment != TREATMENT_COMPUTED && stored->feature != NONE)
         add_condition(maker, condition_on(maker, wish, stored->feature));
 
-    bool is_drawn = stored->treatment == TREATMENT_NUMBER || stored->treatment == TREATMENT_CATEGORY ||
+    bool is_drawn = stored->treatment == TREATMENT_NUMBER ||
+                    stored->treatment == TREATMENT_CATEGORY ||
                     stored->treatment == TREATMENT_ONE_HOT;
     if (!is_drawn)
         add_rule(maker, (Rule){RULE_WISH, stored->name, .column = column, .wish = wish});
@@ -277,7 +285,8 @@ void apply_given(RowMaker *maker, Jsonb *given)
     JsonbIteratorNext(&iterator, &key, true);
     while (JsonbIteratorNext(&iterator, &key, true) == WJB_KEY) {
         JsonbIteratorNext(&iterator, &value, true);
-        int column = find_column(&maker->model->schema, pnstrdup(key.val.string.val, key.val.string.len));
+        int column =
+            find_column(&maker->model->schema, pnstrdup(key.val.string.val, key.val.string.len));
         apply_wish(maker, read_wish(&maker->columns[column], &value));
     }
 }

@@ -100,7 +100,8 @@ static bool is_about_keys_alone(const RowMaker *maker, const Rule *rule)
         bool is_key = column->column->treatment == TREATMENT_KEY ||
                       (takes_parent_rows(column) && column->divisor > 0);
         if (!is_key || base_of(maker, column) == 0 ||
-            (column->column->bounds.nullable && contain_nonstrict_functions(rule->expression->tree)))
+            (column->column->bounds.nullable &&
+             contain_nonstrict_functions(rule->expression->tree)))
             return false;
     }
     return true;

@@ -26,8 +26,9 @@ static ExprState *open_cast(const RowMaker *maker, int column, Form_pg_attribute
     Node *value = (Node *)makeVar(1, column + 1, type->oid, type->typmod, type->collation, 0);
     Node *cast = cast_expression(value, attribute->atttypid, attribute->atttypmod);
     if (!cast)
-        cast = coerce_to_target_type(NULL, value, type->oid, attribute->atttypid,
-                                     attribute->atttypmod, COERCION_EXPLICIT, COERCE_EXPLICIT_CAST, -1);
+        cast =
+            coerce_to_target_type(NULL, value, type->oid, attribute->atttypid, attribute->atttypmod,
+                                  COERCION_EXPLICIT, COERCE_EXPLICIT_CAST, -1);
     if (!cast)
         ereport(ERROR, errcode(ERRCODE_CANNOT_COERCE),
                 errmsg("cannot cast column \"%s\" from %s to %s", NameStr(attribute->attname),
@@ -46,7 +47,8 @@ static Bitmapset *open_outputs(RowMaker *maker, TupleDesc description, const Bit
         if (attribute->attisdropped)
             continue;
         int column = find_column(&maker->model->schema, NameStr(attribute->attname));
-        maker->outputs[maker->output_count++] = (Output){i, column, open_cast(maker, column, attribute)};
+        maker->outputs[maker->output_count++] =
+            (Output){i, column, open_cast(maker, column, attribute)};
         columns = bms_add_member(columns, column);
     }
     return columns;
@@ -80,8 +82,8 @@ RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description
     maker->seed = scramble(seed) ^ model->salt;
     maker->draws = ALLOCATE(Draw, model->schema.feature_count);
     maker->spare_draws = ALLOCATE(Draw, model->schema.feature_count);
-    maker->sampler = sampler_open(model, seed, features_of(&model->schema, built), maker->conditions,
-                                  maker->condition_count);
+    maker->sampler = sampler_open(model, seed, features_of(&model->schema, built),
+                                  maker->conditions, maker->condition_count);
     if (!maker->sampler)
         refuse_given();
     return maker;
@@ -152,7 +154,8 @@ void row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls)
         forget_repairs(maker);
 
     const Row *built = maker->row;
-    for (const Output *output = maker->outputs; output < maker->outputs + maker->output_count; output++) {
+    for (const Output *output = maker->outputs; output < maker->outputs + maker->output_count;
+         output++) {
         if (output->cast) {
             values[output->attribute] =
                 ExecEvalExpr(output->cast, built->context, &nulls[output->attribute]);

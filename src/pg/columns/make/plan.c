@@ -39,7 +39,8 @@ static ColumnType find_type(const Column *column, Oid relation, Oid owner)
     }
     require_intact(get_typtype(type) != TYPTYPE_PSEUDO, "a column's type cannot be stored");
     if (column->collation) {
-        Oid named = get_collation_oid(textToQualifiedNameList(cstring_to_text(column->collation)), true);
+        Oid named =
+            get_collation_oid(textToQualifiedNameList(cstring_to_text(column->collation)), true);
         collation = OidIsValid(named) ? named : collation;
     }
     return column_type(type, typmod, collation, owner);
@@ -72,7 +73,8 @@ static Bitmapset *trace_inputs(RowMaker *maker, const Bitmapset *columns, int de
     for (int i = -1; (i = bms_next_member(columns, i)) >= 0;) {
         ColumnMaker *column = &maker->columns[i];
         if (!column->inputs)
-            column->inputs = bms_add_member(trace_inputs(maker, direct_inputs(column), depth + 1), i);
+            column->inputs =
+                bms_add_member(trace_inputs(maker, direct_inputs(column), depth + 1), i);
         inputs = bms_add_members(inputs, column->inputs);
     }
     return inputs;
@@ -124,7 +126,8 @@ static void open_column(RowMaker *maker, int index)
         require_intact(maker->model->schema.columns[stored->anchor].treatment == TREATMENT_KEY,
                        "a reference is not to a key");
     } else if (stored->treatment == TREATMENT_REFERENCE) {
-        require_intact(maker->model->schema.parents[stored->parent].keys || is_number(&type->number),
+        require_intact(maker->model->schema.parents[stored->parent].keys ||
+                           is_number(&type->number),
                        "a parent's keys do not suit their column");
     }
 }
@@ -147,7 +150,8 @@ static bool may_be_invalid(const RowMaker *maker, const ColumnMaker *column)
 }
 
 /* PostgreSQL judged every label of such a column when the model was trained. */
-static bool is_settled(const RowMaker *maker, const ColumnCheck *check, const Expression *expression)
+static bool is_settled(const RowMaker *maker, const ColumnCheck *check,
+                       const Expression *expression)
 {
     int index;
     if (!check->in_bounds || !bms_get_singleton_member(expression->columns, &index))

@@ -28,7 +28,8 @@ typedef struct Search {
 
 void refuse_rule(const Rule *rule)
 {
-    const char *hint = "Check that the constraints, and any conditions in \"given\", can hold together.";
+    const char *hint =
+        "Check that the constraints, and any conditions in \"given\", can hold together.";
     if (rule->kind == RULE_WISH)
         refuse_given();
     if (rule->kind == RULE_COLUMN)
@@ -164,7 +165,8 @@ static void move_one_hot(Search *search, const ColumnMaker *column)
     const Feature *group = &search->maker->model->schema.features[column->column->feature];
     if (group->label_count == 0)
         return;
-    Leaf leaf = {LEAF_LABEL, .label = group->labels[random_below(&search->random, group->label_count)]};
+    Leaf leaf = {LEAF_LABEL,
+                 .label = group->labels[random_below(&search->random, group->label_count)]};
     search->maker->draws[column->column->feature].leaf = duplicate(&leaf, 1, sizeof leaf);
 }
 
@@ -260,7 +262,10 @@ static void take_step(Search *search)
 void repair_row(RowMaker *maker, uint32 first_attempt)
 {
     int rule_count = list_length(maker->rules);
-    Search search = {maker, {maker->row_key}, first_attempt, .broken = ALLOCATE(Rule *, rule_count),
+    Search search = {maker,
+                     {maker->row_key},
+                     first_attempt,
+                     .broken = ALLOCATE(Rule *, rule_count),
                      .trial = ALLOCATE(Rule *, rule_count)};
     search.broken_count = list_broken_rules(maker, search.broken);
     for (; search.broken_count > 0; search.step++) {

@@ -24,8 +24,8 @@ static void count_numbers(FreshValues *fresh)
                          : format->type == NUMERICOID ? 1e14
                                                       : 0x1p52;
     double first = format->step_microseconds ? 0 : format->steps_per_unit;
-    double step = fresh->column->step > 0 ? fresh->column->step
-                                          : default_step(bounds, format, exact_steps);
+    double step =
+        fresh->column->step > 0 ? fresh->column->step : default_step(bounds, format, exact_steps);
     first = CLAMP(first, bounds->min, bounds->max);
     while (fabs(first) / step > exact_steps / 2)
         step *= 10;

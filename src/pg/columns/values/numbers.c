@@ -40,7 +40,8 @@ static void set_numeric_range(NumberFormat *format)
             format->steps_per_unit = pow(10, scale);
             limit = pow(10, digits) - 1;
         }
-        largest = fmin(largest, format->whole && digits <= DBL_DIG ? limit : limit * BELOW_ROUNDING);
+        largest =
+            fmin(largest, format->whole && digits <= DBL_DIG ? limit : limit * BELOW_ROUNDING);
     }
     set_range(format, -largest, largest);
 }
@@ -245,9 +246,9 @@ static Datum numeric_datum(const NumberFormat *format, double number)
     if (format->whole && fabs(number) <= LARGEST_INT64)
         return NumericGetDatum(int64_div_fast_to_numeric((int64)number, format->decimals));
     Numeric exact = format->whole ? NULL : exact_decimal(number);
-    Datum value =
-        exact ? NumericGetDatum(exact)
-              : DirectFunctionCall1(float8_numeric, Float8GetDatum(number / format->steps_per_unit));
+    Datum value = exact ? NumericGetDatum(exact)
+                        : DirectFunctionCall1(float8_numeric,
+                                              Float8GetDatum(number / format->steps_per_unit));
     if (format->typmod < 0)
         return value;
     return DirectFunctionCall2(numeric, value, Int32GetDatum(format->typmod));

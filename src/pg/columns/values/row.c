@@ -23,7 +23,12 @@ Row *row_open(const Schema *schema, ColumnType *types, Oid owner)
     ExecStoreAllNullTuple(slot);
 
     Row *row = ALLOCATE(Row, 1);
-    *row = (Row){schema, types, owner, false, slot->tts_values, slot->tts_isnull,
+    *row = (Row){schema,
+                 types,
+                 owner,
+                 false,
+                 slot->tts_values,
+                 slot->tts_isnull,
                  CreateStandaloneExprContext()};
     row->context->ecxt_scantuple = slot;
     return row;
@@ -90,7 +95,8 @@ Node *cast_expression(Node *tree, Oid type, int32 typmod)
 Expression *compile_expression(Row *row, Node *tree, const char *name)
 {
     Expression *expression = ALLOCATE(Expression, 1);
-    *expression = (Expression){.columns = columns_in(tree), .sandbox = sandbox_for(row, tree, name)};
+    *expression =
+        (Expression){.columns = columns_in(tree), .sandbox = sandbox_for(row, tree, name)};
     SandboxExit exit = enter_sandbox(expression->sandbox);
     expression->tree = (Node *)expression_planner((Expr *)tree);
     expression->state = ExecInitExpr((Expr *)expression->tree, NULL);

@@ -91,8 +91,8 @@ List *domain_checks(Oid type, Var *value)
     if (domain->typnotnull) {
         NullTest *test = makeNode(NullTest);
         *test = (NullTest){test->xpr, (Expr *)value, IS_NOT_NULL, .location = -1};
-        checks = append_domain_check(checks, NameStr(domain->typname), (Node *)test,
-                                     domain->typowner);
+        checks =
+            append_domain_check(checks, NameStr(domain->typname), (Node *)test, domain->typowner);
     }
     return append_domain_constraints(checks, domain, value);
 }
@@ -121,7 +121,8 @@ static bool collect_constants(Node *node, void *context)
         *texts = lappend(*texts, print_datum(constant->consttype, constant->constvalue));
         return false;
     }
-    ArrayIterator elements = array_create_iterator(DatumGetArrayTypeP(constant->constvalue), 0, NULL);
+    ArrayIterator elements =
+        array_create_iterator(DatumGetArrayTypeP(constant->constvalue), 0, NULL);
     Datum element;
     for (bool is_null; array_iterate(elements, &element, &is_null);)
         if (!is_null)
@@ -161,8 +162,8 @@ static bool collect_regexes(Node *node, void *context)
     if (name[0] == '~') {
         ListCell *pattern;
         foreach(pattern, constants_in(operand(node, 1)))
-            *regexes =
-                lappend(*regexes, name[1] == '~' ? like_to_regex(lfirst(pattern)) : lfirst(pattern));
+            *regexes = lappend(*regexes,
+                               name[1] == '~' ? like_to_regex(lfirst(pattern)) : lfirst(pattern));
     }
     return expression_tree_walker(node, collect_regexes, context);
 }

@@ -17,12 +17,12 @@
 
 /* Stable only because they print or parse, and so depend on settings. */
 static const char *const FORMATTING_FUNCTIONS[] = {
-    "anytextcat",  "array_in",     "array_out",  "array_to_string",    "cash_in",
-    "cash_out",    "concat",       "concat_ws",  "convert_from",       "convert_to",
-    "enum_in",     "enum_out",     "format",     "json_build_array",   "json_build_object",
-    "length",      "money",        "numeric",    "jsonb_build_array",  "jsonb_build_object",
-    "range_in",    "range_out",    "record_out", "pg_column_size",     "quote_literal",
-    "textanycat",  "to_char",      "to_json",    "to_jsonb",           "to_number",
+    "anytextcat", "array_in",  "array_out",  "array_to_string",   "cash_in",
+    "cash_out",   "concat",    "concat_ws",  "convert_from",      "convert_to",
+    "enum_in",    "enum_out",  "format",     "json_build_array",  "json_build_object",
+    "length",     "money",     "numeric",    "jsonb_build_array", "jsonb_build_object",
+    "range_in",   "range_out", "record_out", "pg_column_size",    "quote_literal",
+    "textanycat", "to_char",   "to_json",    "to_jsonb",          "to_number",
 };
 
 typedef struct Inspection {
@@ -137,8 +137,8 @@ static void inspect_imported_call(Inspection *inspection, Node *node)
         candidate = FuncnameGetCandidates(castNode(FuncCall, node)->funcname, -1, NIL, false, false,
                                           false, true);
     if (IsA(node, A_Expr) && list_length(castNode(A_Expr, node)->name) > 1)
-        candidate =
-            OpernameGetCandidates(castNode(A_Expr, node)->name, castNode(A_Expr, node)->lexpr ? 'b' : 'l', true);
+        candidate = OpernameGetCandidates(castNode(A_Expr, node)->name,
+                                          castNode(A_Expr, node)->lexpr ? 'b' : 'l', true);
     if (IsA(node, FuncCall) && !candidate && list_length(castNode(FuncCall, node)->funcname) > 1)
         meet_user_code(inspection, NameListToString(castNode(FuncCall, node)->funcname));
     for (; candidate; candidate = candidate->next)
@@ -156,7 +156,8 @@ static bool inspect_raw(Node *node, void *context)
         meet_type(inspection, typenameTypeId(NULL, castNode(TypeName, node)));
     if (IsA(node, ColumnRef)) {
         const char *name = NameListToString(castNode(ColumnRef, node)->fields);
-        meet_type(inspection, inspection->row->types[find_column(inspection->row->schema, name)].base);
+        meet_type(inspection,
+                  inspection->row->types[find_column(inspection->row->schema, name)].base);
     }
     if (inspection->row->is_imported)
         inspect_imported_call(inspection, node);
