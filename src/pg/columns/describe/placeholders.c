@@ -15,6 +15,7 @@
 #define LONGEST_PLACEHOLDER 300
 #define CODE_LENGTH 12
 #define CONSECUTIVE_PROBES 40
+#define PARTIAL_PROBES 400
 #define MAX_PROBES (CONSECUTIVE_PROBES + 64)
 /* The fewest digits with which a readable placeholder is worth having. */
 #define MIN_COUNTER_DIGITS 3
@@ -282,25 +283,33 @@ bool fresh_values_fit(Draft *draft, int column, bool must_be_unique)
                                results_differ(draft, column, values, count));
 }
 
-/* One that fits only for some numbers is still of use: the others are passed over. */
+static int count_passes(Draft *draft, int column, const char *source)
+{
+    Template template = template_open(source);
+    int passes = 0;
+    for (uint64 ordinal = 0; ordinal < Min(template.capacity, PARTIAL_PROBES); ordinal++) {
+        Datum value;
+        if (!try_parse_value(&draft->row->types[column], template_fill(&template, ordinal), &value))
+            return 0;
+        passes += passes_own_checks(draft, column, value);
+    }
+    return passes;
+}
+
+/* One that fits only for some numbers, as under a check digit, is still of use. */
 static char *partly_fitting(Draft *draft, int column, List *sources)
 {
+    char *best = NULL;
+    int most_passes = 1;
     ListCell *cell;
     foreach(cell, sources) {
-        Template template = template_open(lfirst(cell));
-        int passes = 0;
-        for (int ordinal = 0; (uint64)ordinal < Min(template.capacity, 500) && passes < 2;
-             ordinal++) {
-            Datum value;
-            if (!try_parse_value(&draft->row->types[column], template_fill(&template, ordinal),
-                                 &value))
-                break;
-            passes += passes_own_checks(draft, column, value);
+        int passes = count_passes(draft, column, lfirst(cell));
+        if (passes > most_passes) {
+            best = lfirst(cell);
+            most_passes = passes;
         }
-        if (passes == 2)
-            return lfirst(cell);
     }
-    return NULL;
+    return best;
 }
 
 void choose_placeholder(Draft *draft, int index, bool must_be_unique)
