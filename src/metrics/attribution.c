@@ -1,6 +1,7 @@
 /* An intruder looks up a person's keys, and guesses the sensitive value of a random match. */
 #include "metrics/risk.h"
 
+#include "base/bytes.h"
 #include "metrics/fidelity.h"
 
 static uint64_t hash_keys(const double *row, const int *keys, int key_count)
@@ -35,16 +36,30 @@ static double attribution_probability(const Table *real, const Table *released,
     return sum / real->rows;
 }
 
+static const char *key_names(const Variable *variables, AttributionSettings settings)
+{
+    Writer names = {0};
+    for (int i = 0; i < settings.key_count; i++) {
+        const char *name = variables[settings.keys[i]].name;
+        if (i > 0)
+            write_bytes(&names, ", ", 2);
+        write_bytes(&names, name, strlen(name));
+    }
+    write_bytes(&names, "", 1);
+    return (const char *)names.bytes;
+}
+
 void score_attribution(Scores *scores, const Table tables[SIDES], AttributionSettings settings)
 {
     const Table *real = &tables[REAL];
     const char *name = real->variables[settings.sensitive].name;
+    const char *keys = key_names(real->variables, settings);
     const char *reason = empty_table_reason(real->rows, tables[SYNTHETIC].rows);
     AttributionSettings without_keys = {.sensitive = settings.sensitive};
-    add_score(scores, (Score){"cap", name, NULL,
+    add_score(scores, (Score){"cap", name, keys,
                               attribution_probability(real, &tables[SYNTHETIC], settings), reason});
-    add_score(scores, (Score){"cap_baseline", name, NULL,
+    add_score(scores, (Score){"cap_baseline", name, keys,
                               attribution_probability(real, real, without_keys), reason});
-    add_score(scores, (Score){"cap_original", name, NULL,
+    add_score(scores, (Score){"cap_original", name, keys,
                               attribution_probability(real, real, settings), reason});
 }

@@ -10,7 +10,7 @@ typedef struct Limits {
 } Limits;
 
 static const Limits FULL_LIMITS = {250000, 5000000, 1000, 250000, 5e11};
-static const Limits BRIEF_LIMITS = {50000, 1500000, 192, 1000, 6e9};
+static const Limits BRIEF_LIMITS = {50000, 1500000, 128, 1000, 6e9};
 
 ComparisonSettings default_comparison(const Variable *variables, int columns, bool brief)
 {
@@ -27,7 +27,7 @@ ComparisonSettings default_comparison(const Variable *variables, int columns, bo
                  .fewest_tested = limits->fewest_tested,
                  .most_tested = limits->most_tested,
                  .work = limits->work},
-        .utility = {.folds = 5, .rows = 20000},
+        .utility = {.folds = 5, .rows = 10000},
     };
 }
 

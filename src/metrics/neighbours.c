@@ -1,7 +1,8 @@
 /*
- * One matrix product gives a lower bound on the distance of each probe from each row of a block,
- * with room for all rounding. Only a row whose bound could beat the probe's best is measured, in
- * double precision, so single precision never decides a result.
+ * Rows are gathered in a block, and the block is cut into clusters of rows that lie together. A
+ * probe skips a cluster whose bounding box is further than its best. For the other probes, one
+ * matrix product bounds the distance to each row from below, with room for all rounding. Only a row
+ * that could beat the best is measured, in double precision, so floats never decide a result.
  */
 #include "metrics/neighbours.h"
 
@@ -10,32 +11,46 @@
 #include "base/common.h"
 #include "base/parallel.h"
 #include "base/simd.h"
+#include "metrics/clusters.h"
+#include "nn/vectors.h"
 
-#define BLOCK_ROWS 256
-#define TILE_PROBES 96
-#define RECENT_ROWS 16384
+#define CLUSTER_ROWS 256
+#define MAX_BLOCK_CELLS 1000000
+/* With fewer probes, cutting a block costs more than it saves. */
+#define PROBES_FOR_CLUSTERING 400
+#define TASK_PROBES 1024
+#define TILE_PROBES 128
+#define RECENT_ROWS 4096
 /* Covers the coordinates that were too small for a float. */
 #define UNDERFLOW_ALLOWANCE 1e-18
+
+/* One thread's probes for the next product. */
+typedef struct Tile {
+    int probes[TILE_PROBES];
+    Matrix vectors, bounds;
+} Tile;
 
 struct Search {
     const Probes *probes;
     int64_t *matches; /* [identity] */
     double *nearest;  /* [probe] */
     Table block;
-    Matrix vectors; /* of the block, each followed by its norm */
-    Matrix bounds;  /* a tile for each thread */
+    Matrix vectors; /* of the block, each followed by its norm; has room for a full one */
+    Cluster cluster;
+    Tile tiles[MAX_THREADS];
     /* Repeats of a row cannot be nearer than it was, but would each need measuring. */
     uint64_t recent[RECENT_ROWS];
 };
 
 /* Twice the worst relative error of a dot product of this length, and of its inputs. */
+static inline double rounding_allowance(int dimensions)
+{
+    return 2.0 * (dimensions + 8) * FLT_EPSILON;
+}
+
 static double lowered_norm(const float *vector, int dimensions)
 {
-    float norm = 0;
-#pragma omp simd reduction(+ : norm)
-    for (int i = 0; i < dimensions; i++)
-        norm += vector[i] * vector[i];
-    return norm * (1 - 2.0 * (dimensions + 8) * FLT_EPSILON);
+    return dot(vector, vector, dimensions) * (1 - rounding_allowance(dimensions));
 }
 
 Probes *choose_probes(const Space *space, const Table *table, int limit)
@@ -45,6 +60,7 @@ Probes *choose_probes(const Space *space, const Table *table, int limit)
     probes->space = space;
     probes->table = shuffled_rows(table, limit);
     probes->vectors = matrix_new(probes->table.rows, dimensions + 1);
+    probes->positions = matrix_new(dimensions, probes->table.rows);
     probes->norms = ALLOCATE(double, probes->table.rows);
     probes->identities = ALLOCATE(int, probes->table.rows);
     for (int probe = 0; probe < probes->table.rows; probe++) {
@@ -52,8 +68,10 @@ Probes *choose_probes(const Space *space, const Table *table, int limit)
         float *vector = matrix_row(probes->vectors, probe);
         space_embed(space, row, vector);
         probes->norms[probe] = lowered_norm(vector, dimensions);
-        for (int i = 0; i < dimensions; i++)
+        for (int i = 0; i < dimensions; i++) {
+            matrix_row(probes->positions, i)[probe] = vector[i];
             vector[i] *= -2;
+        }
         vector[dimensions] = 1;
         probes->identities[probe] = tally_add(&probes->distinct, space_hash(space, row));
         check_cancel();
@@ -70,10 +88,17 @@ Search *search_open(const Probes *probes)
     search->nearest = ALLOCATE(double, probes->table.rows);
     for (int probe = 0; probe < probes->table.rows; probe++)
         search->nearest[probe] = INFINITY;
-    search->block.columns = probes->table.columns;
-    search->block.cells = ALLOCATE(double, BLOCK_ROWS * probes->table.columns);
-    search->vectors = matrix_new(BLOCK_ROWS, probes->vectors.columns);
-    search->bounds = matrix_new(parallel_threads() * TILE_PROBES, BLOCK_ROWS);
+    int columns = probes->table.columns, width = probes->vectors.columns;
+    int block_rows =
+        probes->table.rows < PROBES_FOR_CLUSTERING ? 0 : MAX_BLOCK_CELLS / (columns + width / 2);
+    block_rows = CLAMP(block_rows, CLUSTER_ROWS, GREATER(probes->table.total_rows, CLUSTER_ROWS));
+    search->block = (Table){.columns = columns, .cells = ALLOCATE(double, block_rows *columns)};
+    search->vectors = matrix_new(block_rows, width);
+    search->cluster = cluster_new(CLUSTER_ROWS, width);
+    for (int thread = 0; thread < parallel_threads(); thread++) {
+        search->tiles[thread].vectors = matrix_new(TILE_PROBES, width);
+        search->tiles[thread].bounds = matrix_new(TILE_PROBES, CLUSTER_ROWS);
+    }
     return search;
 }
 
@@ -88,7 +113,8 @@ static float measure(Search *search, int probe, int row)
 {
     const Probes *probes = search->probes;
     double distance = squared_distance(probes->space, table_row(&probes->table, probe),
-                                       table_row(&search->block, row), search->nearest[probe]);
+                                       table_row(&search->block, search->cluster.rows[row]),
+                                       search->nearest[probe]);
     if (distance > 0 && distance < search->nearest[probe])
         search->nearest[probe] = distance;
     return bound_to_beat(search, probe);
@@ -98,43 +124,89 @@ static float measure(Search *search, int probe, int row)
 static void measure_candidates(Search *search, int probe, const float *bounds)
 {
     int likeliest = 0;
-    for (int row = 1; row < search->block.rows; row++)
+    for (int row = 1; row < search->cluster.vectors.rows; row++)
         if (bounds[row] < bounds[likeliest])
             likeliest = row;
     float to_beat = measure(search, probe, likeliest);
-    for (int row = 0; row < search->block.rows; row++)
+    for (int row = 0; row < search->cluster.vectors.rows; row++)
         if (bounds[row] <= to_beat && row != likeliest)
             to_beat = measure(search, probe, row);
 }
 
-VECTORISED static void search_tile(void *context, int tile, int thread)
+VECTORISED static void search_tile(Search *search, const Tile *tile, int count)
 {
-    Search *search = context;
-    const Probes *probes = search->probes;
-    int first = tile * TILE_PROBES, count = LESSER(TILE_PROBES, probes->table.rows - first);
-    int rows = search->block.rows;
-    Matrix bounds =
-        matrix_columns(matrix_rows(search->bounds, thread * TILE_PROBES, count), 0, rows);
-    multiply(bounds, 1, matrix_rows(probes->vectors, first, count),
-             transposed(matrix_rows(search->vectors, 0, rows)), 0);
+    int rows = search->cluster.vectors.rows;
+    Matrix bounds = matrix_columns(matrix_rows(tile->bounds, 0, count), 0, rows);
+    multiply(bounds, 1, matrix_rows(tile->vectors, 0, count), transposed(search->cluster.vectors),
+             0);
     for (int i = 0; i < count; i++) {
         const float *of_probe = matrix_row(bounds, i);
-        float to_beat = bound_to_beat(search, first + i);
+        float to_beat = bound_to_beat(search, tile->probes[i]);
         int candidates = 0;
         for (int row = 0; row < rows; row++)
             candidates += of_probe[row] <= to_beat;
         if (candidates > 0)
-            measure_candidates(search, first + i, of_probe);
+            measure_candidates(search, tile->probes[i], of_probe);
     }
+}
+
+/* Squared, from each of `count` probes. */
+VECTORISED static void distances_to_box(const Search *search, int first, int count,
+                                        float *distances)
+{
+    Matrix positions = search->probes->positions;
+    memset(distances, 0, count * sizeof(float));
+    for (int i = 0; search->cluster.has_box && i < positions.rows; i++) {
+        const float *along = matrix_row(positions, i) + first;
+        float lowest = search->cluster.lowest[i], highest = search->cluster.highest[i];
+#pragma omp simd
+        for (int probe = 0; probe < count; probe++) {
+            float raised = GREATER(along[probe], lowest),
+                  gap = along[probe] - LESSER(raised, highest);
+            distances[probe] += gap * gap;
+        }
+    }
+}
+
+static void search_cluster(void *context, int task, int thread)
+{
+    Search *search = context;
+    const Probes *probes = search->probes;
+    Tile *tile = &search->tiles[thread];
+    int first = task * TASK_PROBES, end = LESSER(first + TASK_PROBES, probes->table.rows),
+        count = 0;
+    float distances[TASK_PROBES];
+    distances_to_box(search, first, end - first, distances);
+    double allowance = rounding_allowance(probes->positions.rows);
+    for (int probe = first; probe < end; probe++) {
+        double distance = distances[probe - first];
+        if (distance - allowance * (distance + probes->norms[probe]) >
+            search->nearest[probe] + UNDERFLOW_ALLOWANCE)
+            continue;
+        memcpy(matrix_row(tile->vectors, count), matrix_row(probes->vectors, probe),
+               probes->vectors.columns * sizeof(float));
+        tile->probes[count++] = probe;
+        if (count == TILE_PROBES) {
+            search_tile(search, tile, count);
+            count = 0;
+        }
+    }
+    search_tile(search, tile, count);
+}
+
+static void visit_cluster(void *context)
+{
+    Search *search = context;
+    parallel_for((search->probes->table.rows + TASK_PROBES - 1) / TASK_PROBES, search_cluster,
+                 search);
+    check_cancel();
 }
 
 void search_finish(Search *search)
 {
-    if (search->block.rows > 0)
-        parallel_for((search->probes->table.rows + TILE_PROBES - 1) / TILE_PROBES, search_tile,
-                     search);
+    for_each_cluster(matrix_rows(search->vectors, 0, search->block.rows), &search->cluster,
+                     visit_cluster, search);
     search->block.rows = 0;
-    check_cancel();
 }
 
 void search_add(Search *search, const double *row)
@@ -153,7 +225,7 @@ void search_add(Search *search, const double *row)
     memcpy(table_row(&search->block, place), row, search->block.columns * sizeof(double));
     space_embed(space, row, vector);
     vector[dimensions] = (float)lowered_norm(vector, dimensions);
-    if (search->block.rows == BLOCK_ROWS)
+    if (search->block.rows == search->vectors.rows)
         search_finish(search);
 }
 

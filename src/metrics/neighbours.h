@@ -7,11 +7,12 @@
 
 typedef struct Probes {
     const Space *space;
-    Table table;     /* in random order: lowering `rows` during a search leaves a fair sample */
-    Matrix vectors;  /* each times -2, then a 1 */
-    double *norms;   /* squared, less the allowance for rounding */
-    Tally distinct;  /* of space_hash */
-    int *identities; /* each probe's number in `distinct` */
+    Table table;      /* in random order: lowering `rows` during a search leaves a fair sample */
+    Matrix positions; /* [dimension][probe] */
+    Matrix vectors;   /* each times -2, then a 1 */
+    double *norms;    /* squared, less the allowance for rounding */
+    Tally distinct;   /* of space_hash */
+    int *identities;  /* each probe's number in `distinct` */
 } Probes;
 
 Probes *choose_probes(const Space *space, const Table *table, int limit);

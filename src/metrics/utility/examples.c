@@ -55,6 +55,8 @@ Encoding choose_encoding(const Table *real, int target)
         while (features-- > 0)
             encoding.column_of_feature[encoding.width++] = column;
     }
+    if (target == NO_TARGET)
+        return encoding;
     Numbers targets = sorted_column(real, target);
     for (int row = 0; row < targets.count; row++)
         tally_add(&encoding.classes, cell_bits(targets.values[row]));
@@ -87,7 +89,9 @@ Examples encode_examples(const Encoding *encoding, const Table *table, int limit
     int count = 0;
     for (int row = 0; row < rows.rows && count < limit; row++) {
         const double *cells = table_row(&rows, row);
-        int class = tally_find(&encoding->classes, cell_bits(cells[encoding->target]));
+        int class = encoding->target == NO_TARGET
+                        ? 0
+                        : tally_find(&encoding->classes, cell_bits(cells[encoding->target]));
         if (class < 0)
             continue;
         for (int column = 0; column < rows.columns; column++)

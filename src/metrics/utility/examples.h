@@ -4,6 +4,8 @@
 #include "metrics/tally.h"
 #include "metrics/utility/learners.h"
 
+#define NO_TARGET (-1)
+
 typedef struct ColumnEncoding ColumnEncoding;
 
 typedef struct Encoding {

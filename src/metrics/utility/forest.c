@@ -32,7 +32,7 @@ typedef struct Branch {
 /* One thread's workspace. */
 typedef struct Grower {
     Random random;
-    Member *members;
+    Member *members, *unusual;
     int *tests, *feature_order;
     Branch *pending;
     int histogram[BINS * MAX_CLASSES]; /* [bin][class]; all zero between uses */
@@ -112,22 +112,31 @@ static bool try_feature(const Forest *forest, Grower *grower, Branch branch, con
                         int feature, Split *best)
 {
     const uint8_t *bins = forest->bins[feature];
-    int classes = forest->training->class_count, first_bin = bins[branch.members[0].row], same = 1;
-    while (same < branch.member_count && bins[branch.members[same].row] == first_bin)
+    int classes = forest->training->class_count, usual = bins[branch.members[0].row], same = 1;
+    while (same < branch.member_count && bins[branch.members[same].row] == usual)
         same++;
     if (same == branch.member_count)
         return false;
 
+    /* Adding to one counter row after row is slow, and most rows of a flag share a bin. */
+    int unusual = 0;
+    for (int i = same; i < branch.member_count; i++) {
+        grower->unusual[unusual] = branch.members[i];
+        unusual += bins[branch.members[i].row] != usual;
+    }
     uint8_t occupied[BINS] = {0};
-    for (int i = 0; i < branch.member_count; i++) {
-        Member member = branch.members[i];
+    occupied[usual] = 1;
+    for (int i = 0; i < unusual; i++) {
+        Member member = grower->unusual[i];
         grower->histogram[bins[member.row] * classes + member.class] += member.copies;
+        grower->histogram[usual * classes + member.class] -= member.copies;
         occupied[bins[member.row]] = 1;
     }
     int left[MAX_CLASSES], right[MAX_CLASSES], previous = -1;
     for (int class = 0; class < classes; class ++) {
         left[class] = 0;
         right[class] = totals[class];
+        grower->histogram[usual * classes + class] += totals[class];
     }
     for (uint8_t *next = occupied; (next = memchr(next, 1, occupied + BINS - next)); next++) {
         int bin = next - occupied, *counts = &grower->histogram[bin * classes];
@@ -240,6 +249,7 @@ static void grower_open(Grower *grower, const Forest *forest)
 {
     Matrix features = forest->training->features;
     grower->members = ALLOCATE(Member, features.rows);
+    grower->unusual = ALLOCATE(Member, features.rows);
     grower->pending = ALLOCATE(Branch, features.rows + 1);
     grower->tests = ALLOCATE(int, forest->test_rows);
     grower->feature_order = ALLOCATE(int, features.columns);
@@ -249,7 +259,7 @@ static void grower_open(Grower *grower, const Forest *forest)
 
 static void grower_close(Grower *grower)
 {
-    void *blocks[] = {grower->members,       grower->pending, grower->tests,
+    void *blocks[] = {grower->unusual,       grower->members, grower->pending, grower->tests,
                       grower->feature_order, grower->votes,   grower->gains};
     for (int i = 0; i < COUNT_OF(blocks); i++)
         release(blocks[i]);

@@ -3,12 +3,14 @@
 #include <float.h>
 
 #include "catalog/pg_type.h"
-#include "common/hashfn.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
 
 #define MAX_LABELS 2000
 #define MAX_LABEL_BYTES 200
@@ -81,10 +83,26 @@ const char *label_of(const Labels *labels, double cell)
     return number < 0 ? NULL : labels->texts[number];
 }
 
+/* With PostgreSQL's own, hashing took a tenth of a large comparison. */
+static inline uint64 hash_text(const char *text, int length)
+{
+    uint64 hash = length * GOLDEN_RATIO_BITS, word = 0;
+    if (length < (int)sizeof word) {
+        for (int i = 0; i < length; i++)
+            word = word << 8 | (unsigned char)text[i];
+        return scramble(hash + word);
+    }
+    for (int start = 0; start < length; start += sizeof word) {
+        memcpy(&word, text + Min(start, length - (int)sizeof word), sizeof word);
+        hash = scramble(hash + word);
+    }
+    return hash;
+}
+
 /* The key is 53 bits of a hash, which a double holds exactly. */
 static double key_of_text(Labels *labels, const char *text, int length)
 {
-    double key = (double)(int64)(hash_bytes_extended((const unsigned char *)text, length, 0) >> 11);
+    double key = (double)(int64)(hash_text(text, length) >> 11);
     if (labels && labels->keys.size < MAX_LABELS && !label_of(labels, key)) {
         MemoryContext row_memory = MemoryContextSwitchTo(labels->memory);
         labels->texts[tally_add(&labels->keys, cell_bits(key))] =
@@ -103,7 +121,9 @@ static double key_of_output(CellReader *reader, Datum value)
 static double read_category(CellReader *reader, Datum value)
 {
     if (reader->type == TEXTOID || reader->type == VARCHAROID || reader->type == BPCHAROID) {
-        text *string = DatumGetTextPP(value);
+        text *string = (text *)DatumGetPointer(value);
+        if (VARATT_IS_COMPRESSED(string) || VARATT_IS_EXTERNAL(string))
+            string = DatumGetTextPP(value);
         int length = VARSIZE_ANY_EXHDR(string);
         if (reader->type == BPCHAROID)
             length = bpchartruelen(VARDATA_ANY(string), length);

@@ -9,6 +9,18 @@
 #include "pg/serving/relation.h"
 #include "pg/serving/store.h"
 
+static bool has_only_placeholders(const Model *model, const Column *column)
+{
+    if (column->treatment != TREATMENT_CATEGORY)
+        return false;
+    bool has_kind[LEAF_RARE + 1] = {0};
+    const Domain *domain = &model->domains[column->feature];
+    for (int mode = 0; mode < domain->mode_count; mode++)
+        for (int leaf = 0; leaf < domain->modes[mode].leaf_count; leaf++)
+            has_kind[domain->modes[mode].leaves[leaf].kind] = true;
+    return has_kind[LEAF_RARE] && !has_kind[LEAF_LABEL];
+}
+
 Subject open_subject(Oid relation)
 {
     LockRelationOid(relation, AccessShareLock);
@@ -23,9 +35,14 @@ Subject open_subject(Oid relation)
     if (!get_rel_name(subject.source))
         subject.source = InvalidOid;
     const Schema *schema = &subject.model->schema;
-    for (int column = 0; column < schema->column_count; column++)
-        if (column_is_modelled(&schema->columns[column]))
-            subject.columns = lappend(subject.columns, schema->columns[column].name);
+    for (Column *column = schema->columns; column < schema->columns + schema->column_count;
+         column++) {
+        if (!column_is_modelled(column))
+            continue;
+        subject.columns = lappend(subject.columns, column->name);
+        if (!has_only_placeholders(subject.model, column))
+            subject.compared = lappend(subject.compared, column->name);
+    }
     return subject;
 }
 
@@ -42,7 +59,7 @@ static List *names_in_relation(const Subject *subject)
     foreach(cell, present)
         original = lappend(original, name_in_model(subject->relation,
                                                    get_attnum(subject->relation, lfirst(cell))));
-    foreach(wanted, subject->columns) {
+    foreach(wanted, subject->compared) {
         int position = position_in(original, lfirst(wanted));
         names = lappend(names, position < 0 ? "" : list_nth(present, position));
     }
@@ -61,7 +78,7 @@ ComparisonRequest subject_request(const Subject *subject, const char *options)
 {
     return (ComparisonRequest){
         .relations = {subject->source, subject->relation},
-        .columns = subject->columns,
+        .columns = subject->compared,
         .synthetic_columns = names_in_relation(subject),
         .options = options,
         .default_target = options ? target_of(&subject->model->schema) : NULL,

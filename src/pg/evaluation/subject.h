@@ -10,7 +10,9 @@ typedef struct Subject {
     Oid relation;
     Oid source; /* InvalidOid if the model was imported, or the source is gone */
     int64 ledger_id;
-    List *columns; /* the modelled ones, by their names in the source */
+    /* By their names in the source. */
+    List *columns;  /* those that training read for their values */
+    List *compared; /* of those, the ones that got more than placeholders */
 } Subject;
 
 /* Locks the model, and checks no privilege. */
