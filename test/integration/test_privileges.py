@@ -37,6 +37,10 @@ PROBES = {
     "dpsynth_compare": "SELECT FROM dpsynth_compare('t', 'm')",
     "dpsynth_compare_verbose": "SELECT FROM dpsynth_compare_verbose('t', 'm')",
     "dpsynth_evaluate": "SELECT FROM dpsynth_evaluate('m')",
+    "dpsynth_report": "SELECT dpsynth_report('m')",
+    "dpsynth_report, with real statistics": (
+        "SELECT WHERE pg_catalog.textlike(dpsynth_report('m'), '%holds real%')"
+    ),
     "dpsynth_epsilon": "SELECT dpsynth_epsilon(1, 10, 1, 1e-6)",
     "the model's relation": "SELECT pg_catalog.count(*) FROM m",
     "dpsynth.models": "TABLE dpsynth.models",
