@@ -68,7 +68,7 @@ SELECT matches(train_error_of('train_cast'), '^22P02 . could not read the source
 SELECT matches(train_error_of('train_faked'), '^57014 . could not read the source(?!.*hunter2)',
                'nor does an error that poses as a cancel');
 SELECT is(count(*), 2::bigint, 'both stay charged')
-FROM dpsynth.ledger WHERE source IN ('train_cast'::regclass, 'train_faked'::regclass);
+FROM dpsynth.ledger WHERE model = 'train_never';
 
 -- Units. At epsilon 1000 the noise on a count is far below one row.
 CREATE TABLE train_visits AS
