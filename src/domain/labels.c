@@ -9,6 +9,20 @@
 #define MAX_LABEL_MODES 64
 /* By this round the number features have shown how much they need. */
 #define MAIN_ROUND 2
+/* The first search takes this much of the allowance, to find labels with this share of rows. */
+#define FIRST_SEARCH_LEAST 0.2
+#define FIRST_SEARCH_MOST 0.3
+#define COMMON_LABEL_SHARE 0.15
+/* After each search, this share of its cost counts the rare tail. */
+#define FIRST_RECOUNT 0.25
+#define LAST_RECOUNT 0.05
+/* See Survey.difficulty. */
+#define FIRST_DIFFICULTY 4.5
+#define DIFFICULTY_PER_LABEL 0.3
+#define MAX_COUNTING_DIFFICULTY 6
+#define MAX_TAIL_DIFFICULTY 60
+/* Where no label is common, as with names, more budget seldom finds any. */
+#define MAX_UNSEEN_DIFFICULTY 8
 
 /* A histogram has these bins, and then one for each known label. */
 enum {
@@ -79,7 +93,8 @@ static bool is_public(const Survey *survey)
 
 static double counting_difficulty(const Labels *labels)
 {
-    return fmin(0.3 * GREATER(labels->bin_count - FIRST_LABEL_BIN, 1), 6);
+    return fmin(DIFFICULTY_PER_LABEL * GREATER(labels->bin_count - FIRST_LABEL_BIN, 1),
+                MAX_COUNTING_DIFFICULTY);
 }
 
 static void open_labels(Survey *survey)
@@ -92,7 +107,7 @@ static void open_labels(Survey *survey)
     make_room(labels, feature->label_count);
     for (int position = 0; is_public(survey) && position < feature->label_count; position++)
         find_or_add(labels, (Cell){.key = position}, feature->labels[position]);
-    survey->difficulty = is_public(survey) ? counting_difficulty(labels) : 4;
+    survey->difficulty = is_public(survey) ? counting_difficulty(labels) : FIRST_DIFFICULTY;
 }
 
 static NoisyCount sum_of_labels(const Labels *labels)
@@ -138,39 +153,39 @@ static void discover_labels(Survey *survey, double cost)
     }
 }
 
-/* A cheap look, if there is one, that shows whether labels are hidden under the threshold. */
-static void take_first_look(Survey *survey)
+/* A cheap search, if one is affordable, shows whether labels are hidden under the threshold. */
+static void search_cheaply(Survey *survey)
 {
     Labels *labels = survey->state;
-    double cost = 0.2 * survey->allowance;
-    double shortfall = label_threshold(survey->curator, cost) / (0.15 * survey->rows.count);
+    double cost = FIRST_SEARCH_LEAST * survey->allowance;
+    double shortfall =
+        label_threshold(survey->curator, cost) / (COMMON_LABEL_SHARE * survey->rows.count);
     cost *= fmax(shortfall * shortfall, 1);
-    if (cost > 0.3 * survey->allowance)
+    if (cost > FIRST_SEARCH_MOST * survey->allowance)
         return;
     discover_labels(survey, cost);
-    count_known_labels(survey, cost * 0.25);
+    count_known_labels(survey, cost * FIRST_RECOUNT);
 
     /* The share that is lost falls about as the threshold does. */
     NoisyCount rare = rare_rows(survey);
-    double hidden = fmax(rare.count, 0) + 0.5 * sqrt(rare.variance);
-    /* Where no label is common, as with names, more budget seldom finds any. */
-    double limit = labels->bin_count > FIRST_LABEL_BIN ? 60 : 8;
+    double hidden = fmax(rare.count, 0) + sqrt(rare.variance) / 2;
+    double limit =
+        labels->bin_count > FIRST_LABEL_BIN ? MAX_TAIL_DIFFICULTY : MAX_UNSEEN_DIFFICULTY;
     survey->difficulty =
-        counting_difficulty(labels) + fmin(1 * hidden / survey_noise(survey, cost), limit);
+        counting_difficulty(labels) + fmin(hidden / survey_noise(survey, cost), limit);
 }
 
 static void run_label_round(Survey *survey, int round)
 {
     if (round == 0 && !is_public(survey))
-        take_first_look(survey);
+        search_cheaply(survey);
     if (round != MAIN_ROUND)
         return;
     /* A search no finer than the first would find nothing new. */
-    if (!is_public(survey) && survey->allowance > survey->spent) {
-        discover_labels(survey, (1 - 0.05) * survey->allowance);
-    }
+    if (!is_public(survey) && survey->allowance > survey->spent)
+        discover_labels(survey, (1 - LAST_RECOUNT) * survey->allowance);
     count_known_labels(survey, survey->allowance);
-    survey->difficulty = 0;
+    survey->is_finished = true;
 }
 
 static NoisyCount count_label_rows(const Survey *survey)

@@ -7,6 +7,9 @@
 #define INVENTION_RISK 0.5e-4
 #define COUNTING_SHARE 0.02
 #define MAX_SHARE 0.95
+/* The method's claim for each feature, at the strength where pairs start to be worth measuring. */
+#define METHOD_CLAIM 0.65
+#define USABLE_STRENGTH 60
 /* What a survey may spend however far it is ahead of its target, as a share of that target. */
 #define LEAST_ALLOWANCE 0.02
 
@@ -23,10 +26,10 @@ static const SurveyMethod *method_for(const Survey *survey)
     return survey->feature->kind == FEATURE_NUMBER ? &NUMBER_SURVEY : &LABEL_SURVEY;
 }
 
-/* Costs in this proportion minimise the sum of errors that each go as difficulty / sqrt(cost). */
+/* Costs in this proportion minimise a sum of errors that each go as difficulty / sqrt(cost). */
 static double claim(const Survey *survey)
 {
-    return pow(survey->difficulty, 2. / 3);
+    return pow(survey->difficulty, 2.0 / 3);
 }
 
 /* The method claims more as the noise falls: in heavy noise only single columns can be learnt. */
@@ -36,27 +39,33 @@ static double stage_share(const Stage *stage)
         return stage->share;
     double claims = 0;
     for (int i = 0; i < stage->feature_count; i++)
-        claims += stage->surveys[i].difficulty > 0 ? claim(&stage->surveys[i]) : 1;
-    double method_claim = 1 * pow(stage->strength / 60, stage->strength > 60 ? 0.55 : 1.5);
+        claims += claim(&stage->surveys[i]);
+    double strength = stage->strength / USABLE_STRENGTH;
+    double method_claim = METHOD_CLAIM * pow(strength, strength > 1 ? 0.55 : 1.5);
     return fmin(claims / (claims + method_claim * stage->feature_count), MAX_SHARE);
 }
 
 static double allowance_at(const Survey *survey, double cost_per_claim)
 {
-    double target = cost_per_claim * claim(survey);
+    double target = survey->is_finished ? 0 : cost_per_claim * claim(survey);
     return fmax(target - survey->spent, LEAST_ALLOWANCE * target);
+}
+
+static double left_to_spend(const Stage *stage)
+{
+    double remaining = curator_remaining(stage->surveys->curator);
+    double left = remaining - (1 - stage_share(stage)) * stage->budget;
+    /* A share that follows the difficulties may have fallen below what is already spent. */
+    return stage->share > 0 ? left : fmax(left, LEAST_ALLOWANCE * stage_share(stage) * remaining);
 }
 
 /* Divides what the stage has left so that each survey's total follows its claim. */
 static void set_allowances(Stage *stage)
 {
-    double left = stage_share(stage) * stage->budget;
+    double left = left_to_spend(stage);
     double claims = 0;
     for (int i = 0; i < stage->feature_count; i++)
-        claims += claim(&stage->surveys[i]);
-    double spent = stage->budget - curator_remaining(stage->surveys->curator);
-    /* The share may have fallen below what is spent, but never the one that was asked for. */
-    left = fmax(left - spent, LEAST_ALLOWANCE * fmin(left, stage->budget - spent) * !stage->share);
+        claims += stage->surveys[i].is_finished ? 0 : claim(&stage->surveys[i]);
 
     double low = 0;
     double high = claims > 0 ? left / (LEAST_ALLOWANCE * claims) : 0;

@@ -2,6 +2,12 @@
 
 #include "base/common.h"
 
+/* The least squared error of a prediction: relative to itself, and to the noise's variance. */
+#define LEAST_ROUGHNESS 0.04
+#define LEAST_SPREAD 0.03
+/* A count further off than this many variances is taken to be a real spike. */
+#define SURPRISE_VARIANCES 4
+
 /* Bottom-up. Tips that are not kept count as empty, which keeps their noise out of the sums. */
 static void pool_kept(Range *range)
 {
@@ -36,12 +42,13 @@ static void shrink_to_prediction(const Range *range, Range **parts, NoisyCount *
         excess += pow(counts[i].count - expected, 2) - counts[i].variance;
         squares += expected * expected;
     }
-    double roughness = fmax(excess / squares, 0.04);
+    double roughness = fmax(excess / squares, LEAST_ROUGHNESS);
     for (int i = 0; i < size; i++) {
         double expected = scale * parts[i]->expected_share;
-        double surprise = pow(counts[i].count - expected, 2) - 4 * counts[i].variance;
+        double surprise =
+            pow(counts[i].count - expected, 2) - SURPRISE_VARIANCES * counts[i].variance;
         double spread =
-            roughness * expected * expected + 0.03 * counts[i].variance + fmax(surprise, 0);
+            roughness * expected * expected + LEAST_SPREAD * counts[i].variance + fmax(surprise, 0);
         if (!parts[i]->is_guess)
             counts[i] = noisy_pool(counts[i], (NoisyCount){expected, spread});
     }

@@ -5,13 +5,16 @@
 #include "domain/number_leaves.h"
 #include "privacy/marginals.h"
 
-#define MAX_ORDERED_MODES ((int)32)
+#define MAX_ORDERED_MODES 32
 #define MAX_EXACT_MODES 64
+/* In heavy noise there are fewer, so that each holds this many deviations. */
+#define MODE_DEVIATIONS 2
+#define LEAST_MODE_LIMIT 12
 
 /* A run of tips that will be one mode. */
 typedef struct Group {
     int first, last;
-    double size; /* a blend of its shares of the rows and of the width */
+    double size; /* the sum of its shares of the rows and of the width */
     bool is_point_mass;
 } Group;
 
@@ -30,8 +33,9 @@ static int ordered_mode_limit(const Survey *survey)
 {
     if (curator_noise(survey->curator, survey->spent) == 0)
         return MAX_EXACT_MODES;
-    double affordable = survey->rows.count / (2 * survey_noise(survey, survey->spent));
-    return (int)CLAMP(affordable, 12, MAX_ORDERED_MODES);
+    double affordable =
+        survey->rows.count / (MODE_DEVIATIONS * survey_noise(survey, survey->spent));
+    return (int)CLAMP(affordable, LEAST_MODE_LIMIT, MAX_ORDERED_MODES);
 }
 
 static bool holds_rows(const Range *tip)
@@ -48,7 +52,7 @@ static int list_groups(const RangeTree *tree, int limit, Group *groups)
         if (!holds_rows(range))
             continue;
         double share = range->estimate.count / tree->root.estimate.count;
-        double size = share + 0.5 * range_width(tree, range) / extent;
+        double size = share + range_width(tree, range) / extent;
         groups[count++] = (Group){tip, tip, size, range_is_point(range) && share * limit > 1};
     }
     return count;

@@ -5,7 +5,33 @@
 #include "domain/number_modes.h"
 #include "domain/support.h"
 
+/* Each round's share of the allowance that is left. */
+static const double ROUND_SHARES[ROUNDS] = {0.15, 0.25, 0.33, 0.6, 1};
+
 #define MAX_ZOOMS 24
+/* A zoom sees its lightest cluster at this many deviations, for at most this much allowance. */
+#define ZOOM_DEVIATIONS 12
+#define MAX_ZOOM_SHARE 0.1
+#define LEAST_CLUSTER_SHARE 0.002
+#define LEAST_ZOOM_PARTS 3
+/* A new part should hold this many deviations of the noise, by the reason for splitting. */
+#define CLUSTER_PART_DEVIATIONS 7
+#define HEAVY_PART_DEVIATIONS 5
+#define WIDE_PART_DEVIATIONS 4
+#define CODE_PART_DEVIATIONS 2
+/* The tips to aim for in the first split, their growth by round, and the most by width alone. */
+#define FIRST_TIPS 12
+#define TIP_GROWTH 3.5
+#define MAX_TIPS_BY_WIDTH 64
+/* The most of the last round's allowance that goes to grains. */
+#define WHOLE_GRAIN_SHARE 0.1
+#define FLOAT_GRAIN_SHARE 0.3
+/* See Survey.difficulty. */
+#define FIRST_DIFFICULTY 3
+#define LEAST_DIFFICULTY 0.15
+#define DIFFICULTY_PER_POINT 0.22
+#define RANGE_DIFFICULTY 2.8
+#define MISSING_DIFFICULTY 8
 
 typedef struct Numbers {
     RangeTree *tree;
@@ -17,7 +43,7 @@ static void open_numbers(Survey *survey)
 {
     Numbers *numbers = survey->state = ALLOCATE(Numbers, 1);
     *numbers = (Numbers){range_tree_open(survey->feature), plain_grains(survey->feature)};
-    survey->difficulty = 3;
+    survey->difficulty = FIRST_DIFFICULTY;
 }
 
 static void measure_tips(Survey *survey, RangeTree *tree, double cost)
@@ -54,9 +80,8 @@ static double mark_clusters(const RangeTree *tree, const Range *range, double le
             lightest = fmin(lightest, mark_clusters(tree, part, least_rows, parts));
             continue;
         }
-        double bar = range == &tree->root
-                         ? 0.45
-                         : CLAMP(3 * range_width(tree, part) / range_width(tree, range), 0.3, 0.9);
+        double even_share = range_width(tree, part) / range_width(tree, range);
+        double bar = part->is_inner ? CLAMP(3 * even_share, 0.3, 0.9) : 0.45;
         if (part->estimate.count > bar * range->estimate.count) {
             parts[tip_of(tree, (Cell){part->low})] = part->estimate.count;
             lightest = fmin(lightest, part->estimate.count);
@@ -68,17 +93,19 @@ static double mark_clusters(const RangeTree *tree, const Range *range, double le
 /* An extra round that only follows clusters, which is cheap because their counts are large. */
 static bool zoom(Survey *survey, RangeTree *tree)
 {
-    double clarity = 12;
     double least_rows =
-        fmax(clarity * survey_noise(survey, 0.1 * survey->allowance), 0.002 * survey->rows.count);
+        fmax(ZOOM_DEVIATIONS * survey_noise(survey, MAX_ZOOM_SHARE * survey->allowance),
+             LEAST_CLUSTER_SHARE * survey->rows.count);
     double *parts = ALLOCATE(double, tree->finite_count);
     double lightest = mark_clusters(tree, &tree->root, least_rows, parts);
     if (isfinite(lightest)) {
         double noise = survey_noise(survey, survey->allowance);
         for (int tip = 0; tip < tree->finite_count; tip++)
-            parts[tip] = parts[tip] > 0 ? fmax(parts[tip] / (7 * noise), 3) : 0;
+            parts[tip] = parts[tip] > 0 ? fmax(parts[tip] / (CLUSTER_PART_DEVIATIONS * noise),
+                                               LEAST_ZOOM_PARTS)
+                                        : 0;
         split_tips(tree, parts);
-        measure_tips(survey, tree, survey_cost(survey, lightest / clarity));
+        measure_tips(survey, tree, survey_cost(survey, lightest / ZOOM_DEVIATIONS));
     }
     release(parts);
     return isfinite(lightest);
@@ -88,20 +115,25 @@ static bool zoom(Survey *survey, RangeTree *tree)
 static void refine(const Survey *survey, RangeTree *tree, int round)
 {
     double noise = survey_noise(survey, survey->allowance);
-    double tips_wanted = 12 * pow(3.5, round - 1);
-    double least_rows = fmax(5 * noise, survey->rows.count / tips_wanted);
-    double least_width = kept_extent(tree) / fmin(tips_wanted, 64);
+    double tips_wanted = FIRST_TIPS * pow(TIP_GROWTH, round - 1);
+    double least_rows = fmax(HEAVY_PART_DEVIATIONS * noise, survey->rows.count / tips_wanted);
+    double least_width = kept_extent(tree) / fmin(tips_wanted, MAX_TIPS_BY_WIDTH);
     double *parts = ALLOCATE(double, tree->finite_count);
     for (int tip = 0; tip < tree->finite_count; tip++) {
         const Range *range = tree->tips[tip];
         double rows = range->estimate.count;
-        double by_width = fmin(range_width(tree, range) / least_width, rows / (4 * noise));
+        double by_width =
+            fmin(range_width(tree, range) / least_width, rows / (WIDE_PART_DEVIATIONS * noise));
         parts[tip] = fmax(rows / least_rows, by_width);
+        /* Small whole numbers are often codes, such as months, whose exact ends matter. */
+        if (tree->feature->whole && range_width(tree, range) <= 10 && fabs(range->low) < 20)
+            parts[tip] = fmax(parts[tip], rows / (CODE_PART_DEVIATIONS * noise));
     }
     split_tips(tree, parts);
     release(parts);
 }
 
+/* Points are easy, ranges harder, and rows that have not been found yet hardest. */
 static double difficulty_of(const Survey *survey, const RangeTree *tree)
 {
     double rows = survey->rows.count;
@@ -109,9 +141,10 @@ static double difficulty_of(const Survey *survey, const RangeTree *tree)
     for (int tip = 0; tip < tree->tip_count; tip++)
         points += tree->tips[tip]->kept && range_is_point(tree->tips[tip]);
     NoisyCount missing = noisy_difference(survey->rows, tree->root.pooled);
-    double missing_share = fmax(missing.count - 0.5 * sqrt(missing.variance), 0) / rows;
-    return 0.15 + 0.2 * LESSER(points, 8) + 2.8 * sqrt(rows_in_ranges(tree) / rows) +
-           7 * sqrt(missing_share);
+    double missing_share = fmax(missing.count - sqrt(missing.variance) / 2, 0) / rows;
+    return LEAST_DIFFICULTY + DIFFICULTY_PER_POINT * LESSER(points, 8) +
+           RANGE_DIFFICULTY * sqrt(rows_in_ranges(tree) / rows) +
+           MISSING_DIFFICULTY * sqrt(missing_share);
 }
 
 static void run_number_round(Survey *survey, int round)
@@ -121,14 +154,13 @@ static void run_number_round(Survey *survey, int round)
     if (round > 0) {
         while (numbers->zooms < MAX_ZOOMS && zoom(survey, tree))
             numbers->zooms++;
+        double grain_share = survey->feature->whole ? WHOLE_GRAIN_SHARE : FLOAT_GRAIN_SHARE;
         if (round == ROUNDS - 1)
             numbers->grains =
-                measure_grains(survey, tree, rows_in_ranges(tree),
-                               (survey->feature->whole ? 0.1 : 0.3) * survey->allowance);
+                measure_grains(survey, tree, rows_in_ranges(tree), grain_share * survey->allowance);
         refine(survey, tree, round);
     }
-    double shares[ROUNDS] = {0.15, 0.25, 0.33, 0.6, 1};
-    measure_tips(survey, tree, shares[round] * survey->allowance);
+    measure_tips(survey, tree, ROUND_SHARES[round] * survey->allowance);
     survey->difficulty = difficulty_of(survey, tree);
 }
 

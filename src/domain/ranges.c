@@ -10,6 +10,8 @@
 #define FAR_DECADES 10
 #define MAX_PARTS 20
 #define MAX_CUTS 512
+/* Spilt rows are first cut at this share of the width that they would fill at the end's density. */
+#define SPILL_SHARE 0.6
 
 typedef struct Cuts {
     const RangeTree *tree;
@@ -189,6 +191,7 @@ static void cut_at_multiples(Cuts *cuts, double step)
 {
     const Range *range = cuts->range;
     double roundest = roundest_grain(range, step);
+    /* A round number that is a fair part of its step is counted singly, but is no mere guess. */
     bool is_negligible = step >= 10 || !cuts->tree->feature->whole;
     bool may_guess = roundest >= step && (is_negligible || (step > 1 && roundest >= 10));
     double first = steps_above(range->low, step);
@@ -202,6 +205,14 @@ static void cut_at_multiples(Cuts *cuts, double step)
     }
 }
 
+/* For rows that spill just over one end of a wide range, and probably stop within `reach`. */
+static void cut_near_end(Cuts *cuts, double reach, bool at_low)
+{
+    double end = at_low ? cuts->range->low : value_after(cuts->tree, cuts->range->high);
+    cut_at(cuts, at_low ? end + reach : end - 3 * reach);
+    cut_at(cuts, at_low ? end + 3 * reach : end - reach);
+}
+
 static void choose_cuts(Cuts *cuts, int parts, Slope slope)
 {
     const Range *range = cuts->range;
@@ -210,13 +221,12 @@ static void choose_cuts(Cuts *cuts, int parts, Slope slope)
         cut_at_decades(cuts);
         return;
     }
-    /* A cluster that spills just over the edge of a wide range is cut off near that edge. */
     double width = range_width(cuts->tree, range);
-    double reach = 4 * width / fmax(slope.at_low, slope.at_high);
     double step = fmax(round_step(width / parts), cuts->tree->feature->whole);
-    reach = cuts->tree->feature->whole ? ceil(reach) : reach;
-    if (reach < step / 4) {
-        cut_at(cuts, slope.at_low > slope.at_high ? range->low + reach : range->high - reach);
+    double reach = round_step(SPILL_SHARE * (width / fmax(slope.at_low, slope.at_high)));
+    reach = fmax(reach, cuts->tree->feature->whole);
+    if (reach < step * 0.6 && reach < width / 3) {
+        cut_near_end(cuts, reach, slope.at_low > slope.at_high);
     } else if (grain_resolves(magnitude, step)) {
         cut_at_multiples(cuts, magnitude < 10 ? fmin(step, 1) : step);
     } else {

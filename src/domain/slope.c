@@ -3,11 +3,15 @@
 #include "base/common.h"
 
 #define MAX_STEEPNESS 1e9
+/* The density at an end with nothing beyond it, over the tip's mean. */
+#define OPEN_END_DENSITY 0.8
+/* No count is taken to be less than this many deviations. */
+#define LEAST_DEVIATIONS 0.3
 
 /* In logarithms, because widths span the whole range of doubles. */
 static double log_density(const RangeTree *tree, const Range *range)
 {
-    double count = fmax(range->estimate.count, 0.3 * sqrt(range->estimate.variance));
+    double count = fmax(range->estimate.count, LEAST_DEVIATIONS * sqrt(range->estimate.variance));
     return log(count) - log(range_width(tree, range));
 }
 
@@ -47,8 +51,8 @@ Slope slope_of_tip(const RangeTree *tree, int tip)
     double at_low = density_at_end(tree, tip, -1);
     double at_high = density_at_end(tree, tip, 1);
     if (at_low > 0 || at_high > 0) {
-        slope.at_low = at_low > 0 ? at_low : 0.8 / fmax(at_high, 1);
-        slope.at_high = at_high > 0 ? at_high : 0.8 / fmax(at_low, 1);
+        slope.at_low = at_low > 0 ? at_low : OPEN_END_DENSITY / fmax(at_high, 1);
+        slope.at_high = at_high > 0 ? at_high : OPEN_END_DENSITY / fmax(at_low, 1);
     }
     return slope;
 }

@@ -12,6 +12,20 @@
 #define TAIL_REACH 5
 #define GUESS_DEVIATIONS 3
 
+/* The lower bar, in deviations: inside a range that passed, beside a point, beside a range. */
+#define INNER_BAR 0.5
+#define POINT_BAR 1.8
+#define RANGE_BAR 1.0
+#define BAR_PER_EXTRA_TIP 0.15
+/* It rises to this share of the rows expected; beside a point such as the 5 of a 1-5 scale, more.
+ */
+#define CLIFF_SHARE 0.025
+#define MAX_CLIFF_BAR 5
+#define POINT_CLIFF_SHARE 0.4
+#define MAX_POINT_CLIFF_BAR 3
+/* A gap that falls this many deviations short of its neighbours is a hole. */
+#define HOLE_DEVIATIONS 3
+
 typedef struct Tests {
     RangeTree *tree;
     double risk;
@@ -126,9 +140,13 @@ static double rows_at_density(const RangeTree *tree, const Range *kept, double w
 static double margin(const Stretch *stretch, double expected, const Range *beside)
 {
     const Range *last = stretch->first[stretch->direction * (stretch->length - 1)];
-    double least = last->is_inner ? 0.5 : range_is_point(beside) ? 1.8 : 1.2;
-    double bar = 0.04 * expected / sqrt(stretch->rows.variance);
-    return noisy_deviations(stretch->rows) - CLAMP(bar, least + 0.15 * (stretch->length - 1), 5);
+    double drop = expected / sqrt(stretch->rows.variance);
+    double bar = last->is_inner ? INNER_BAR : range_is_point(beside) ? POINT_BAR : RANGE_BAR;
+    bar += BAR_PER_EXTRA_TIP * (stretch->length - 1);
+    bar = fmax(bar, fmin(CLIFF_SHARE * drop, MAX_CLIFF_BAR));
+    if (range_is_point(beside) && beside->low != 0)
+        bar = fmax(bar, fmin(POINT_CLIFF_SHARE * drop, MAX_POINT_CLIFF_BAR));
+    return noisy_deviations(stretch->rows) - bar;
 }
 
 /* One by one these counts are mostly noise, so they are pulled towards an even share of `rows`. */
@@ -137,7 +155,7 @@ static void keep_stretch(const RangeTree *tree, const Stretch *stretch, double r
     for (int i = 0; i < stretch->length; i++) {
         Range *range = stretch->first[stretch->direction * i];
         double even = rows * (range_width(tree, range) / stretch->width);
-        double spread = 1 * even * even + 0.05 * range->measured.variance;
+        double spread = even * even + 0.05 * range->measured.variance;
         range->pooled.count = noisy_pool(range->measured, (NoisyCount){even, spread}).count;
         range->kept = range->is_beside = true;
     }
@@ -151,7 +169,7 @@ static void bridge_gap(const RangeTree *tree, Range **before, Range **after)
         lengthen(tree, &gap);
     double expected =
         fmin(rows_at_density(tree, *before, gap.width), rows_at_density(tree, *after, gap.width));
-    bool is_plausible = expected - gap.rows.count < 3 * sqrt(gap.rows.variance);
+    bool is_plausible = expected - gap.rows.count < HOLE_DEVIATIONS * sqrt(gap.rows.variance);
     if ((is_plausible && gap.length <= MAX_WINDOW) || margin(&gap, expected, *before) > 0)
         keep_stretch(tree, &gap, CLAMP(gap.rows.count, is_plausible * expected / 4, expected));
 }

@@ -16,6 +16,7 @@ typedef struct Survey {
     NoisyCount rows; /* at least 1 */
     /* The error to expect in this feature's shape, in units of the noise on one count. */
     double difficulty;
+    bool is_finished; /* it needs no more rounds */
     double spent;
     double allowance; /* what is left to spend in this round and all later ones */
     void *state;
