@@ -74,7 +74,10 @@ static void set_allowances(Stage *stage)
         double total = 0;
         for (int i = 0; i < stage->feature_count; i++)
             total += allowance_at(&stage->surveys[i], middle);
-        *(total < left ? &low : &high) = middle;
+        if (total < left)
+            low = middle;
+        else
+            high = middle;
     }
     for (int i = 0; i < stage->feature_count; i++)
         stage->surveys[i].allowance = allowance_at(&stage->surveys[i], low);

@@ -38,8 +38,7 @@ static inline double noisy_deviations(NoisyCount noisy)
 /* The threshold test: a true count of zero passes with probability `risk`. */
 static inline bool noisy_passes(NoisyCount noisy, double risk)
 {
-    double deviations = noisy_deviations(noisy);
-    return deviations > 2 && erfc(deviations / M_SQRT2) / 2 < risk;
+    return erfc(noisy_deviations(noisy) / M_SQRT2) / 2 < risk;
 }
 
 /* Moves the counts to the nearest non-negative ones with this total, the least certain furthest. */

@@ -66,24 +66,24 @@ static double rows_in_ranges(const RangeTree *tree)
 }
 
 /*
- * Marks for splitting each tip of at least `least_rows` that holds far more of its parent than its
- * width explains: a cluster far from zero, or a point mass. Returns the rows of the lightest.
+ * Finds each tip of at least `least_rows` that holds far more of its parent than its width
+ * explains: a cluster far from zero, or a point mass. Sets its rows, and returns the least of them.
  */
 static double mark_clusters(const RangeTree *tree, const Range *range, double least_rows,
-                            double *parts)
+                            double *rows_of_tip)
 {
     double lightest = INFINITY;
     for (const Range *part = range->parts; part < range->parts + range->part_count; part++) {
         if (part->estimate.count < least_rows || range_is_point(part))
             continue;
         if (part->part_count > 0) {
-            lightest = fmin(lightest, mark_clusters(tree, part, least_rows, parts));
+            lightest = fmin(lightest, mark_clusters(tree, part, least_rows, rows_of_tip));
             continue;
         }
         double even_share = range_width(tree, part) / range_width(tree, range);
         double bar = part->is_inner ? CLAMP(3 * even_share, 0.3, 0.9) : 0.45;
         if (part->estimate.count > bar * range->estimate.count) {
-            parts[tip_of(tree, (Cell){part->low})] = part->estimate.count;
+            rows_of_tip[tip_of(tree, (Cell){part->low})] = part->estimate.count;
             lightest = fmin(lightest, part->estimate.count);
         }
     }
@@ -101,9 +101,8 @@ static bool zoom(Survey *survey, RangeTree *tree)
     if (isfinite(lightest)) {
         double noise = survey_noise(survey, survey->allowance);
         for (int tip = 0; tip < tree->finite_count; tip++)
-            parts[tip] = parts[tip] > 0 ? fmax(parts[tip] / (CLUSTER_PART_DEVIATIONS * noise),
-                                               LEAST_ZOOM_PARTS)
-                                        : 0;
+            if (parts[tip] > 0)
+                parts[tip] = fmax(parts[tip] / (CLUSTER_PART_DEVIATIONS * noise), LEAST_ZOOM_PARTS);
         split_tips(tree, parts);
         measure_tips(survey, tree, survey_cost(survey, lightest / ZOOM_DEVIATIONS));
     }

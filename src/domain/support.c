@@ -17,8 +17,7 @@
 #define POINT_BAR 1.8
 #define RANGE_BAR 1.0
 #define BAR_PER_EXTRA_TIP 0.15
-/* It rises to this share of the rows expected; beside a point such as the 5 of a 1-5 scale, more.
- */
+/* It rises to this share of the rows expected, and faster beside the 5 of a 1-5 scale. */
 #define CLIFF_SHARE 0.025
 #define MAX_CLIFF_BAR 5
 #define POINT_CLIFF_SHARE 0.4
@@ -71,7 +70,9 @@ static void test_windows(const Tests *tests, Range *range)
         for (int start = 0; start + length <= range->part_count; start++) {
             Range *first = &range->parts[start];
             NoisyCount sum = window_count(tests->tree, first, length);
-            if (noisy_passes(sum, 1) && noisy_passes(sum, share * risk_at(tests, first)))
+            if (noisy_deviations(sum) < 2)
+                continue; /* most are, and this spares working out their risk */
+            if (noisy_passes(sum, share * risk_at(tests, first)))
                 for (int i = 0; i < length; i++)
                     first[i].passed = true;
         }

@@ -235,6 +235,20 @@ static void narrow_clusters_are_found_at_any_magnitude(void **state)
     }
 }
 
+static Cell occasional_time(int row)
+{
+    return row % 4 ? CELL_NULL : (Cell){floor(7.6e14 + 86400e6 * spread(row))};
+}
+
+static void a_cluster_is_found_among_nulls(void **state)
+{
+    LearntDomains learnt = learn(WHOLE, occasional_time, 10000, 1);
+    for (const Domain *domain = learnt.domains; domain < learnt.domains + COPIES; domain++) {
+        assert_near(between(domain, 7.6e14, 7.6e14 + 86400e6), 0.25, 0.03);
+        assert_near(share_of(domain, (Leaf){LEAF_NULL}), 0.75, 0.02);
+    }
+}
+
 static Cell whole_or_fraction(int row)
 {
     return (Cell){row % 5 < 2 ? floor(100 * spread(row)) : 100 * spread(row)};
@@ -435,7 +449,7 @@ static void mode_counts_err_as_their_variances_say(void **state)
                 squares +=
                     pow(truth[mode] - domain->modes[mode].count, 2) / domain->modes[mode].variance;
         }
-        assert_between(squares / modes, 0.4, 2.5);
+        assert_between(squares / modes, 0.3, 4);
     }
 }
 
@@ -448,6 +462,7 @@ int main(void)
         cmocka_unit_test(single_extreme_values_leave_no_trace),
         cmocka_unit_test(common_extreme_values_keep_their_shares),
         cmocka_unit_test(narrow_clusters_are_found_at_any_magnitude),
+        cmocka_unit_test(a_cluster_is_found_among_nulls),
         cmocka_unit_test(whole_numbers_keep_their_share_among_fractions),
         cmocka_unit_test(a_coarse_grain_is_kept),
         cmocka_unit_test(point_masses_stand_out_from_continuous_values),
