@@ -251,7 +251,9 @@ def test_user_text_stays_text(db):
     page = Page(db)
     assert hostile + "1" in page.text and "held by one" not in page.text
     assert page.source.isascii()
-    assert not page.tags & {"script", "a", "img", "link", "iframe", "object", "use"}
+    assert not page.tags & {"script", "img", "link", "iframe", "object", "use"}
+    links = {value for name, value in page.attributes if name == "href"}
+    assert links <= {"#" + value for name, value in page.attributes if name == "id"}
     assert "http:" not in page.source and "url(" not in page.source
 
 

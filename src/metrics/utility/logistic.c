@@ -96,10 +96,12 @@ static void newton_step(const History *history, const float *gradient, float *st
 static float *minimise(const Problem *problem)
 {
     int size = problem->size;
-    float *parameters = ALLOCATE(float, size), *trial = ALLOCATE(float, size);
-    float *gradient = ALLOCATE(float, size), *trial_gradient = ALLOCATE(float, size);
-    float *step = ALLOCATE(float, size);
-    History history = {matrix_new(REMEMBERED_STEPS, size), matrix_new(REMEMBERED_STEPS, size)};
+    float *parameters = ALLOCATE(float, size);
+    Matrix work = matrix_new(4 + 2 * REMEMBERED_STEPS, size);
+    float *trial = matrix_row(work, 0), *step = matrix_row(work, 1);
+    float *gradient = matrix_row(work, 2), *trial_gradient = matrix_row(work, 3);
+    History history = {matrix_rows(work, 4, REMEMBERED_STEPS),
+                       matrix_rows(work, 4 + REMEMBERED_STEPS, REMEMBERED_STEPS)};
     double loss = mean_loss(problem, parameters, gradient);
     while (history.count < MAX_ITERATIONS &&
            sqrtf(dot(gradient, gradient, size)) > GRADIENT_TOLERANCE) {
@@ -121,8 +123,7 @@ static float *minimise(const Problem *problem)
             gradient[i] = trial_gradient[i];
         }
     }
-    release(history.steps.values);
-    release(history.gradient_changes.values);
+    release(work.values);
     return parameters;
 }
 
@@ -142,6 +143,7 @@ Matrix learn_logistic(const Examples *training, Matrix test, double *importance)
     for (int row = 0; row < test.rows; row++)
         predict_row(&problem, parameters, matrix_row(features, row),
                     matrix_row(probabilities, row));
+    release(parameters);
     release(features.values);
     release(problem.features.values);
     return probabilities;

@@ -114,7 +114,9 @@ static double key_of_text(Labels *labels, const char *text, int length)
 
 static double key_of_output(CellReader *reader, Datum value)
 {
-    const char *text = OutputFunctionCall(&reader->output, value);
+    const char *text = reader->type != BOOLOID ? OutputFunctionCall(&reader->output, value)
+                       : DatumGetBool(value)   ? "true"
+                                               : "false";
     return key_of_text(reader->reading.labels, text, strlen(text));
 }
 

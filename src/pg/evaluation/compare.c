@@ -2,6 +2,7 @@
 #include "pg/evaluation/plan.h"
 
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
@@ -77,6 +78,7 @@ void return_scores(FunctionCallInfo fcinfo, const Scores *scores)
         values[REASON_ATTRIBUTE - 1] = Float8GetDatum(score->value);
         nulls[REASON_ATTRIBUTE - 1] = score->reason != NULL;
         tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+        CHECK_FOR_INTERRUPTS();
     }
 }
 

@@ -61,6 +61,7 @@ static void store_scores(const Subject *subject, const Scores *scores, Oid holdo
             bool_argument(score->from_holdout)};
         for (int field = 0; field < FIELDS; field++)
             append_element(fields[field], row[field]);
+        CHECK_FOR_INTERRUPTS();
     }
     ListCell *cell;
     foreach(cell, subject->columns)

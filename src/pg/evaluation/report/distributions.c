@@ -262,7 +262,7 @@ static void put_column(const Report *report, int column)
 void put_distributions(const Report *report)
 {
     open_section(
-        report->page, "Columns",
+        report->page, "columns", "Columns",
         report->has_real
             ? "Where the bars match and the curves overlap, the synthetic column can stand in for "
               "the real one. "

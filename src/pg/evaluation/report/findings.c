@@ -66,7 +66,7 @@ static void put_measure(const Report *report, const RiskMeasure *measure)
 
 void put_risk(const Report *report)
 {
-    open_section(report->page, "Disclosure risk",
+    open_section(report->page, "risk", "Disclosure risk",
                  "A figure means little alone, since real people resemble one another too. Each is "
                  "shown beside what "
                  "other real rows score in the place of the synthetic ones. These checks can show "
@@ -101,7 +101,7 @@ void put_utility(const Report *report)
     const Score *reused = find_score(&report->comparison.scores, "test_rows_in_training", NULL);
     if (!reused)
         return;
-    open_section(page, "Usefulness",
+    open_section(page, "usefulness", "Usefulness",
                  psprintf("Classifiers learn to predict <b>%s</b>, and are tested on real rows. A "
                           "ROC AUC of 0.5 is guessing, and 1 is perfect. %s",
                           escaped(reused->column),
@@ -140,7 +140,7 @@ void put_omissions(const Report *report)
             reasons = lappend(reasons, (char *)scores->items[i].reason);
     if (reasons == NIL)
         return;
-    open_section(report->page, "What could not be measured", NULL);
+    open_section(report->page, "omissions", "What could not be measured", NULL);
     put(report->page,
         "<table><tr><th>Reason</th><th class=\"number\">Figures</th><th>For example</th></tr>");
     ListCell *cell;

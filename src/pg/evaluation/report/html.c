@@ -21,8 +21,8 @@ static const char STYLE[] =
     "color:var(--soft);margin:0}.soft,small{color:var(--soft)}section>p{max-width:860px}"
     "section{margin-top:28px;padding-top:22px;border-top:1px solid var(--rule)}"
     ".grid{display:grid;gap:14px;margin:12px 0 16px;"
-    "grid-template-columns:repeat(auto-fit,minmax(min(100%,var(--least)),1fr))}"
-    ".cards{--least:230px}.halves{--least:440px}.thirds{--least:310px}"
+    "grid-template-columns:repeat(var(--repeat,auto-fill),minmax(min(100%,var(--least)),1fr))}"
+    ".cards{--least:230px;--repeat:auto-fit}.halves{--least:440px}.thirds{--least:310px}"
     ".card{border:1px solid var(--rule);border-radius:8px;padding:12px 15px;break-inside:avoid}"
     ".card p{font-size:14px;margin:8px 0 0}.big{font-size:28px;font-weight:700;margin:2px 0}"
     ".big small{font-size:14px;font-weight:400}"
@@ -43,8 +43,10 @@ static const char STYLE[] =
     "overflow-wrap:break-word}th{font-size:12px;color:var(--soft)}tr{break-inside:avoid}"
     ".number{text-align:right;font-variant-numeric:tabular-nums;white-space:nowrap}"
     ".bar{width:32%}.bar svg{height:12px;margin:0}h2{break-after:avoid}"
+    "nav{font-size:14px}a{color:var(--real);margin-right:16px;white-space:nowrap}"
     "@media(max-width:700px){main{padding:16px}section{overflow-x:auto}}"
-    "@media print{main{padding:12px 0}.halves{--least:320px}.thirds{--least:210px}}";
+    "@media print{nav{display:none}main{padding:12px "
+    "0}.halves{--least:320px}.thirds{--least:210px}}";
 
 char *shortened(const char *text, int characters)
 {
@@ -126,9 +128,10 @@ void close_page(StringInfo page)
     put(page, "</body></html>\n");
 }
 
-void open_section(StringInfo page, const char *heading, const char *introduction)
+void open_section(StringInfo page, const char *anchor, const char *heading,
+                  const char *introduction)
 {
-    put(page, "<section><h2>%s</h2>", heading);
+    put(page, "<section id=\"%s\"><h2>%s</h2>", anchor, heading);
     if (introduction)
         put(page, "<p class=\"soft\">%s</p>", introduction);
 }

@@ -22,5 +22,6 @@ char *as_compact(double number);
 /* `title` is user text; the rest is markup. */
 void open_page(StringInfo page, const char *title);
 void close_page(StringInfo page);
-void open_section(StringInfo page, const char *heading, const char *introduction);
+void open_section(StringInfo page, const char *anchor, const char *heading,
+                  const char *introduction);
 void close_section(StringInfo page);

@@ -147,6 +147,16 @@ static void put_heading(const Report *report)
         report->trained_at);
 }
 
+/* The charts of a wide table push what matters most far down the page. */
+static void put_shortcuts(const Report *report)
+{
+    put(report->page, "<nav><a href=\"#columns\">Columns</a> ");
+    if (report->has_real)
+        put(report->page, "<a href=\"#risk\">Disclosure risk</a> ");
+    put(report->page, "<a href=\"#budget\">Privacy budget</a> "
+                      "<a href=\"#treatments\">Treatment of columns</a></nav>\n");
+}
+
 static void put_footer(const Report *report)
 {
     const Table *tables = report->comparison.tables;
@@ -167,6 +177,8 @@ static void put_page(const Report *report)
     put_banner(report);
     put(report->page, "<main>");
     put_heading(report);
+    if (report->has_synthetic)
+        put_shortcuts(report);
     put_summary(report);
     if (report->has_synthetic) {
         put_distributions(report);

@@ -87,7 +87,7 @@ void put_heat_maps(const Report *report)
         differences[i] = strengths[SYNTHETIC][i] - strengths[REAL][i];
 
     open_section(
-        report->page, "Relations between columns",
+        report->page, "relations", "Relations between columns",
         psprintf(
             "How strongly each pair of columns goes together: the correlation for two numbers, "
             "and Cram&eacute;r&rsquo;s V otherwise.%s%s",
@@ -129,7 +129,7 @@ void put_projection(const Report *report)
     Projection projection = project_tables(report->comparison.tables, PROJECTED_ROWS);
     Plot across = shared_axis(&projection, 0, PROJECTION_WIDTH),
          up = shared_axis(&projection, 1, PROJECTION_HEIGHT);
-    open_section(page, "Whole rows",
+    open_section(page, "rows", "Whole rows",
                  psprintf("Each dot is a row, drawn at random. Both tables are on the same axes: "
                           "the two directions in which the real "
                           "rows vary most (principal components, with %s and %s of the variance). "

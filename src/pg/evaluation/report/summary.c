@@ -4,7 +4,9 @@
 #define CLOSE_LIKENESS 0.95
 #define FAIR_LIKENESS 0.85
 #define STRONG_EPSILON 1
-#define MODERATE_EPSILON 10
+#define MODERATE_EPSILON 4
+#define ALARMING_EPSILON 10
+#define LARGEST_SAFE_DELTA 1e-4
 #define MOST_NAMES_LISTED 6
 
 double column_likeness(const Report *report, Variable variable)
@@ -49,19 +51,22 @@ static Card guarantee_card(const Report *report)
         return (Card){
             "Privacy guarantee", "None", "bad", "Not private",
             "This method can memorise real rows. Treat its rows as you treat the source."};
+    const char *who = report->unit ? psprintf("one <b>%s</b>", escaped(report->unit)) : "one row";
     double best_guess = 1 - (1 - model->delta) / (1 + exp(model->epsilon));
     Card card = {
         "Privacy guarantee",
         psprintf("&epsilon; = %g <small>&delta; = %g</small>", model->epsilon, model->delta),
         "good", "Strong",
-        psprintf("Someone who knows all the other data, and guesses from even odds whether %s in "
-                 "the source, is right at most %s of the time.",
-                 report->unit ? psprintf("one <b>%s</b> was", escaped(report->unit))
-                              : "one row was",
-                 best_guess > 0.999 ? "about 100%" : as_percent(ceil(1000 * best_guess) / 1000))};
-    if (model->epsilon > STRONG_EPSILON) {
-        card.css_class = model->epsilon > MODERATE_EPSILON ? "bad" : "fair";
-        card.verdict = model->epsilon > MODERATE_EPSILON ? "Weak" : "Moderate";
+        psprintf("Someone who knows all the other data, and guesses from even odds whether %s was "
+                 "in the source, %s.",
+                 who,
+                 best_guess > 0.999 ? "could in the worst case be almost always right"
+                                    : psprintf("is right at most %s of the time",
+                                               as_percent(ceil(1000 * best_guess) / 1000)))};
+    bool is_weak = model->epsilon > MODERATE_EPSILON || model->delta > LARGEST_SAFE_DELTA;
+    if (is_weak || model->epsilon > STRONG_EPSILON) {
+        card.css_class = model->epsilon > ALARMING_EPSILON ? "bad" : "fair";
+        card.verdict = is_weak ? "Weak" : "Moderate";
     }
     if (report->is_imported) {
         card.css_class = "fair";
@@ -228,7 +233,7 @@ static void put_notes(const Report *report)
 void put_summary(const Report *report)
 {
     StringInfo page = report->page;
-    open_section(page, "Summary", NULL);
+    open_section(page, "summary", "Summary", NULL);
     put(page, "<div class=\"grid cards\">");
     put_card(page, guarantee_card(report));
     if (report->has_real) {

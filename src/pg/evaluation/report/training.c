@@ -90,7 +90,7 @@ void put_budget(const Report *report)
     StringInfo page = report->page;
     const Model *model = report->subject.model;
     if (!report->is_private) {
-        open_section(page, "Where the privacy budget went",
+        open_section(page, "budget", "Where the privacy budget went",
                      "Nowhere: this method adds no noise, and gives no guarantee.");
         close_section(page);
         return;
@@ -102,7 +102,7 @@ void put_budget(const Report *report)
         shared -= ((Spending *)lfirst(cell))->epsilon / model->epsilon;
         mu_squared += ((Spending *)lfirst(cell))->mu_squared;
     }
-    open_section(page, "Where the privacy budget went",
+    open_section(page, "budget", "Where the privacy budget went",
                  psprintf("Training saw the real rows only through these noisy measurements, which "
                           "together use &epsilon; = %g. "
                           "The shares are approximate, since their costs do not simply add.",
@@ -131,7 +131,7 @@ void put_budget(const Report *report)
 void put_treatments(const Report *report)
 {
     const QueryResult *rows = &report->treatments;
-    open_section(report->page, "How each column was treated", NULL);
+    open_section(report->page, "treatments", "How each column was treated", NULL);
     put(report->page,
         "<table><tr><th>Column</th><th>Type</th><th>Treatment</th><th>Details</th></tr>");
     for (uint64 row = 0; row < rows->count; row++) {
