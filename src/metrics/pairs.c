@@ -96,9 +96,9 @@ static double cramers_v(const Profile *first, const Profile *second, Side side)
     for (int cell = 0; cell < table.size; cell++) {
         double count = table.counts[side][cell];
         uint64_t place = table.occupied.size ? table.occupied.keys[cell] : (uint64_t)cell;
+        int down = place / second->level_count, across = place % second->level_count;
         if (count > 0)
-            dependence += count * count / first->counts[side][place / second->level_count] /
-                          second->counts[side][place % second->level_count];
+            dependence += count * count / first->counts[side][down] / second->counts[side][across];
     }
     crosstab_release(&table);
     return sqrt(CLAMP(dependence / freedom, 0, 1));

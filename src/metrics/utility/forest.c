@@ -71,7 +71,7 @@ static int choose_edges(float edges[BINS], Matrix features, int feature)
     for (int i = 0; i < count; i++)
         if (i == 0 || values[i] > values[distinct - 1])
             values[distinct++] = values[i];
-    int bins = LESSER(distinct, BINS);
+    int bins = CLAMP(distinct, 1, BINS);
     for (int bin = 1; bin <= BINS; bin++) {
         int above = bin * distinct / bins;
         edges[bin - 1] = bin < bins ? (float)((values[above - 1] + values[above]) / 2) : INFINITY;

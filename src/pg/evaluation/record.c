@@ -52,15 +52,13 @@ static void store_scores(const Subject *subject, const Scores *scores, Oid holdo
         fields[field] = initArrayResult(types[field], CurrentMemoryContext, false);
     for (int i = 0; i < scores->count; i++) {
         const Score *score = &scores->items[i];
-        const Argument row[FIELDS] = {
-            text_argument(score->metric),
-            text_argument(score->column),
-            text_argument(score->other_column),
-            {FLOAT8OID, Float8GetDatum(score->value), score->reason != NULL},
-            text_argument(score->reason),
-            bool_argument(score->from_holdout)};
-        for (int field = 0; field < FIELDS; field++)
-            append_element(fields[field], row[field]);
+        append_element(fields[METRIC], text_argument(score->metric));
+        append_element(fields[COLUMN], text_argument(score->column));
+        append_element(fields[OTHER_COLUMN], text_argument(score->other_column));
+        append_element(fields[VALUE],
+                       (Argument){FLOAT8OID, Float8GetDatum(score->value), score->reason != NULL});
+        append_element(fields[REASON], text_argument(score->reason));
+        append_element(fields[FROM_HOLDOUT], bool_argument(score->from_holdout));
         CHECK_FOR_INTERRUPTS();
     }
     ListCell *cell;

@@ -45,20 +45,28 @@ static void add_use(Spending *spending, const Json *entry)
         spending->mu_squared += times * mu * mu;
 }
 
+static Spending *find_spending(const List *spendings, const char *purpose)
+{
+    ListCell *cell;
+    foreach(cell, spendings)
+        if (strcmp(((Spending *)lfirst(cell))->purpose, purpose) == 0)
+            return lfirst(cell);
+    return NULL;
+}
+
 static List *spending_by_purpose(const char *mechanisms)
 {
     Json entries = parse_json(mechanisms ? mechanisms : "[]");
-    List *purposes = NIL, *spendings = NIL;
-    for (const Json *entry = entries.children; entry < entries.children + entries.child_count;
-         entry++) {
-        const char *purpose = member(entry, "purpose");
-        if (position_in(purposes, purpose) < 0) {
-            purposes = lappend(purposes, (char *)purpose);
-            spendings =
-                lappend(spendings, duplicate(&(Spending){purpose, member(entry, "mechanism")}, 1,
-                                             sizeof(Spending)));
+    List *spendings = NIL;
+    for (int i = 0; i < entries.child_count; i++) {
+        const Json *entry = &entries.children[i];
+        Spending *spending = find_spending(spendings, member(entry, "purpose"));
+        if (!spending) {
+            spending = ALLOCATE(Spending, 1);
+            *spending = (Spending){member(entry, "purpose"), member(entry, "mechanism")};
+            spendings = lappend(spendings, spending);
         }
-        add_use(list_nth(spendings, position_in(purposes, purpose)), entry);
+        add_use(spending, entry);
         check_cancel();
     }
     return spendings;
