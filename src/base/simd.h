@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Put it on a static function: the loader then picks the widest version that the CPU runs. */
+/* On a function's definition: the loader then picks the widest version that the CPU runs. */
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
 #define VECTORISED __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 #else

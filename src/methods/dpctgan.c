@@ -1,19 +1,24 @@
-#include "base/common.h"
-#include "methods/method.h"
+/* DP-CTGAN: the generator learns from a critic trained by DP-SGD, and from noisy marginals. */
+#include <math.h>
 
-/* Draws each feature on its own, from the domain stage's noisy counts. */
-static void fit(const Training *training, Model *model)
+#include "methods/gan/trainer.h"
+
+#define CRITIC_SHARE 0.1
+#define CRITIC_STEPS_PER_EPOCH 8
+#define BATCH_ROWS 1024
+#define MAX_SAMPLING_RATE 0.25
+
+static BudgetPlan plan(const Settings *settings, double rows, int feature_count)
 {
-    NetworkNode *nodes = ALLOCATE(NetworkNode, training->feature_count);
-    for (int feature = 0; feature < training->feature_count; feature++) {
-        const Domain *domain = &training->domains[feature];
-        nodes[feature] = (NetworkNode){.feature = feature, .size = domain->mode_count};
-        nodes[feature].weights = ALLOCATE(uint16_t, domain->mode_count);
-        for (int mode = 0; mode < domain->mode_count; mode++)
-            nodes[feature].weights[mode] =
-                CLAMP(domain->modes[mode].count / training->rows * UINT16_MAX, 1, UINT16_MAX);
-    }
-    model->network = (Network){nodes, training->feature_count};
+    double share = settings->has_critic_share ? settings->critic_share : CRITIC_SHARE;
+    if (share == 0)
+        return (BudgetPlan){0};
+    return (BudgetPlan){
+        .sgd_share = share,
+        .sgd_sampling_rate = settings->batch_size ? fmin(1, settings->batch_size / rows)
+                                                  : fmin(MAX_SAMPLING_RATE, BATCH_ROWS / rows),
+        .sgd_steps = CRITIC_STEPS_PER_EPOCH * (settings->epochs ?: DEFAULT_EPOCHS),
+    };
 }
 
-const Method DPCTGAN = {.name = "dpctgan", .is_private = true, .fit = fit};
+const Method DPCTGAN = {.name = "dpctgan", .is_private = true, .plan = plan, .fit = train_gan};

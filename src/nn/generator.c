@@ -33,7 +33,7 @@ static void fill_normal(Matrix matrix, double deviation, Random *random)
         matrix.values[i] = (float)(deviation * random_normal(random));
 }
 
-void generator_initialise(Generator *generator, const float *shares, float spread, Random *random)
+void generator_initialise(Generator *generator, const float *shares, Random *random)
 {
     int units = 1 + generator->noise_width;
     int count = generator->condition_count * generator->noise_width;
@@ -49,7 +49,7 @@ void generator_initialise(Generator *generator, const float *shares, float sprea
     fill_normal(weights.embedding, 0.1, random);
     for (int layer = 0; layer < generator->layer_count; layer++)
         fill_normal(weights.layers[layer], sqrt(2.0 / weights.layers[layer].columns), random);
-    fill_normal(weights.output, spread / sqrt(units), random);
+    fill_normal(weights.output, 0.1 / sqrt(units), random);
     for (int mode = 0; mode < weights.output.rows; mode++)
         matrix_row(weights.output, mode)[0] = logf(shares[mode]);
 }
@@ -159,6 +159,10 @@ void generator_forward(const Generator *generator, const GeneratorPass *pass)
         relu_forward(outputs);
     }
     multiply(pass->probabilities, 1, weights.output, pass->units, 0);
+    if (generator->condition_boost > 0)
+        for (int point = 0; point < pass->units.columns; point++)
+            matrix_row(pass->probabilities, pass->conditions[point])[point] +=
+                generator->condition_boost;
     for (int feature = 0; feature < generator->layout.feature_count; feature++)
         softmax_forward(feature_rows(generator, pass->probabilities, feature));
 }

@@ -18,6 +18,8 @@ typedef struct Generator {
     int noise_width;
     /* A condition is `conditions_per_point` indices below `condition_count`, which may be 0. */
     int condition_count, conditions_per_point;
+    /* If positive, the one condition of a point is a mode, and this is added to its logit. */
+    float condition_boost;
     int layer_count;
     int widths[MAX_GENERATOR_LAYERS];
 
@@ -35,18 +37,18 @@ typedef struct GeneratorWeights {
 } GeneratorWeights;
 
 typedef struct GeneratorPass {
-    Matrix noise;          /* [noise_width][point] */
-    const int *conditions; /* [point][conditions_per_point] */
+    Matrix noise;    /* [noise_width][point] */
+    int *conditions; /* [point][conditions_per_point] */
     Matrix units, unit_gradients;
     Matrix probabilities;  /* [mode][point] */
     Matrix mode_gradients; /* of the loss by the probabilities; the backward pass overwrites it */
 } GeneratorPass;
 
 /* Starts close to independent features with these shares of each mode. */
-void generator_initialise(Generator *generator, const float *shares, float spread, Random *random);
+void generator_initialise(Generator *generator, const float *shares, Random *random);
 
 GeneratorWeights generator_weights(const Generator *generator, float *flat);
 
 void generator_forward(const Generator *generator, const GeneratorPass *pass);
-/* Sets `gradient`. Rows 1 to noise_width of unit_gradients are then the noise's gradient. */
+/* Sets `gradient`, which has the layout of the parameters. */
 void generator_backward(const Generator *generator, const GeneratorPass *pass, float *gradient);

@@ -8,7 +8,7 @@
 
 static char *LABELS[] = {"0", "1", "2"};
 
-static Feature FEATURES[PERSON_FEATURES] = {
+const Feature FEATURES_OF_PEOPLE[PERSON_FEATURES] = {
     [AGE] = {FEATURE_NUMBER, .whole = true, .min = -32768, .max = 32767},
     [INCOME] = {FEATURE_NUMBER, true, .min = -DBL_MAX, .max = DBL_MAX, 2, {0.01, 1}},
     [PLAN] = {FEATURE_PUBLIC_LABELS, .label_count = 3, LABELS, true},
@@ -67,7 +67,7 @@ void take_in_people(Intake *intake, People people)
 Model *synthesize_people(const Method *method, Curator *curator, Guarantee guarantee)
 {
     Schema schema = {
-        .features = duplicate(FEATURES, PERSON_FEATURES, sizeof(Feature)),
+        .features = duplicate(FEATURES_OF_PEOPLE, PERSON_FEATURES, sizeof(Feature)),
         .feature_count = PERSON_FEATURES,
         .target_feature = ACTIVE,
     };

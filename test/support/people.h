@@ -14,6 +14,8 @@ enum {
     PERSON_FEATURES
 };
 
+extern const Feature FEATURES_OF_PEOPLE[PERSON_FEATURES];
+
 typedef struct Person {
     int unit;
     Cell age, income;         /* a bounded whole number, and an unbounded float */

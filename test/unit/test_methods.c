@@ -1,4 +1,4 @@
-/* aim, mst and smote from the intake on, over tables of awkward shapes. */
+/* The methods from the intake on, over tables of awkward shapes. */
 #include "support/unit.h"
 
 #include "base/common.h"
@@ -18,7 +18,7 @@ typedef struct Shape {
     bool has_target;
 } Shape;
 
-static const char *const PRIVATE_METHODS[] = {"aim", "mst"};
+static const char *const PRIVATE_METHODS[] = {"dpctgan", "aim", "mst"};
 
 /* Each feature repeats the one before it nine times in ten. */
 static void take_chain(Curator *curator, Shape shape)
@@ -87,6 +87,7 @@ static void tiny_and_constant_tables_train(void **state)
         {500, 3, 2, 1e6},    {500, 3, 2, 1, 1, true},
     };
     for (int i = 0; i < COUNT_OF(shapes); i++) {
+        train("dpctgan", shapes[i]);
         train("aim", shapes[i]);
         train("mst", shapes[i]);
         train("smote", shapes[i]);

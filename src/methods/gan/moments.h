@@ -1,0 +1,14 @@
+/* Holds the mixture to one noisy matrix of second moments across all features. */
+#pragma once
+
+#include "methods/gan/mixture.h"
+
+typedef struct MomentsTerm MomentsTerm;
+
+/* Embeds each feature in as many dimensions as the noise can bear, and pays for the measurement. */
+MomentsTerm *moments_term_new(const Mixture *mixture, const Training *training, double cost);
+
+/* Estimates, on generated rows, what clipping took from the measurement, and adds it back. */
+void moments_undo_clipping(MomentsTerm *term, const Mixture *mixture, Random *random);
+
+LossTerm moments_loss(MomentsTerm *term);

@@ -1,0 +1,69 @@
+#include "privacy/sgd.h"
+
+#include "base/common.h"
+#include "base/simd.h"
+#include "nn/vectors.h"
+#include "privacy/release.h"
+#include "privacy/rows.h"
+
+struct SgdState {
+    Curator *curator;
+    const Critic *critic;
+    CriticPass pass;
+    float weights[MAX_PASS_ROWS];
+};
+
+void add_clipped_gradients(const Critic *critic, CriticPass *pass, bool is_real, float clip,
+                           const float *weights, float *sum)
+{
+    float factors[MAX_PASS_ROWS];
+    critic_gradient_norms(critic, pass, factors);
+    for (int row = 0; row < pass->row_count; row++) {
+        float slope = 1 / (1 + fast_exp(-pass->scores[row])) - (is_real ? 1.F : 0.F);
+        factors[row] = weights[row] * slope / fmaxf(clip, fabsf(slope) * factors[row]);
+    }
+    critic_scale_rows(critic, pass, factors);
+    critic_add_gradient(critic, pass, sum);
+}
+
+float real_row_weight(const Curator *curator)
+{
+    return GRADIENT_CLIP / (float)curator_max_rows_per_unit(curator);
+}
+
+SgdState *sgd_open(Curator *curator, const Critic *critic)
+{
+    SgdState *state = ALLOCATE(SgdState, 1);
+    *state = (SgdState){curator, critic, critic_pass_new(critic)};
+    for (int row = 0; row < MAX_PASS_ROWS; row++)
+        state->weights[row] = real_row_weight(curator);
+    return state;
+}
+
+static void add_pending_rows(SgdState *state, float clip, float *sum)
+{
+    check_cancel();
+    critic_evaluate(state->critic, &state->pass);
+    add_clipped_gradients(state->critic, &state->pass, true, clip, state->weights, sum);
+    state->pass.row_count = 0;
+}
+
+void measure_gradient(SgdState *state, float clip, float *sum)
+{
+    const CodedRows *rows = curator_coded_rows(state->curator);
+    CriticPass *pass = &state->pass;
+    memset(sum, 0, state->critic->parameter_count * sizeof *sum);
+    Batch batch = draw_batch(state->curator);
+    for (size_t i = 0; i < batch.count; i++) {
+        size_t unit = batch.units[i];
+        for (size_t row = unit_start(rows, unit); row < unit_start(rows, unit + 1); row++) {
+            uint8_t *modes = pass->modes + pass->row_count * rows->feature_count;
+            for (int feature = 0; feature < rows->feature_count; feature++)
+                modes[feature] = rows->modes[feature][row];
+            if (++pass->row_count == MAX_PASS_ROWS)
+                add_pending_rows(state, clip, sum);
+        }
+    }
+    add_pending_rows(state, clip, sum);
+    release_gradient(state->curator, sum, state->critic->parameter_count);
+}

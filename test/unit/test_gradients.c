@@ -1,0 +1,247 @@
+/* Every backward pass of the GANs against central finite differences. */
+#include "support/unit.h"
+
+#include "base/common.h"
+#include "domain/learn.h"
+#include "methods/gan/moments.h"
+#include "methods/gan/shares.h"
+#include "methods/gan/tables.h"
+#include "nn/vectors.h"
+#include "privacy/sgd.h"
+#include "support/people.h"
+
+#define CRITIC_ROWS 5
+
+typedef double (*Loss)(void *context);
+
+/*
+ * Compares the gradient with finite differences in L2 norm, over at most 60 of the parameters. The
+ * tolerance allows for float rounding and for units that cross their kink.
+ */
+static void assert_gradient(Loss loss, void *context, float *parameters, const float *gradient,
+                            int count, float step)
+{
+    double error = 0;
+    double size = 0;
+    for (int i = 0; i < count; i += count / 60 + 1) {
+        float original = parameters[i];
+        parameters[i] = original + step;
+        double above = loss(context);
+        parameters[i] = original - step;
+        double slope = (above - loss(context)) / (2 * step);
+        parameters[i] = original;
+        error += pow(slope - gradient[i], 2);
+        size += slope * slope;
+    }
+    assert_between(sqrt(error / size), 0, 0.02);
+}
+
+static Training people_training(void)
+{
+    static const Settings settings = {.generator_layers = {2, {6, 5}}};
+    Curator *curator = curator_open((Guarantee){20, 1e-6, 1}, PERSON_FEATURES);
+    Intake *intake = intake_open(curator, 64 << 20);
+    take_in_people(intake, ordinary_people(600, 1));
+    intake_close(intake);
+    curator_calibrate(curator, (BudgetPlan){.thresholded_features = 2 * LABEL_ROUNDS});
+    LearntDomains learnt = learn_domains(curator, FEATURES_OF_PEOPLE, PERSON_FEATURES, 0);
+    blas_load();
+    return (Training){curator, &settings, {0}, learnt.domains, PERSON_FEATURES, -1, learnt.rows};
+}
+
+typedef struct Objective {
+    Mixture *mixture;
+    LossTerm term;
+} Objective;
+
+static double mixture_loss(void *context)
+{
+    Objective *objective = context;
+    return mixture_forward(objective->mixture, &objective->term, 1);
+}
+
+/* Two slices, and features that depend on the latent point. */
+static Mixture *uneven_mixture(const Training *training)
+{
+    Random random = {1};
+    Mixture *mixture = mixture_new(training, 2 * SLICE_POINTS, &random);
+    mixture_split(mixture, &random);
+    for (int i = 0; i < mixture->generator.parameter_count; i++)
+        mixture->generator.parameters[i] += (float)(0.1 * random_normal(&random));
+    return mixture;
+}
+
+static void assert_term_gradient(Mixture *mixture, LossTerm term)
+{
+    Objective objective = {mixture, term};
+    Generator *generator = &mixture->generator;
+    mixture_loss(&objective);
+    float *gradient =
+        duplicate(mixture_backward(mixture, &term, 1), generator->parameter_count, sizeof(float));
+    float *weight_gradient = ALLOCATE(float, mixture->point_count);
+    set_product(weight_gradient, mixture->weight_gradients, mixture->weights, mixture->point_count);
+
+    GeneratorWeights weights = generator_weights(generator, generator->parameters);
+    Matrix blocks[] = {weights.embedding, weights.layers[0], weights.layers[1], weights.output};
+    for (Matrix *block = blocks; block < blocks + COUNT_OF(blocks); block++)
+        assert_gradient(mixture_loss, &objective, block->values,
+                        gradient + (block->values - generator->parameters),
+                        block->rows * block->columns, 0.005F);
+    assert_gradient(mixture_loss, &objective, mixture->log_weights, weight_gradient,
+                    mixture->point_count, 0.05F);
+    release_all();
+}
+
+static void shares_gradient(void **state)
+{
+    Training training = people_training();
+    Mixture *mixture = uneven_mixture(&training);
+    assert_term_gradient(mixture, shares_loss(mixture, training.rows, 0));
+}
+
+static void information_gradient(void **state)
+{
+    Training training = people_training();
+    Mixture *mixture = uneven_mixture(&training);
+    assert_term_gradient(mixture, shares_loss(mixture, 0, 1));
+}
+
+static void moments_gradient(void **state)
+{
+    Training training = people_training();
+    Mixture *mixture = uneven_mixture(&training);
+    double cost = curator_remaining(training.curator);
+    assert_term_gradient(mixture, moments_loss(moments_term_new(mixture, &training, cost)));
+}
+
+static void tables_gradient(void **state)
+{
+    Training training = people_training();
+    Mixture *mixture = uneven_mixture(&training);
+    Resolutions *resolutions = list_resolutions(training.domains, PERSON_FEATURES);
+    TablesTerm *term = tables_term_new(mixture, resolutions, training.rows);
+    const int features[] = {AGE, INCOME, PLAN, CITY};
+    for (int axes = 1; axes <= MAX_AXES; axes++) {
+        Table table = {0};
+        table.marginal = marginal_within(resolutions, features, axes, 100, table.levels);
+        double cost = curator_remaining(training.curator) / 2;
+        SealedCounts *counts = seal_marginal(training.curator, &table.marginal);
+        tables_add(term, &table, measure_marginal(training.curator, counts, cost), 1);
+    }
+    assert_term_gradient(mixture, tables_loss(term));
+}
+
+typedef struct Scoring {
+    Critic critic;
+    CriticPass pass;
+    float centre[9];
+} Scoring;
+
+static const float ROW_FACTORS[CRITIC_ROWS] = {1, -2, 0.5F, 3, -1};
+
+static Scoring *scoring_new(void)
+{
+    static int starts[] = {0, 2, 6, 9};
+    static const uint8_t rows[CRITIC_ROWS][3] = {
+        {0, 0, 0}, {1, 3, 2}, {0, 1, 1}, {1, 2, 0}, {0, 3, 1}};
+    Scoring *scoring = ALLOCATE(Scoring, 1);
+    *scoring = (Scoring){.critic = {{3, starts}, scoring->centre, 2, {7, 4}},
+                         .centre = {0.7F, 0.3F, 0.1F, 0.2F, 0.3F, 0.4F, 0.5F, 0.25F, 0.25F}};
+    blas_load();
+    critic_initialise(&scoring->critic, &(Random){3});
+    scoring->pass = critic_pass_new(&scoring->critic);
+    scoring->pass.row_count = CRITIC_ROWS;
+    memcpy(scoring->pass.modes, rows, sizeof rows);
+    return scoring;
+}
+
+static double weighted_scores(void *context)
+{
+    Scoring *scoring = context;
+    critic_evaluate(&scoring->critic, &scoring->pass);
+    return dot(scoring->pass.scores, ROW_FACTORS, CRITIC_ROWS);
+}
+
+static float *critic_gradient(Scoring *scoring, const float *factors)
+{
+    float *gradient = ALLOCATE(float, scoring->critic.parameter_count);
+    critic_evaluate(&scoring->critic, &scoring->pass);
+    critic_scale_rows(&scoring->critic, &scoring->pass, factors);
+    critic_add_gradient(&scoring->critic, &scoring->pass, gradient);
+    return gradient;
+}
+
+static void critic_parameter_gradient(void **state)
+{
+    Scoring *scoring = scoring_new();
+    float *gradient = critic_gradient(scoring, ROW_FACTORS);
+    for (int first = 0; first < scoring->critic.parameter_count; first += 50)
+        assert_gradient(weighted_scores, scoring, scoring->critic.parameters + first,
+                        gradient + first, LESSER(50, scoring->critic.parameter_count - first),
+                        2e-4F);
+}
+
+/* Moving the centre moves every row's input the other way. */
+static void critic_input_gradient(void **state)
+{
+    Scoring *scoring = scoring_new();
+    critic_gradient(scoring, ROW_FACTORS);
+    Matrix by_row = matrix_new(COUNT_OF(scoring->centre), CRITIC_ROWS);
+    critic_add_input_gradients(&scoring->critic, &scoring->pass, by_row);
+    float gradient[COUNT_OF(scoring->centre)] = {0};
+    for (int i = 0; i < by_row.rows * CRITIC_ROWS; i++)
+        gradient[i / CRITIC_ROWS] -= by_row.values[i];
+    assert_gradient(weighted_scores, scoring, scoring->centre, gradient, by_row.rows, 2e-4F);
+}
+
+static void norms_are_those_of_the_built_gradients(void **state)
+{
+    Scoring *scoring = scoring_new();
+    float norms[CRITIC_ROWS];
+    critic_evaluate(&scoring->critic, &scoring->pass);
+    critic_gradient_norms(&scoring->critic, &scoring->pass, norms);
+    for (int row = 0; row < CRITIC_ROWS; row++) {
+        float only_this_row[CRITIC_ROWS] = {0};
+        only_this_row[row] = 1;
+        float *gradient = critic_gradient(scoring, only_this_row);
+        assert_near(sqrt(dot(gradient, gradient, scoring->critic.parameter_count)) / norms[row], 1,
+                    1e-5);
+    }
+}
+
+static double logistic_loss_of_real_rows(void *context)
+{
+    Scoring *scoring = context;
+    critic_evaluate(&scoring->critic, &scoring->pass);
+    double loss = 0;
+    for (int row = 0; row < CRITIC_ROWS; row++)
+        loss += log1p(exp(-scoring->pass.scores[row]));
+    return loss;
+}
+
+static void unclipped_rows_give_the_logistic_gradient(void **state)
+{
+    Scoring *scoring = scoring_new();
+    const float clip = 1000;
+    float *gradient = ALLOCATE(float, scoring->critic.parameter_count);
+    critic_evaluate(&scoring->critic, &scoring->pass);
+    add_clipped_gradients(&scoring->critic, &scoring->pass, true, clip,
+                          (float[]){clip, clip, clip, clip, clip}, gradient);
+    assert_gradient(logistic_loss_of_real_rows, scoring, scoring->critic.parameters, gradient,
+                    scoring->critic.parameter_count, 2e-4F);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(shares_gradient),
+        cmocka_unit_test(information_gradient),
+        cmocka_unit_test(moments_gradient),
+        cmocka_unit_test(tables_gradient),
+        cmocka_unit_test(critic_parameter_gradient),
+        cmocka_unit_test(critic_input_gradient),
+        cmocka_unit_test(norms_are_those_of_the_built_gradients),
+        cmocka_unit_test(unclipped_rows_give_the_logistic_gradient),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
