@@ -101,7 +101,7 @@ Bound lower_bound(const Scores *scores, double delta)
 
 bool report(const char *subject, const char *attack, int trials, double bound, double claimed)
 {
-    printf("%-34s %-14s %7d trials a side: epsilon >= %.2f, claimed %g%s\n", subject, attack,
+    printf("%-36s %-14s %7d trials a side: epsilon >= %.2f, claimed %g%s\n", subject, attack,
            trials, bound, claimed, bound <= claimed ? "" : "  VIOLATED");
     fflush(stdout);
     return bound <= claimed;

@@ -1,6 +1,6 @@
 """Plants privacy faults one at a time in a scratch copy, and shows that the checks catch each.
 
-Usage: plant_faults.py [word]    Plants only the faults whose names hold the word.
+Usage: plant_faults.py [word ...]    Plants only the faults whose names hold one of the words.
 """
 
 import shutil
@@ -34,7 +34,7 @@ class Fault:
     def planted_in(self, text: str) -> str:
         if text.count(self.original) != 1:
             raise ValueError(f"{self.name}: {self.path} must hold {self.original!r} exactly once")
-        return text.replace(self.original, self.faulty)
+        return '#include "privacy/rows.h"\n' + text.replace(self.original, self.faulty)
 
 
 RELEASE = "src/privacy/release.c"
@@ -85,7 +85,7 @@ FAULTS = [
         "exact row count",
         METHOD,
         "llround(source_rows)",
-        "({ extern const size_t *curator_coded_rows(); *curator_coded_rows(curator); })",
+        "curator_coded_rows(curator)->row_count",
         ("replay", "black-box"),
     ),
     Fault(
@@ -94,7 +94,6 @@ FAULTS = [
         BEFORE_DOMAIN,
         BEFORE_DOMAIN
         + """
-        #include "privacy/rows.h"
         const CodedRows *rows = curator_coded_rows(curator);
         for (int feature = 0; feature < rows->feature_count; feature++) {
             Feature *own = &schema->features[feature];
@@ -182,7 +181,8 @@ def passes(copy: Path, check: str) -> bool:
 
 
 def main() -> int:
-    faults = [fault for fault in FAULTS if " ".join(sys.argv[1:]) in fault.name]
+    words = sys.argv[1:] or [""]
+    faults = [fault for fault in FAULTS if any(word in fault.name for word in words)]
     missed = 0
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch, "dpsynth")

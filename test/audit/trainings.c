@@ -54,7 +54,7 @@ static double is_canary_city(const Leaf *leaf)
 static double best_leaf(const Domain *domain, double (*score)(const Leaf *))
 {
     double best = 0;
-    for (const Mode *mode = domain->modes; mode < domain->modes + domain->mode_count; mode++)
+    for (const DomainMode *mode = domain->modes; mode < domain->modes + domain->mode_count; mode++)
         for (int leaf = 0; leaf < mode->leaf_count; leaf++)
             best = GREATER(best, score(&mode->leaves[leaf]));
     return best;
