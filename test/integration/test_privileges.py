@@ -271,3 +271,40 @@ def test_a_constraint_never_runs_as_a_superuser_who_samples(db, connect):
     assert len(db.execute("SELECT * FROM dpsynth_sample(NULL::m, 5)").fetchall()) == 5
     with pytest.raises(errors.AssertFailure):
         db.execute("INSERT INTO t VALUES (true, true, true)")
+
+
+def test_a_non_private_model_is_logged_not_counted_and_as_secret_as_its_source(cast):
+    owner, trainer, analyst = cast["owner"], cast["trainer"], cast["analyst"]
+    set_cap(owner, "t", 0)
+    trainer.execute(
+        "SELECT dpsynth_train('bare', 't', 'Infinity', method => 'smote');"
+        "GRANT SELECT ON bare TO PUBLIC; CREATE VIEW over_bare AS TABLE bare;"
+        "GRANT SELECT ON over_bare TO PUBLIC"
+    )
+    assert balance(owner, "t") == (1, 0)
+    logged = "SELECT epsilon FROM dpsynth.ledger WHERE model = 'bare' AND NOT private"
+    assert one(owner, logged) == float("inf")
+
+    def readers(query):
+        return [role for role in ROLES if succeeds(cast[role], query)]
+
+    ways_in = [
+        "TABLE bare",
+        "TABLE over_bare",
+        "SELECT FROM dpsynth_sample(NULL::bare, 1)",
+        "SELECT dpsynth_export('bare')",
+        "SELECT FROM dpsynth.models WHERE NOT private AND weights IS NOT NULL",
+    ]
+    assert [readers(query) for query in ways_in] == [["superuser", "owner", "trainer"]] * 5
+    assert one(analyst, "SELECT count(*) FROM dpsynth.models WHERE NOT private") == 1
+    owner.execute("ALTER TABLE t ENABLE ROW LEVEL SECURITY")
+    assert [readers(query) for query in ways_in] == [["superuser", "owner"]] * 5
+    owner.execute("DROP TABLE t")
+    assert [readers(query) for query in ways_in] == [["superuser", "trainer"]] * 5
+
+
+def succeeds(session, query):
+    try:
+        return bool(session.execute(query).fetchall())
+    except errors.InsufficientPrivilege:
+        return False
