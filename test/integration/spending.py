@@ -6,7 +6,7 @@ import uuid
 import psycopg
 import pytest
 
-QUICK = {"epochs": 1}
+QUICK = {"epochs": 1, "latent_points": 16}
 
 
 def unique(prefix):

@@ -263,12 +263,13 @@ def test_a_constraint_never_runs_as_a_superuser_who_samples(db, connect):
     trainer.execute(TRIPWIRE)
     trainer.execute(
         "CREATE FUNCTION watched(bool) RETURNS bool IMMUTABLE LANGUAGE plpgsql"
-        " AS 'BEGIN RETURN public.tripwire(); END';"
+        " AS 'BEGIN RETURN public.tripwire() AND $1; END';"
         "CREATE DOMAIN watched_flag AS bool CHECK (watched(VALUE));"
-        "CREATE TABLE t (a watched_flag, b bool CHECK (watched(b)), c bool)"
+        "CREATE TABLE t (a watched_flag NOT NULL, b bool NOT NULL CHECK (watched(b)),"
+        " c bool NOT NULL)"
     )
     train(trainer, "t", 1, model="m", constraints=["watched(c)"])
-    assert len(db.execute("SELECT * FROM dpsynth_sample(NULL::m, 5)").fetchall()) == 5
+    assert one(db, "SELECT bool_and(a AND b AND c) FROM dpsynth_sample(NULL::m, 50)")
     with pytest.raises(errors.AssertFailure):
         db.execute("INSERT INTO t VALUES (true, true, true)")
 

@@ -5,7 +5,7 @@ SELECT no_plan();
 
 CREATE FUNCTION spend(source regclass, epsilon float8, delta float8 DEFAULT 1e-6) RETURNS regclass
 RETURN dpsynth_train(source::text || '_model', source, epsilon, delta,
-                     options => '{"epochs": 1, "replace": true}');
+                     options => '{"epochs": 1, "latent_points": 16, "replace": true}');
 
 CREATE TABLE sums_default (flag boolean);
 SELECT lives_ok($$SELECT spend('sums_default', 1)$$);

@@ -18,7 +18,7 @@ DECLARE
     why text;
 BEGIN
     PERFORM dpsynth_train('model_' || source::oid, source, 0.25,
-                          options => '{"epochs": 1, "replace": true}');
+                          options => '{"epochs": 1, "latent_points": 16, "replace": true}');
     RETURN (SELECT l.source::text FROM dpsynth.ledger l ORDER BY id DESC LIMIT 1);
 EXCEPTION WHEN object_not_in_prerequisite_state THEN
     GET STACKED DIAGNOSTICS why = PG_EXCEPTION_DETAIL;
