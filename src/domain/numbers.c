@@ -23,6 +23,10 @@ static const double ROUND_SHARES[ROUNDS] = {0.15, 0.25, 0.33, 0.6, 1};
 #define FIRST_TIPS 12
 #define TIP_GROWTH 3.5
 #define MAX_TIPS_BY_WIDTH 64
+/* When a focus is chosen, and for how many missing rows. */
+#define FOCUS_ROUND 3
+#define FOCUS_LEAST_SHARE 0.4
+#define FOCUS_MOST_DEVIATIONS 16
 /* The most of the last round's allowance that goes to grains. */
 #define WHOLE_GRAIN_SHARE 0.1
 #define FLOAT_GRAIN_SHARE 0.3
@@ -46,11 +50,39 @@ static void open_numbers(Survey *survey)
     survey->difficulty = FIRST_DIFFICULTY;
 }
 
+/* The tips from `first` to before `end` share one bin. */
+typedef struct Bins {
+    const RangeTree *tree;
+    int first, end;
+} Bins;
+
+static int bin_of(const void *context, Cell cell)
+{
+    const Bins *bins = context;
+    int tip = tip_of(bins->tree, cell);
+    return tip > bins->first && tip < bins->end ? bins->first : tip;
+}
+
+/* A focus is counted as a whole until something in it passes. */
+static Bins choose_bins(const RangeTree *tree)
+{
+    Focus focus = tree->focus;
+    for (int i = 0; i < focus.length; i++)
+        if (focus.first[i].passed || focus.first[i].part_count > 0)
+            return (Bins){tree};
+    int first = focus.length > 0 ? tip_of(tree, (Cell){focus.first->low}) : 0;
+    return (Bins){tree, first, first + focus.length};
+}
+
 static void measure_tips(Survey *survey, RangeTree *tree, double cost)
 {
-    NoisyCount *counts = survey_measure(survey, (Binning){tree->tip_count, tip_of, tree}, cost);
+    Bins bins = choose_bins(tree);
+    NoisyCount *counts = survey_measure(survey, (Binning){tree->tip_count, bin_of, &bins}, cost);
     for (int tip = 0; tip < tree->tip_count; tip++)
-        tree->tips[tip]->measured = noisy_pool(tree->tips[tip]->measured, counts[tip]);
+        if (tip < bins.first || tip >= bins.end)
+            tree->tips[tip]->measured = noisy_pool(tree->tips[tip]->measured, counts[tip]);
+    if (bins.end > 0)
+        tree->focus.measured = noisy_pool(tree->focus.measured, counts[bins.first]);
     release(counts);
     find_support(tree, survey->risk);
     estimate_masses(tree, survey->rows);
@@ -146,6 +178,15 @@ static double difficulty_of(const Survey *survey, const RangeTree *tree)
            MISSING_DIFFICULTY * sqrt(missing_share);
 }
 
+/* Looks for many missing rows in one wide bin, if the noise would hide them in narrow ones. */
+static void focus_on_missing_rows(const Survey *survey, RangeTree *tree)
+{
+    double missing = survey->rows.count - tree->root.pooled.count;
+    double noise = survey_noise(survey, survey->spent + survey->allowance);
+    if (missing > FOCUS_LEAST_SHARE * survey->rows.count && missing < FOCUS_MOST_DEVIATIONS * noise)
+        tree->focus = choose_focus(tree, missing);
+}
+
 static void run_number_round(Survey *survey, int round)
 {
     Numbers *numbers = survey->state;
@@ -158,6 +199,8 @@ static void run_number_round(Survey *survey, int round)
             numbers->grains =
                 measure_grains(survey, tree, rows_in_ranges(tree), grain_share * survey->allowance);
         refine(survey, tree, round);
+        if (round == FOCUS_ROUND)
+            focus_on_missing_rows(survey, tree);
     }
     measure_tips(survey, tree, ROUND_SHARES[round] * survey->allowance);
     survey->difficulty = difficulty_of(survey, tree);

@@ -23,10 +23,18 @@ typedef struct Range {
     bool is_beside;        /* it is kept only for lying beside or between ranges that passed */
 } Range;
 
+/* A run of first ranges, too thinly filled to pass one by one, that is counted as a single bin. */
+typedef struct Focus {
+    Range *first;
+    int length; /* 0 if there is no focus */
+    NoisyCount measured;
+} Focus;
+
 typedef struct RangeTree {
     const Feature *feature;
     Range root;
     int range_count;
+    Focus focus;
     /* The ranges without parts: the finite ones in order, then infinities, NaN and NULL. */
     Range **tips;
     int tip_count, finite_count;

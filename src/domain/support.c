@@ -3,12 +3,14 @@
 #include "base/common.h"
 
 /* How the risk is divided. The first ranges get most, because finding anything starts there. */
-#define FIRST_RANGES_RISK 0.7
-#define INNER_RANGES_RISK 0.2
+#define FIRST_RANGES_RISK 0.65
+#define FOCUS_RISK 0.1
+#define INNER_RANGES_RISK 0.15
 #define NULL_RISK 0.07
 #define NOT_FINITE_RISK 0.01 /* for each of three */
 
 #define MAX_WINDOW 8
+#define FOCUS_COVERAGE 0.8 /* of the missing rows, as expected */
 #define TAIL_REACH 5
 #define GUESS_DEVIATIONS 3
 
@@ -94,6 +96,44 @@ static void test_ranges(const Tests *tests, Range *range)
     test_windows(tests, range);
     for (int i = 0; i < range->part_count; i++)
         range->passed |= range->parts[i].passed;
+}
+
+static void test_focus(const Tests *tests, Focus focus)
+{
+    NoisyCount separately = window_count(tests->tree, focus.first, focus.length);
+    NoisyCount total = noisy_pool(separately, focus.measured);
+    double share = FOCUS_RISK / MAX_WINDOW * plausibility(focus.first) / tests->plausibility;
+    if (isinf(separately.variance) || !noisy_passes(total, share * tests->risk))
+        return;
+    for (Range *part = focus.first; part < focus.first + focus.length; part++) {
+        part->pooled.count += (total.count - separately.count) / focus.length;
+        part->passed = true;
+    }
+}
+
+Focus choose_focus(const RangeTree *tree, double missing)
+{
+    const Range *root = &tree->root;
+    Focus best = {0};
+    double best_odds = -INFINITY;
+    for (Range *first = root->parts; isfinite(first->low); first++) {
+        NoisyCount sum = {0};
+        for (int length = 1; length <= MAX_WINDOW; length++) {
+            const Range *last = &first[length - 1];
+            if (last->kept || last->part_count > 0 || !on_same_side(tree, first, last))
+                break;
+            sum = noisy_sum(sum, last->measured);
+            /* The log odds of those rows lying here rather than nowhere, with a bias to width. */
+            double rows = FOCUS_COVERAGE * missing;
+            double odds =
+                rows * (sum.count - rows / 2) / sum.variance + log(plausibility(first) * length);
+            if (odds > best_odds) {
+                best = (Focus){first, length, UNMEASURED};
+                best_odds = odds;
+            }
+        }
+    }
+    return best;
 }
 
 /* Keeps the parts that passed, or all if the rows of this passed range are too thinly spread. */
@@ -251,6 +291,8 @@ void find_support(RangeTree *tree, double risk)
 
     root->measured = UNMEASURED;
     test_ranges(&tests, root);
+    if (tree->focus.length > 0)
+        test_focus(&tests, tree->focus);
     for (int i = 0; i < root->part_count; i++)
         if (root->parts[i].passed)
             keep_passed(&tests, &root->parts[i]);

@@ -5,3 +5,6 @@
 
 /* Sets `passed` and `kept` from the measured counts. An empty range passes with at most `risk`. */
 void find_support(RangeTree *tree, double risk);
+
+/* The run of first ranges that most probably holds the `missing` rows. */
+Focus choose_focus(const RangeTree *tree, double missing);

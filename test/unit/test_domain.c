@@ -384,6 +384,22 @@ static void tiny_tables_reveal_nothing_and_stay_valid(void **state)
     }
 }
 
+static Cell six_ranges(int row)
+{
+    return (Cell){floor(10 * pow(100, spread(row)))};
+}
+
+/* The rows are 12 deviations in all, so that the sum of their six ranges seldom passes. */
+static void thinly_spread_rows_are_found_in_one_wide_bin(void **state)
+{
+    load(&WHOLE, 200, six_ranges, 660, 1);
+    LearntDomains learnt = learn_loaded(&WHOLE, 200, 0);
+    int found = 0;
+    for (int copy = 0; copy < 200; copy++)
+        found += between(&learnt.domains[copy], 10, 999) > 0.5;
+    assert_between(found, 150, 200);
+}
+
 static void tables_may_have_no_features_or_many(void **state)
 {
     load(&FLOAT, 0, price, 1000, 8);
@@ -472,6 +488,7 @@ int main(void)
         cmocka_unit_test(a_long_tail_keeps_its_share),
         cmocka_unit_test(public_labels_need_no_threshold),
         cmocka_unit_test(tiny_tables_reveal_nothing_and_stay_valid),
+        cmocka_unit_test(thinly_spread_rows_are_found_in_one_wide_bin),
         cmocka_unit_test(tables_may_have_no_features_or_many),
         cmocka_unit_test(noise_alone_invents_nothing),
         cmocka_unit_test(without_noise_the_leaves_are_fine),
