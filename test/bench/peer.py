@@ -24,6 +24,7 @@ from scoring import Scorer
 from tables import DELTA, find_tables
 
 BINS = 32
+LEAST_STEPS_TIMED = 5
 # AIM chooses its own number of rounds. This is on the low side, which favours it.
 AIM_ROUNDS_PER_COLUMN = 2
 
@@ -53,15 +54,16 @@ class StepClock:
 
         def ticking(*arguments: Any, **keywords: Any) -> Any:
             self.ticks.append(self.elapsed())
-            if self.ticks[-1] > self.allowance and len(self.ticks) > 2:
+            if self.ticks[-1] > self.allowance and len(self.ticks) > LEAST_STEPS_TIMED:
                 raise OutOfTime
             return original(*arguments, **keywords)
 
         setattr(owner, function, ticking)
 
     def extrapolate(self) -> float:
+        """The first step is no guide, since it includes compiling."""
         steps_left = max(self.steps_expected - (len(self.ticks) - 1), 0)
-        return self.ticks[-1] + steps_left * float(np.median(np.diff(self.ticks)))
+        return self.ticks[-1] + steps_left * float(np.median(np.diff(self.ticks)[1:]))
 
 
 @dataclass

@@ -70,5 +70,5 @@ def typed_like(rows: pd.DataFrame, reference: pd.DataFrame) -> pd.DataFrame:
             typed[name] = rows[name].astype(float)
         else:
             spellings = {"t": "true", "True": "true", "f": "false", "False": "false"}
-            typed[name] = rows[name].replace(spellings).fillna("").astype(object)
+            typed[name] = rows[name].fillna("").replace(spellings).astype(object)
     return pd.DataFrame(typed)
