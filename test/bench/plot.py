@@ -42,11 +42,13 @@ def draw_error_by_epsilon(axes: Axes, runs: list[Run]) -> None:
         if run.synthesizer in COLOURS and "grid" in run.scores
     ]
     errors = pd.DataFrame(records, columns=["table", "epsilon", "name", "grid"])
-    shared = errors.pivot(index=["epsilon", "table"], columns="name", values="grid").dropna()
-    means = np.exp(np.log(shared).groupby("epsilon").mean())
+    # Only tables that have every result, so that the points are comparable.
+    complete = errors.pivot(index="table", columns=["name", "epsilon"], values="grid").dropna()
+    means = np.exp(np.log(complete).mean()).unstack("name")
     for name in means:
         axes.plot(means.index, means[name], "o-", color=COLOURS[name], label=name)
-    axes.set(xscale="log", xlabel="epsilon", title="All tables, geometric mean")
+    axes.margins(y=0.2)
+    axes.set(xscale="log", xlabel="epsilon", title=f"Geometric mean of {len(complete)} tables")
     axes.set_xticks(means.index)
     axes.legend(frameon=False)
 

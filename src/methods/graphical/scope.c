@@ -66,7 +66,7 @@ int *map_cells(const Scope *from, const Scope *to)
     int *map = ALLOCATE(int, (size_t)scope_cells(from));
     int filled = 1;
     for (int i = from->count - 1; i >= 0; i--) {
-        int offsets[MAX_MODES];
+        int offsets[MAX_MODES] = {0};
         fill_offsets(offsets, from->axes[i], to);
         for (int bin = from->axes[i].size - 1; bin >= 0; bin--)
             for (int cell = 0; cell < filled; cell++)
