@@ -106,6 +106,10 @@ static void write_column(Writer *writer, const Column *column)
 
 static bool has_what_treatment_needs(const Column *column, const Schema *schema)
 {
+    if (column->parent != NONE &&
+        (column->parent_field == NONE ||
+         column->parent_field >= schema->parents[column->parent].field_count))
+        return false;
     switch (column->treatment) {
     case TREATMENT_NUMBER:
     case TREATMENT_CATEGORY:
@@ -116,10 +120,7 @@ static bool has_what_treatment_needs(const Column *column, const Schema *schema)
     case TREATMENT_COMPUTED:
         return column->expression;
     case TREATMENT_REFERENCE:
-        if (column->parent == NONE)
-            return column->anchor != NONE;
-        return column->parent_field != NONE &&
-               column->parent_field < schema->parents[column->parent].field_count;
+        return column->parent != NONE || column->anchor != NONE;
     default:
         return true;
     }

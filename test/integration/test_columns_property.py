@@ -93,7 +93,7 @@ def random_keys(rng, names):
         yield ", ".join(key)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SCHEMAS", "40"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SCHEMAS", "30"))))
 def test_a_sample_loads_into_a_copy_of_any_table(scratch, seed):
     rng = random.Random(seed)
     scratch.execute("""

@@ -1,8 +1,13 @@
 """A model's expressions give nobody the rights of those who train or sample it."""
 
+import contextlib
+import hashlib
+import os
+import random
+
 import psycopg
 import pytest
-from samples import fit, refused_for_free, share
+from samples import fit, refused_for_free, share, synthesize
 from spending import new_role, one
 
 REPORTER = """
@@ -56,3 +61,66 @@ def test_an_import_may_use_only_built_in_functions(db):
     with pytest.raises(psycopg.errors.FeatureNotSupported, match="is_even"):
         db.execute("SELECT dpsynth_import('copy', dpsynth_export('m'))")
     assert one(db, "SELECT dpsynth_import('copy', dpsynth_export('plain'))::text") == "copy"
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["array_in('{1}', 23, -1)", "to_json(a)", "pg_read_file('x')", "nextval('t')", "lo_create(0)"],
+)
+def test_built_in_functions_that_reach_further_are_refused(scratch, call):
+    scratch.execute("CREATE TABLE t (a int)")
+    refused_for_free(scratch, "FeatureNotSupported", "may not", constraints=[f"{call} IS NOT NULL"])
+
+
+def sealed(body):
+    return body + hashlib.blake2b(body, digest_size=32).digest()
+
+
+def test_a_forged_schema_is_refused_or_harmless(scratch):
+    db = scratch
+    db.execute("CREATE TABLE p (k text PRIMARY KEY); INSERT INTO p VALUES ('a'), ('b')")
+    synthesize(
+        db,
+        """id int PRIMARY KEY, boss int REFERENCES t, k text REFERENCES p, n numeric(4,1), d date,
+           e date CHECK (d < e), w varchar(9), x bool, y bool, UNIQUE (k, w),
+           g text GENERATED ALWAYS AS (upper(w)) STORED""",
+        one_hot=[["x", "y"]],
+        columns={"k": {"parent": "public"}},
+        sample=1,
+    )
+    body, rng, imported = bytes(one(db, "SELECT dpsynth_export('m')"))[:-32], random.Random(1), 0
+    start, end = body.index(b"UTF8"), body.rindex(b"t_pkey") + 150
+    # Kinds, flags and indexes are the small bytes.
+    places = [place for place in range(start, min(end, len(body))) if body[place] < 12]
+    for _ in range(int(os.environ.get("FORGERIES", "150"))):
+        forged = bytearray(body)
+        for place in rng.sample(places, 2):
+            forged[place] = rng.randrange(12) if body[place] or rng.random() < 0.3 else 0
+        with contextlib.suppress(psycopg.Error), db.transaction(force_rollback=True):
+            db.execute("SET LOCAL statement_timeout = 100")
+            db.execute("SELECT dpsynth_import('forged', %s)", [sealed(bytes(forged))])
+            imported += 1
+            db.execute("SELECT * FROM dpsynth_sample(NULL::forged, 3)")
+            db.execute("""SELECT * FROM dpsynth_sample(NULL::forged, 1, 1, '{"k": "a"}')""")
+        assert not db.broken
+    assert imported > 0
+
+
+def test_rows_are_the_same_in_parallel_workers(scratch):
+    db = scratch
+    db.execute("SET TimeZone = 'Asia/Tokyo'")
+    synthesize(
+        db,
+        """id int PRIMARY KEY CHECK (id % 3 = 0), a int NOT NULL CHECK (6 / (a % 2) > 0),
+           moment timestamptz NOT NULL CHECK (extract(hour FROM moment) < 10)""",
+        sample=1,
+    )
+    db.execute("ALTER FOREIGN TABLE m OPTIONS (SET rows '9000'); SET TimeZone = 'UTC'")
+    query = "SELECT sum(hashtext(m::text)) FROM m"
+    db.execute("SET max_parallel_workers_per_gather = 0; SET default_transaction_read_only = on")
+    alone = one(db, query)
+    db.execute("""RESET max_parallel_workers_per_gather; SET parallel_leader_participation = off;
+                  SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0""")
+    assert "Gather" in str(db.execute(f"EXPLAIN {query}").fetchall())
+    assert one(db, query) == alone
+    db.execute("RESET default_transaction_read_only")

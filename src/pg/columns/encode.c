@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "access/detoast.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -151,7 +152,7 @@ static Cell null_cell(RowEncoder *encoder, const Feature *feature)
     return number_cell(feature, 0);
 }
 
-/* The text is NULL if it is too long. */
+/* The text is NULL if it is too long, or not valid in the server's encoding. */
 static PublicLabel label_of(ColumnType *type, Datum value)
 {
     PublicLabel label = {0};
@@ -164,7 +165,9 @@ static PublicLabel label_of(ColumnType *type, Datum value)
         label.text = OutputFunctionCall(&type->output, value);
         label.length = strlen(label.text);
     }
-    return label.length <= MAX_LABEL_BYTES ? label : (PublicLabel){0};
+    bool may_be_stored =
+        label.length <= MAX_LABEL_BYTES && pg_verifymbstr(label.text, (int)label.length, true);
+    return may_be_stored ? label : (PublicLabel){0};
 }
 
 static int public_position(ColumnEncoder *encoder, int count, PublicLabel label, Datum value)

@@ -23,14 +23,17 @@ static bool holds_at(Draft *draft, int column, const Expression *check, bool is_
     return is_null || DatumGetBool(holds);
 }
 
-/* Finds by bisection where a comparison turns, so that PostgreSQL does all casting and rounding. */
-static void narrow_to_comparison(Draft *draft, int column, const Expression *check, bool is_lower)
+/*
+ * Finds by bisection where a comparison turns, so that PostgreSQL does all casting and rounding.
+ * False if it holds nowhere in the range.
+ */
+static bool narrow_to_comparison(Draft *draft, int column, const Expression *check, bool is_lower)
 {
     Feature *bounds = &draft->schema->columns[column].bounds;
     double *edge = is_lower ? &bounds->min : &bounds->max;
     int64 outside = number_rank(*edge), inside = number_rank(is_lower ? bounds->max : bounds->min);
     if (holds_at(draft, column, check, is_lower, *edge))
-        return;
+        return true;
     for (;;) {
         int64 middle = (int64)(((__int128)outside + inside) / 2);
         if (middle == outside || middle == inside)
@@ -41,6 +44,7 @@ static void narrow_to_comparison(Draft *draft, int column, const Expression *che
     const NumberFormat *format = &draft->row->types[column].number;
     double found = number_from_datum(format, number_to_datum(format, number_of_rank(inside)));
     *edge = CLAMP(found, bounds->min, bounds->max) + 0.0; /* the sum turns -0 into 0 */
+    return holds_at(draft, column, check, is_lower, *edge);
 }
 
 /* The side on which the column stands against something constant, or NONE. */
@@ -212,8 +216,11 @@ static List *narrow_to_checks(Draft *draft, int index)
         Node *tree = without_null_guards(check->tree);
         int side = comparison_sign(tree) ? side_of_column(tree, index) : NONE;
         if (side != NONE && column->bounds.kind == FEATURE_NUMBER) {
-            narrow_to_comparison(draft, index, check, (comparison_sign(tree) > 0) == (side == 0));
-            draft->schema->checks[lfirst_int(cell)].in_bounds = true;
+            bool is_lower = (comparison_sign(tree) > 0) == (side == 0);
+            /* A cast to a narrower type may fail at the far end. */
+            bool is_cast = !IsA(operand(tree, side), Var) && !IsA(operand(tree, side), RelabelType);
+            draft->schema->checks[lfirst_int(cell)].in_bounds =
+                narrow_to_comparison(draft, index, check, is_lower) && !is_cast;
         } else if (is_list(draft, tree, index)) {
             listed = list_concat(listed, constants_in(tree));
         }

@@ -39,7 +39,7 @@ static const char *advice_for(const Column *column, double threshold)
     /* The range of a type reaches at least this far, unless it has only a few digits. */
     bool is_unbounded = column->bounds.min < -PG_INT16_MAX || column->bounds.max >= PG_INT16_MAX;
     if (column->treatment == TREATMENT_NUMBER && is_unbounded && threshold > 0)
-        return "Narrow \"min\" and \"max\" leave less of its range to be paid for.";
+        return "Its range may overshoot the real extremes; \"min\" and \"max\" prevent that.";
     if (column->treatment == TREATMENT_PLACEHOLDER && strstr(column->reason, "\"parent\""))
         return "Set \"parent\" to the parent's model, or to \"public\", so that the tables join.";
     if (column->assumed_public)

@@ -75,9 +75,15 @@ static double *rare_shares(const Model *model)
 static ColumnOutcome outcome_of(const Model *model, const Column *column, const double *shares)
 {
     ColumnOutcome outcome = {column->treatment, column->reason ? column->reason : "", NONE};
-    if (column->treatment != TREATMENT_CATEGORY)
+    if (column->treatment != TREATMENT_CATEGORY && column->treatment != TREATMENT_NUMBER)
         return outcome;
     const Domain *domain = &model->domains[column->feature];
+    if (count_leaves(domain, LEAF_NUMBERS) + count_leaves(domain, LEAF_LABEL) +
+            count_leaves(domain, LEAF_RARE) ==
+        0)
+        return (ColumnOutcome){TREATMENT_NULL, "too few rows have a value in it", NONE};
+    if (column->treatment == TREATMENT_NUMBER)
+        return outcome;
     outcome.categories = count_leaves(domain, LEAF_LABEL);
     outcome.rare_share = shares[column->feature];
     if (outcome.categories == 0 && count_leaves(domain, LEAF_RARE) > 0) {

@@ -259,7 +259,7 @@ static void apply_wish(RowMaker *maker, const Wish *wish)
     const Column *stored = column->column;
     column->is_given = true;
     if (!column_is_modelled(stored) && wish->span_count > 0 && !wish->allows_any_value) {
-        if (stored->parent == NONE || column->divisor > 0)
+        if (!takes_parent_rows(column) || column->divisor > 0)
             refuse_condition(wish, "asks for values that are not learnt",
                              "Only null, or {} for any value, can be asked of such a column.");
         narrow_parent(maker, wish);

@@ -14,12 +14,7 @@
 /* A column with this many values that is in several keys serves each of them alone. */
 #define SHARED_KEY_CAPACITY 1000000
 
-static bool takes_parent_rows(const ColumnMaker *column)
-{
-    return column->column->treatment == TREATMENT_REFERENCE && column->column->parent != NONE;
-}
-
-static uint64 base_of(const RowMaker *maker, const ColumnMaker *column)
+uint64 count_choices(const RowMaker *maker, const ColumnMaker *column)
 {
     return takes_parent_rows(column) ? maker->parents[column->column->parent].count
                                      : column->fresh.capacity;
@@ -32,7 +27,7 @@ uint64 key_digit(const RowMaker *maker, const ColumnMaker *column, uint64 ordina
     uint64 digit = ordinal / column->divisor;
     /* A link table's first rows would otherwise all take the same row of its second parent. */
     if (takes_parent_rows(column))
-        digit += scale_bits(scramble(ordinal % column->divisor + 1), base_of(maker, column));
+        digit += scale_bits(scramble(ordinal % column->divisor + 1), count_choices(maker, column));
     return digit;
 }
 
@@ -51,11 +46,11 @@ static ColumnMaker *next_digit(RowMaker *maker, const UniqueKey *key, uint64 div
     ColumnMaker *best = NULL;
     for (int i = 0; i < key->column_count; i++) {
         ColumnMaker *column = &maker->columns[key->columns[i]];
-        if (column->divisor != divisor || (divisor > 0 && base_of(maker, column) < 2))
+        if (column->divisor != divisor || (divisor > 0 && count_choices(maker, column) < 2))
             continue;
         if (divisor == 0 && takes_parent_rows(column))
             return column;
-        if (!best || base_of(maker, column) > base_of(maker, best))
+        if (!best || count_choices(maker, column) > count_choices(maker, best))
             best = column;
     }
     return best;
@@ -67,10 +62,10 @@ static uint64 place_digits(RowMaker *maker, const UniqueKey *key)
     uint64 capacity = 1;
     ColumnMaker *column;
     while (capacity > 0 && capacity < MAX_CAPACITY && (column = next_digit(maker, key, capacity)))
-        capacity = multiply_capacities(capacity, base_of(maker, column));
+        capacity = multiply_capacities(capacity, count_choices(maker, column));
     while ((column = next_digit(maker, key, 0))) {
         set_divisor(maker, column, Max(capacity, 1));
-        capacity = multiply_capacities(capacity, base_of(maker, column));
+        capacity = multiply_capacities(capacity, count_choices(maker, column));
     }
     return capacity;
 }
@@ -83,7 +78,7 @@ static void place_shared_columns(RowMaker *maker)
         for (int i = 0; i < key->column_count; i++) {
             ColumnMaker *column = &maker->columns[key->columns[i]];
             if (bms_is_member(column->index, seen) && !takes_parent_rows(column) &&
-                base_of(maker, column) >= SHARED_KEY_CAPACITY)
+                count_choices(maker, column) >= SHARED_KEY_CAPACITY)
                 column->divisor = 1;
             seen = bms_add_member(seen, column->index);
         }
@@ -99,7 +94,7 @@ static bool is_about_keys_alone(const RowMaker *maker, const Rule *rule)
         const ColumnMaker *column = &maker->columns[i];
         bool is_key = column->column->treatment == TREATMENT_KEY ||
                       (takes_parent_rows(column) && column->divisor > 0);
-        if (!is_key || base_of(maker, column) == 0 ||
+        if (!is_key || count_choices(maker, column) == 0 ||
             (column->column->bounds.nullable &&
              contain_nonstrict_functions(rule->expression->tree)))
             return false;

@@ -122,6 +122,14 @@ struct RowMaker {
     uint64 ordinal, row_key;
 };
 
+static inline bool takes_parent_rows(const ColumnMaker *column)
+{
+    return column->column->treatment == TREATMENT_REFERENCE && column->column->parent != NONE;
+}
+
+/* How many values can be made up for the column, or taken from its parent. */
+uint64 count_choices(const RowMaker *maker, const ColumnMaker *column);
+
 /* A maker with every rule and key planned, and no sampler or outputs yet. */
 RowMaker *plan_maker(const Model *model, Oid relation, bool is_imported);
 void add_rule(RowMaker *maker, Rule rule);

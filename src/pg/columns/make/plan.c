@@ -139,9 +139,7 @@ static bool may_be_invalid(const RowMaker *maker, const ColumnMaker *column)
         return true;
     if (stored->bounds.nullable || stored->treatment == TREATMENT_ONE_HOT)
         return false;
-    bool has_values = stored->parent != NONE && stored->treatment == TREATMENT_REFERENCE
-                          ? maker->parents[stored->parent].count > 0
-                          : column->fresh.capacity > 0;
+    bool has_values = count_choices(maker, column) > 0;
     if (stored->feature != NONE)
         FOR_EACH_LEAF(leaf, &maker->model->domains[stored->feature])
             if (leaf->kind == LEAF_NULL || (leaf->kind == LEAF_RARE && !has_values))
@@ -149,7 +147,15 @@ static bool may_be_invalid(const RowMaker *maker, const ColumnMaker *column)
     return stored->treatment == TREATMENT_NULL || (!column_is_modelled(stored) && !has_values);
 }
 
-/* PostgreSQL judged every label of such a column when the model was trained. */
+static bool numbers_are_in_bounds(const Domain *domain, const Feature *bounds)
+{
+    FOR_EACH_LEAF(leaf, domain)
+        if (leaf->kind == LEAF_NUMBERS && !(leaf->low >= bounds->min && leaf->high <= bounds->max))
+            return false;
+    return true;
+}
+
+/* In training, PostgreSQL judged every label of such a column, or both ends of its range. */
 static bool is_settled(const RowMaker *maker, const ColumnCheck *check,
                        const Expression *expression)
 {
@@ -157,6 +163,8 @@ static bool is_settled(const RowMaker *maker, const ColumnCheck *check,
     if (!check->in_bounds || !bms_get_singleton_member(expression->columns, &index))
         return false;
     const Column *column = maker->columns[index].column;
+    if (column->treatment == TREATMENT_NUMBER)
+        return numbers_are_in_bounds(&maker->model->domains[column->feature], &column->bounds);
     return column->treatment == TREATMENT_CATEGORY && column->bounds.exhaustive &&
            !column->assumed_public;
 }

@@ -1,5 +1,6 @@
 #include "pg/columns/values/fresh.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "base/common.h"
@@ -26,6 +27,7 @@ static void count_numbers(FreshValues *fresh)
     double first = format->step_microseconds ? 0 : format->steps_per_unit;
     double step =
         fresh->column->step > 0 ? fresh->column->step : default_step(bounds, format, exact_steps);
+    step = fmax(step, DBL_MIN);
     first = CLAMP(first, bounds->min, bounds->max);
     while (fabs(first) / step > exact_steps / 2)
         step *= 10;

@@ -119,17 +119,21 @@ static bool blames_input(int sqlstate)
 }
 
 /* By itself, enough only for C functions that hold nothing but memory. */
-static bool attempt(void (*body)(void *), void *argument)
+static bool attempt(void (*body)(void *), void *argument, pg_tz *zone)
 {
+    pg_tz *session_zone = session_timezone;
     MemoryContext context = CurrentMemoryContext;
     uint32 holdoff = InterruptHoldoffCount; /* raising an error resets it */
     volatile bool accepted = true;
     PG_TRY();
     {
+        session_timezone = zone;
         body(argument);
+        session_timezone = session_zone;
     }
     PG_CATCH();
     {
+        session_timezone = session_zone;
         if (!blames_input(geterrcode()))
             PG_RE_THROW();
         MemoryContextSwitchTo(context);
@@ -150,7 +154,7 @@ static bool attempt_in_subtransaction(void (*body)(void *), void *argument)
     MemoryContextSwitchTo(context);
     PG_TRY();
     {
-        accepted = attempt(body, argument);
+        accepted = attempt(body, argument, session_timezone);
     }
     PG_FINALLY();
     {
@@ -167,10 +171,12 @@ static bool attempt_in_subtransaction(void (*body)(void *), void *argument)
 
 bool attempt_in(Sandbox sandbox, void (*body)(void *), void *argument)
 {
+    if (!OidIsValid(sandbox.role) && (sandbox.only_zone || !sandbox.time_zone))
+        return attempt(body, argument, sandbox.only_zone ? sandbox.only_zone : session_timezone);
     SandboxExit exit = enter_sandbox(sandbox);
     bool accepted = true;
     if (!OidIsValid(sandbox.role))
-        accepted = attempt(body, argument);
+        accepted = attempt(body, argument, session_timezone);
     else if (!IsInParallelMode())
         accepted = attempt_in_subtransaction(body, argument);
     else /* there are no subtransactions, so an error in a user's function ends the query */

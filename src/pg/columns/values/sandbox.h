@@ -3,11 +3,15 @@
 
 #include "postgres.h"
 
+#include "pgtime.h"
+
 #include "pg/catalog/query.h"
 
 typedef struct Sandbox {
     Oid role;              /* InvalidOid: stay the current user */
     const char *time_zone; /* NULL: the settings do not matter */
+    /* Set if no other setting matters: attempt_in then spares the cost of pinning them all. */
+    pg_tz *only_zone;
 } Sandbox;
 
 typedef struct SandboxExit {

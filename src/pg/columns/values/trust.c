@@ -15,21 +15,18 @@
 
 #include "base/common.h"
 
-/* Stable only because they print or parse, and so depend on settings. */
+/* Stable only because they depend on settings. Not to_json and its kin: they call users' casts. */
 static const char *const FORMATTING_FUNCTIONS[] = {
-    "anytextcat", "array_in",  "array_out",  "array_to_string",   "cash_in",
-    "cash_out",   "concat",    "concat_ws",  "convert_from",      "convert_to",
-    "enum_in",    "enum_out",  "format",     "json_build_array",  "json_build_object",
-    "length",     "money",     "numeric",    "jsonb_build_array", "jsonb_build_object",
-    "range_in",   "range_out", "record_out", "pg_column_size",    "quote_literal",
-    "textanycat", "to_char",   "to_json",    "to_jsonb",          "to_number",
+    "anytextcat",     "array_to_string", "concat",     "concat_ws", "convert_from",
+    "convert_to",     "format",          "length",     "money",     "numeric",
+    "pg_column_size", "quote_literal",   "textanycat", "to_char",   "to_number",
 };
 
 typedef struct Inspection {
     Row *row;
     const char *name;
     Oid role;
-    bool runs_user_code, needs_settings;
+    bool runs_user_code, needs_zone, needs_settings;
 } Inspection;
 
 static _Noreturn void refuse(const char *name, const char *what, const char *hint)
@@ -66,6 +63,21 @@ static bool is_about_time(Oid type)
            type == TIMESTAMPTZOID || type == INTERVALOID;
 }
 
+static bool works_on_time(Form_pg_proc function)
+{
+    bool works = function->pronargs > 0 && is_about_time(function->prorettype);
+    for (int i = 0; i < function->pronargs; i++)
+        works |= is_about_time(function->proargtypes.values[i]);
+    return works;
+}
+
+/* Arithmetic and comparison of times, as opposed to their printing and parsing. */
+static bool needs_only_zone(Form_pg_proc function)
+{
+    return works_on_time(function) && strncmp(NameStr(function->proname), "to_", 3) != 0 &&
+           function->prorettype != CSTRINGOID && function->proargtypes.values[0] != CSTRINGOID;
+}
+
 static bool is_harmless_builtin(Form_pg_proc function)
 {
     const char *name = NameStr(function->proname);
@@ -76,10 +88,7 @@ static bool is_harmless_builtin(Form_pg_proc function)
             return true;
     if (strncmp(name, "pg_", 3) == 0 && strncmp(name, "pg_lsn", 6) != 0)
         return false;
-    bool depends_on_zone = function->pronargs > 0 && is_about_time(function->prorettype);
-    for (int i = 0; i < function->pronargs; i++)
-        depends_on_zone |= is_about_time(function->proargtypes.values[i]);
-    return function->provolatile == PROVOLATILE_IMMUTABLE || depends_on_zone;
+    return function->provolatile == PROVOLATILE_IMMUTABLE || works_on_time(function);
 }
 
 /* Only a superuser can install one, as extensions such as citext do. */
@@ -93,7 +102,8 @@ static bool meet_function(Oid oid, void *context)
 {
     Inspection *inspection = context;
     Form_pg_proc function = function_form(oid);
-    inspection->needs_settings |= function->provolatile != PROVOLATILE_IMMUTABLE;
+    if (function->provolatile != PROVOLATILE_IMMUTABLE)
+        *(needs_only_zone(function) ? &inspection->needs_zone : &inspection->needs_settings) = true;
     if (oid < FirstNormalObjectId) {
         if (!is_harmless_builtin(function))
             refuse(inspection->name, psprintf("function %s", format_procedure(oid)),
@@ -111,10 +121,11 @@ static bool inspect(Node *node, void *context)
     Inspection *inspection = context;
     if (!node)
         return false;
-    check_functions_in_node(node, meet_function, context);
+    /* A cast through text calls the types' own C functions, and the checks of domains inside. */
+    if (!IsA(node, CoerceViaIO))
+        check_functions_in_node(node, meet_function, context);
     if (IsA(node, CoerceToDomain) || IsA(node, CoerceViaIO))
         meet_type(inspection, exprType(node));
-    /* Some types print by the settings although their output functions claim not to. */
     inspection->needs_settings |= IsA(node, CoerceViaIO) || IsA(node, XmlExpr);
     if (IsA(node, SQLValueFunction))
         refuse(inspection->name, "the state of the session", "Write a constant in its place.");
@@ -125,8 +136,12 @@ Sandbox sandbox_for(Row *row, Node *tree, const char *name)
 {
     Inspection inspection = {row, name, row->owner};
     inspect(tree, &inspection);
-    return (Sandbox){inspection.runs_user_code ? inspection.role : InvalidOid,
-                     inspection.needs_settings ? row->schema->time_zone : NULL};
+    Sandbox sandbox = {inspection.runs_user_code ? inspection.role : InvalidOid};
+    if (inspection.needs_zone || inspection.needs_settings)
+        sandbox.time_zone = row->schema->time_zone;
+    if (inspection.needs_zone && !inspection.needs_settings)
+        sandbox.only_zone = pg_tzset(sandbox.time_zone);
+    return sandbox;
 }
 
 /* A call that is not built in could have a literal read as any type. */
