@@ -13,7 +13,7 @@ from itertools import count, product
 
 import psycopg
 from clusters import wait_until
-from trainings import REPLACE, epsilon_spent, reconnect, start_with_people, value
+from trainings import REPLACE, reconnect, start_with_people, value
 
 FAULTS = int(os.environ.get("FAULTS", "8"))
 SEED = int(os.environ.get("SEED", "1"))
@@ -97,7 +97,9 @@ def check_catalog(db):
     assert value(db, "SELECT count(*) FROM dpsynth.model_store") == len(relations)
     for relation in relations:
         assert value(db, f"SELECT count(a) FROM dpsynth_sample(NULL::{relation}, 100)") > 50
-    assert value(db, "SELECT sum(epsilon_spent) FROM dpsynth.budgets") == epsilon_spent(db)
+    balanced = """SELECT sum(epsilon_spent) = (SELECT sum(epsilon) FROM dpsynth.ledger)
+                  FROM dpsynth.budgets"""
+    assert value(db, balanced)
 
 
 def assert_no_crash(cluster):
