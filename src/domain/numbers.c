@@ -147,7 +147,7 @@ static void refine(const Survey *survey, RangeTree *tree, int round)
 {
     double noise = survey_noise(survey, survey->allowance);
     double tips_wanted = FIRST_TIPS * pow(TIP_GROWTH, round - 1);
-    double least_rows = fmax(HEAVY_PART_DEVIATIONS * noise, survey->rows.count / tips_wanted);
+    double least_rows = fmax(HEAVY_PART_DEVIATIONS * noise, rows_in_ranges(tree) / tips_wanted);
     double least_width = kept_extent(tree) / fmin(tips_wanted, MAX_TIPS_BY_WIDTH);
     double *parts = ALLOCATE(double, tree->finite_count);
     for (int tip = 0; tip < tree->finite_count; tip++) {
@@ -164,7 +164,7 @@ static void refine(const Survey *survey, RangeTree *tree, int round)
     release(parts);
 }
 
-/* Points are easy, ranges harder, and rows that have not been found yet hardest. */
+/* Points are easy, ranges harder even if they hold few rows, and rows not yet found hardest. */
 static double difficulty_of(const Survey *survey, const RangeTree *tree)
 {
     double rows = survey->rows.count;
@@ -174,7 +174,7 @@ static double difficulty_of(const Survey *survey, const RangeTree *tree)
     NoisyCount missing = noisy_difference(survey->rows, tree->root.pooled);
     double missing_share = fmax(missing.count - sqrt(missing.variance) / 2, 0) / rows;
     return LEAST_DIFFICULTY + DIFFICULTY_PER_POINT * LESSER(points, 8) +
-           RANGE_DIFFICULTY * sqrt(rows_in_ranges(tree) / rows) +
+           RANGE_DIFFICULTY * pow(rows_in_ranges(tree) / rows, 0.2) +
            MISSING_DIFFICULTY * sqrt(missing_share);
 }
 
