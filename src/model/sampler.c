@@ -10,13 +10,9 @@
 #include "model/evidence.h"
 #include "model/sequence.h"
 
-/* A distribution over n choices is ascending cuts: 0, then n ends, then CUT_RANGE as padding. */
+/* A distribution over n choices is n + 1 ascending cuts, from 0 to CUT_RANGE. */
 typedef uint32_t Cut;
 #define CUT_RANGE 0x1p31
-#define LANES 4
-#define CUTS_FOR(choices) ((size_t)(choices) + LANES - 1)
-#define LONGEST_SCAN 64
-typedef Cut CutLanes __attribute__((vector_size(LANES * sizeof(Cut))));
 
 typedef struct LeafChoice {
     const Outcome *outcomes;
@@ -31,22 +27,33 @@ typedef struct Step {
     uint64_t key;
     uint64_t order_key; /* shared by nodes that are coordinates of the same points */
     const double *likelihood;
-    /* [row][CUTS_FOR(size)]. Rows are filled when first met, so that a few draws cost little. */
+    /* [row][size + 1]. Rows are filled when first met, so that a few draws cost little. */
     Cut *cuts;
     bool *row_is_filled;
     LeafChoice *modes; /* NULL unless the node is a wanted feature */
     Coordinate coordinate;
-    /* Of the row being drawn. */
-    uint32_t uniform;
-    const Cut *state_cut;
 } Step;
+
+/* Rows asked for in order are drawn a node at a time, so that their cache misses overlap. */
+#define BATCH_ROWS 128
+_Static_assert(SEQUENCE_BLOCK % BATCH_ROWS == 0, "a batch must lie in one block");
+
+typedef struct Batch {
+    uint64_t first_row;
+    int count;
+    uint32_t attempt;
+    uint64_t row_keys[BATCH_ROWS];
+    uint32_t indexes[BATCH_ROWS]; /* into the sequence */
+    Draw *draws;                  /* [row][step] */
+} Batch;
 
 struct Sampler {
     const NetworkNode *nodes;
     Step *steps;
     int step_count;
-    int *states;    /* by node */
-    double *masses; /* scratch for one row of the largest node */
+    Batch ahead, retry;
+    uint16_t (*states)[BATCH_ROWS]; /* scratch, by node */
+    double *masses;                 /* scratch for one row of the largest node */
 };
 
 /* A mass of zero gets no width. The total must be positive. */
@@ -60,25 +67,17 @@ static void fill_cuts(Cut *cuts, const double *masses, int count)
         below += masses[i];
         cuts[i + 1] = (Cut)(below / total * CUT_RANGE);
     }
-    for (size_t i = count + 1; i < CUTS_FOR(count); i++)
-        cuts[i] = (Cut)CUT_RANGE;
 }
 
-/* The choice that a uniform number falls in. */
-static inline int find_choice(const Cut *cuts, int count, uint64_t uniform)
+/*
+ * Moves each pointer from the start of a distribution to the choice that its uniform number falls
+ * in. The searches go in step, so that none waits for another's loads.
+ */
+static inline void find_choices(const Cut **cuts, const uint32_t *uniforms, int count, int choices)
 {
-    Cut position = uniform >> 33;
-    const Cut *first = cuts;
-    for (; count > LONGEST_SCAN; count -= count / 2)
-        first = first[count / 2] <= position ? first + count / 2 : first;
-    /* Counting the cuts passed needs no load to wait for another, as halving does. */
-    CutLanes passed = {0};
-    for (int i = 1; i < count; i += LANES) {
-        CutLanes lanes;
-        memcpy(&lanes, first + i, sizeof lanes);
-        passed += (lanes - (position + 1)) >> 31;
-    }
-    return (int)(first - cuts + passed[0] + passed[1] + passed[2] + passed[3]);
+    for (int half; (half = choices / 2) > 0; choices -= half)
+        for (int i = 0; i < count; i++)
+            cuts[i] += half & -(cuts[i][half] <= uniforms[i] >> 1);
 }
 
 /* Where in its choice the number fell, as a new uniform number. `filler` gives the low bits. */
@@ -91,14 +90,14 @@ static LeafChoice *open_modes(Outcomes outcomes, int mode_count)
 {
     LeafChoice *modes = ALLOCATE(LeafChoice, mode_count);
     double *masses = ALLOCATE(double, outcomes.count);
-    Cut *cuts = ALLOCATE(Cut, outcomes.count + mode_count * CUTS_FOR(0));
+    Cut *cuts = ALLOCATE(Cut, outcomes.count + mode_count);
     for (int i = 0; i < outcomes.count; i++) {
         masses[i] = outcomes.items[i].mass;
         modes[outcomes.items[i].mode].count++;
     }
     for (int mode = 0, first = 0; first < outcomes.count; first += modes[mode++].count) {
         modes[mode].outcomes = outcomes.items + first;
-        modes[mode].cuts = cuts + first + mode * CUTS_FOR(0);
+        modes[mode].cuts = cuts + first + mode;
         fill_cuts(modes[mode].cuts, masses + first, modes[mode].count);
     }
     release(masses);
@@ -134,7 +133,7 @@ Sampler *sampler_open(const Model *model, uint64_t seed, const bool *wanted,
     Sampler *sampler = ALLOCATE(Sampler, 1);
     sampler->nodes = network->nodes;
     sampler->steps = ALLOCATE(Step, network->node_count);
-    sampler->states = ALLOCATE(int, network->node_count);
+    sampler->states = allocate(network->node_count, sizeof *sampler->states);
     bool *drawn = find_nodes_to_draw(network, wanted);
     Random keys = {scramble(seed) ^ model->salt};
     uint64_t order_key = 0;
@@ -151,7 +150,7 @@ Sampler *sampler_open(const Model *model, uint64_t seed, const bool *wanted,
         *step = (Step){.node = node, .node_index = i, .key = key, .likelihood = likelihoods[i]};
         step->order_key = order_key;
         coordinate_init(&step->coordinate, i % SEQUENCE_DIMENSIONS, scramble(key));
-        step->cuts = reallocate(NULL, rows * CUTS_FOR(node->size), sizeof(Cut));
+        step->cuts = reallocate(NULL, rows * (node->size + 1), sizeof(Cut));
         step->row_is_filled = ALLOCATE(bool, rows);
         if (is_wanted(node, wanted))
             step->modes = open_modes(
@@ -159,6 +158,8 @@ Sampler *sampler_open(const Model *model, uint64_t seed, const bool *wanted,
         largest_size = GREATER(largest_size, node->size);
     }
     sampler->masses = ALLOCATE(double, largest_size);
+    sampler->ahead.draws = reallocate(NULL, BATCH_ROWS * sampler->step_count, sizeof(Draw));
+    sampler->retry.draws = ALLOCATE(Draw, sampler->step_count);
     return sampler;
 }
 
@@ -170,37 +171,44 @@ static __attribute__((noinline)) void fill_row(const Step *step, size_t row, dou
         size_t cell = row * size + state;
         masses[state] = step->node->weights[cell] * (step->likelihood ? step->likelihood[cell] : 1);
     }
-    fill_cuts(step->cuts + row * CUTS_FOR(size), masses, size);
+    fill_cuts(step->cuts + row * (size + 1), masses, size);
     step->row_is_filled[row] = true;
 }
 
-static void fill_uniforms(Sampler *sampler, uint64_t row, uint32_t attempt, uint64_t row_key)
+/* Picks the row of a node's table for each row of the batch, and starts fetching it. */
+static void locate_cuts(const Sampler *sampler, const Batch *batch, const Step *step,
+                        const Cut **cuts)
 {
-    uint64_t order_key = 0;
-    uint32_t index = 0;
-    for (Step *step = sampler->steps; step < sampler->steps + sampler->step_count; step++) {
-        uint64_t key = row < SEPARATELY_STRATIFIED_ROWS ? step->key : step->order_key;
-        if (key != order_key || step == sampler->steps) {
-            order_key = key;
-            index = shuffle_row(row, key);
-        }
-        step->uniform = attempt ? (uint32_t)scramble(row_key + step->key)
-                                : coordinate_at(&step->coordinate, index);
+    const NetworkNode *node = step->node;
+    for (int i = 0; i < batch->count; i++) {
+        size_t row = 0;
+        for (const int *parent = node->parents; parent < node->parents + node->parent_count;
+             parent++)
+            row = row * sampler->nodes[*parent].size + sampler->states[*parent][i];
+        if (!step->row_is_filled[row])
+            fill_row(step, row, sampler->masses);
+        cuts[i] = step->cuts + row * (node->size + 1);
+        __builtin_prefetch(cuts[i]);
+        __builtin_prefetch(cuts[i] + node->size / 2);
+        __builtin_prefetch(cuts[i] + node->size);
     }
 }
 
-static inline void draw_state(Sampler *sampler, Step *step)
+/* Steps come in order, so the rows are shuffled again only where the key changes. */
+static void fill_uniforms(Batch *batch, const Step *step, bool is_first_step, uint32_t *uniforms)
 {
-    const NetworkNode *node = step->node;
-    size_t row = 0;
-    for (const int *parent = node->parents; parent < node->parents + node->parent_count; parent++)
-        row = row * sampler->nodes[*parent].size + sampler->states[*parent];
-    if (!step->row_is_filled[row])
-        fill_row(step, row, sampler->masses);
-    const Cut *cuts = step->cuts + row * CUTS_FOR(node->size);
-    int state = find_choice(cuts, node->size, (uint64_t)step->uniform << 32);
-    sampler->states[step->node_index] = state;
-    step->state_cut = cuts + state;
+    if (batch->attempt > 0) {
+        for (int i = 0; i < batch->count; i++)
+            uniforms[i] = (uint32_t)scramble(batch->row_keys[i] + step->key);
+        return;
+    }
+    /* Over the first few rows some coordinates are tied, so there each has an order of its own. */
+    bool is_separate = batch->first_row < SEQUENCE_BLOCK;
+    if (is_separate || is_first_step || step->order_key != step[-1].order_key)
+        for (int i = 0; i < batch->count; i++)
+            batch->indexes[i] =
+                shuffle_row(batch->first_row + i, is_separate ? step->key : step->order_key);
+    coordinate_values(&step->coordinate, batch->indexes, batch->count, uniforms);
 }
 
 static inline bool is_range(const Leaf *leaf)
@@ -208,38 +216,61 @@ static inline bool is_range(const Leaf *leaf)
     return leaf->kind == LEAF_NUMBERS && leaf->low < leaf->high;
 }
 
-static inline void draw_value(const Step *step, int state, uint64_t row_key, Draw *draw)
+/* Each choice uses up high bits of the uniform number, so noise is fed in from below. */
+static inline Draw draw_value(const LeafChoice *mode, const Cut *mode_cut, uint32_t high_bits,
+                              uint64_t noise_key)
 {
-    const LeafChoice *mode = &step->modes[state];
     const Outcome *outcome = mode->outcomes;
+    double number = outcome->leaf.low;
     if (mode->count > 1 || is_range(&outcome->leaf)) {
-        /* Each choice uses up high bits, so independent ones are fed in from below. */
-        uint64_t noise = scramble(row_key ^ step->key);
-        uint64_t uniform = (uint64_t)step->uniform << 32 | (uint32_t)noise;
-        uniform = position_in_choice(step->state_cut, uniform, noise >> 32);
-        int choice = find_choice(mode->cuts, mode->count, uniform);
-        outcome += choice;
-        draw->number = is_range(&outcome->leaf)
-                           ? leaf_number(&outcome->leaf,
-                                         position_in_choice(mode->cuts + choice, uniform, noise))
-                           : outcome->leaf.low;
-    } else {
-        draw->number = outcome->leaf.low;
+        uint64_t noise = scramble(noise_key);
+        uint64_t uniform =
+            position_in_choice(mode_cut, (uint64_t)high_bits << 32 | (uint32_t)noise, noise >> 32);
+        const Cut *cut = mode->cuts;
+        find_choices(&cut, &(uint32_t){uniform >> 32}, 1, mode->count);
+        outcome += cut - mode->cuts;
+        number = is_range(&outcome->leaf)
+                     ? leaf_number(&outcome->leaf, position_in_choice(cut, uniform, noise))
+                     : outcome->leaf.low;
     }
-    draw->leaf = &outcome->leaf;
-    draw->leaf_index = outcome->leaf_index;
+    return (Draw){&outcome->leaf, outcome->leaf_index, number};
 }
 
-/* In three passes, so that the cache misses of different features overlap. */
+static void fill_batch(const Sampler *sampler, Batch *batch)
+{
+    for (int i = 0; i < batch->count; i++)
+        batch->row_keys[i] =
+            scramble(scramble(batch->first_row + i) + batch->attempt * GOLDEN_RATIO_BITS);
+    for (int number = 0; number < sampler->step_count; number++) {
+        const Step *step = &sampler->steps[number];
+        const Cut *starts[BATCH_ROWS], *cuts[BATCH_ROWS];
+        uint32_t uniforms[BATCH_ROWS];
+        locate_cuts(sampler, batch, step, starts);
+        fill_uniforms(batch, step, number == 0, uniforms);
+        for (int i = 0; i < batch->count; i++)
+            cuts[i] = starts[i];
+        find_choices(cuts, uniforms, batch->count, step->node->size);
+        uint16_t *states = sampler->states[step->node_index];
+        for (int i = 0; i < batch->count; i++)
+            states[i] = cuts[i] - starts[i];
+        for (int i = 0; step->modes && i < batch->count; i++)
+            batch->draws[i * sampler->step_count + number] = draw_value(
+                &step->modes[states[i]], cuts[i], uniforms[i], batch->row_keys[i] ^ step->key);
+    }
+}
+
 void sampler_draw(Sampler *sampler, uint64_t row, uint32_t attempt, Draw *draws)
 {
-    Step *first = sampler->steps, *end = first + sampler->step_count;
-    uint64_t row_key = scramble(scramble(row) + attempt * GOLDEN_RATIO_BITS);
-    fill_uniforms(sampler, row, attempt, row_key);
-    for (Step *step = first; step < end; step++)
-        draw_state(sampler, step);
-    for (const Step *step = first; step < end; step++)
-        if (step->modes)
-            draw_value(step, sampler->states[step->node_index], row_key,
-                       &draws[step->node->feature]);
+    Batch *batch = attempt ? &sampler->retry : &sampler->ahead;
+    if (attempt || row - batch->first_row >= (uint64_t)batch->count) {
+        bool is_next = !attempt && batch->count > 0 && row == batch->first_row + batch->count;
+        batch->count = is_next ? BATCH_ROWS - (int)(row % BATCH_ROWS) : 1;
+        batch->first_row = row;
+        batch->attempt = attempt;
+        fill_batch(sampler, batch);
+    }
+    const Draw *drawn = batch->draws + (row - batch->first_row) * sampler->step_count;
+    for (int number = 0; number < sampler->step_count; number++)
+        if (sampler->steps[number].modes)
+            draws[sampler->steps[number].node->feature] = drawn[number];
 }

@@ -11,10 +11,10 @@
  * together over thousands of rows, so further nodes reuse these with the rows in another order.
  */
 #define SEQUENCE_DIMENSIONS 41
-/* Over so few rows even these are tied, so there each coordinate is stratified on its own. */
-#define SEPARATELY_STRATIFIED_ROWS 256
 
 #define INDEX_DIGITS 8 /* hexadecimal */
+/* The indexes in an aligned block of this size differ in their two lowest digits only. */
+#define SEQUENCE_BLOCK 256
 
 typedef struct Coordinate {
     uint32_t terms[INDEX_DIGITS][16]; /* its value is the XOR of one term per digit of the index */
@@ -23,12 +23,16 @@ typedef struct Coordinate {
 /* `dimension` is below SEQUENCE_DIMENSIONS. The key makes every value uniform. */
 void coordinate_init(Coordinate *coordinate, int dimension, uint64_t key);
 
-static inline uint32_t coordinate_at(const Coordinate *coordinate, uint32_t index)
+/* There is at least one index, and all lie in one block. */
+static inline void coordinate_values(const Coordinate *coordinate, const uint32_t *indexes,
+                                     int count, uint32_t *values)
 {
-    uint32_t value = 0;
-    for (int digit = 0; digit < INDEX_DIGITS; digit++)
-        value ^= coordinate->terms[digit][index >> 4 * digit & 15];
-    return value;
+    uint32_t shared = 0;
+    for (int digit = 2; digit < INDEX_DIGITS; digit++)
+        shared ^= coordinate->terms[digit][indexes[0] >> 4 * digit & 15];
+    for (int i = 0; i < count; i++)
+        values[i] = shared ^ coordinate->terms[1][indexes[i] >> 4 & 15] ^
+                    coordinate->terms[0][indexes[i] & 15];
 }
 
 static inline uint64_t reverse_bits(uint64_t bits)

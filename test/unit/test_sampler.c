@@ -114,10 +114,12 @@ static void a_value_depends_on_neither_order_nor_other_features(void **state)
     Model *model = example_tree();
     Sampler *all = sampler_open(model, 3, NULL, NULL, 0);
     Sampler *one = sampler_open(model, 3, (bool[EXAMPLE_FEATURES]){[3] = true}, NULL, 0);
-    Draw forward[200][EXAMPLE_FEATURES] = {0};
-    for (int row = 0; row < 200; row++)
+    Draw forward[700][EXAMPLE_FEATURES] = {0};
+    for (int row = 0; row < 700; row++) {
+        sampler_draw(all, row, 1, forward[row]);
         sampler_draw(all, row, 0, forward[row]);
-    for (int row = 199; row >= 0; row--) {
+    }
+    for (int row = 699; row >= 0; row--) {
         Draw draws[EXAMPLE_FEATURES] = {0};
         sampler_draw(one, row, 0, draws);
         assert_int_equal(draws[3].leaf_index, forward[row][3].leaf_index);
@@ -180,9 +182,10 @@ static void every_pair_of_coordinates_fills_a_grid_evenly(void **state)
         for (int j = 0; j < i; j++) {
             int counts[4][4] = {0};
             for (int row = 0; row < 4096; row++) {
-                uint32_t index = shuffle_row(row, scramble(i));
-                counts[coordinate_at(&coordinates[i], index) >> 30]
-                      [coordinate_at(&coordinates[j], index) >> 30]++;
+                uint32_t index = shuffle_row(row, scramble(i)), first, second;
+                coordinate_values(&coordinates[i], &index, 1, &first);
+                coordinate_values(&coordinates[j], &index, 1, &second);
+                counts[first >> 30][second >> 30]++;
             }
             for (int cell = 0; cell < 16; cell++)
                 assert_int_equal(counts[cell / 4][cell % 4], 256);
