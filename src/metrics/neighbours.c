@@ -150,7 +150,8 @@ VECTORISED static void search_tile(Search *search, const Tile *tile, int count)
     }
 }
 
-/* Squared, from each of `count` probes. */
+/* Squared, from each of `count` probes. Rounding is allowed for on each axis apart, so that a fine
+ * column still prunes beside a coarse one. */
 VECTORISED static void distances_to_box(const Search *search, int first, int count,
                                         float *distances)
 {
@@ -161,8 +162,9 @@ VECTORISED static void distances_to_box(const Search *search, int first, int cou
         float lowest = search->cluster.lowest[i], highest = search->cluster.highest[i];
 #pragma omp simd
         for (int probe = 0; probe < count; probe++) {
-            float raised = GREATER(along[probe], lowest),
-                  gap = along[probe] - LESSER(raised, highest);
+            float outside = GREATER(lowest - along[probe], along[probe] - highest);
+            float rounding = 2 * (FLT_EPSILON * fabsf(along[probe]) + (float)SMALLEST_COORDINATE);
+            float gap = GREATER(outside - rounding, 0);
             distances[probe] += gap * gap;
         }
     }
@@ -177,11 +179,11 @@ static void search_cluster(void *context, int task, int thread)
         count = 0;
     float distances[TASK_PROBES];
     distances_to_box(search, first, end - first, distances);
-    double allowance = rounding_allowance(probes->positions.rows);
+    double least = space_least_distance(probes->space);
+    double lowering = 1 - rounding_allowance(probes->positions.rows);
     for (int probe = first; probe < end; probe++) {
-        double distance = distances[probe - first];
-        if (distance - allowance * (distance + probes->norms[probe]) >
-            search->nearest[probe] + UNDERFLOW_ALLOWANCE)
+        double nearest = search->nearest[probe];
+        if (nearest <= least || distances[probe - first] * lowering > nearest)
             continue;
         memcpy(matrix_row(tile->vectors, count), matrix_row(probes->vectors, probe),
                probes->vectors.columns * sizeof(float));

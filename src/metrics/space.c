@@ -6,11 +6,9 @@
 #include "metrics/tally.h"
 
 #define MAX_CORNERS 8
+#define WIDEST_RANGE 100
 #define MULTIPLIER_TRIES 64
 #define WEIGHED_CATEGORIES 32
-/* Coordinates stay where their squares are normal floats. */
-#define SMALLEST_COORDINATE 1e-15
-#define LARGEST_COORDINATE 1e15
 
 typedef struct NumberAxis {
     int column;
@@ -51,6 +49,18 @@ static double entropy(const Tally *tally, int rows)
     return sum;
 }
 
+/* Limited by the bulk of the distinct values, or a wild one would flatten all other differences. */
+static double half_range_of(Numbers sorted)
+{
+    int last = 0;
+    for (int i = 1; i < sorted.count; i++)
+        if (sorted.values[i] != sorted.values[last])
+            sorted.values[++last] = sorted.values[i];
+    double whole = sorted.values[last] / 2 - sorted.values[0] / 2;
+    double bulk = sorted.values[(int)(0.9 * last)] / 2 - sorted.values[(int)(0.1 * last)] / 2;
+    return bulk > 0 ? LESSER(whole, WIDEST_RANGE * bulk) : whole;
+}
+
 static void add_number_axis(Space *space, const Table *real, int column, double weight,
                             bool unscaled)
 {
@@ -58,8 +68,8 @@ static void add_number_axis(Space *space, const Table *real, int column, double 
     NumberAxis axis = {column, weight, .per_half = 2 * weight,
                        .has_gaps = finite.count < real->rows};
     if (finite.count > 0) {
-        double half_range = quantile(finite, 1) / 2 - quantile(finite, 0) / 2;
         axis.half_median = quantile(finite, 0.5) / 2;
+        double half_range = half_range_of(finite); /* reorders the values */
         if (!unscaled && half_range > 0)
             axis.per_half = LESSER(weight / half_range, DBL_MAX);
     }
@@ -150,8 +160,8 @@ double squared_distance(const Space *space, const double *first, const double *s
         sum += gap * gap + (!isfinite(x) != !isfinite(y)) * axis->weight * axis->weight;
         differ |= isfinite(x) && x != y;
     }
-    /* Beside one huge value, the other differences underflow. */
-    return sum == 0 && differ ? DBL_MIN : sum;
+    /* Rows that differ must not become equal by underflow. */
+    return sum < DBL_MIN && differ ? DBL_MIN : sum;
 }
 
 /* The terms do not depend on one another, so the processor overlaps them. */
@@ -167,6 +177,14 @@ uint64_t space_hash(const Space *space, const double *row)
         hash += hash_cell(column * GOLDEN_RATIO_BITS, row[column]);
     }
     return hash;
+}
+
+double space_least_distance(const Space *space)
+{
+    double least = space->number_count > 0 ? DBL_MIN : INFINITY;
+    for (int i = 0; i < space->category_count; i++)
+        least = LESSER(least, space->categories[i].weight * space->categories[i].weight);
+    return least;
 }
 
 int space_dimensions(const Space *space)

@@ -7,6 +7,10 @@
 
 #include "metrics/table.h"
 
+/* The coordinates of vectors are 0, or stay where their squares are normal floats. */
+#define SMALLEST_COORDINATE 1e-15
+#define LARGEST_COORDINATE 1e15
+
 typedef struct DistanceSettings {
     const double *weights; /* [column], NAN for inverse entropy; NULL for all of them */
     bool unscaled;         /* numbers keep their units, instead of spanning 1 in the real rows */
@@ -20,6 +24,9 @@ Space *space_open(const Table *real, DistanceSettings settings);
 /* Positive unless the rows agree in every weighted column. May stop early once past `limit`. */
 double squared_distance(const Space *space, const double *first, const double *second,
                         double limit);
+
+/* No two rows that differ have a smaller squared distance. */
+double space_least_distance(const Space *space);
 
 /* Equal for rows at distance 0. */
 uint64_t space_hash(const Space *space, const double *row);

@@ -88,6 +88,10 @@ CREATE TABLE compare_near AS SELECT unnest('{10, 40}'::int[]) AS x;
 SELECT is(figure('compare_line', 'compare_near', 'identifiability'), '0.2', 'only strictly closer counts');
 SELECT is(figure('compare_line', 'compare_near', 'duplicate_rate'), '0.4');
 SELECT is(figure('compare_line', 'compare_line', 'identifiability'), '0.6', 'duplicates never count');
+CREATE VIEW compare_outlier AS SELECT x::float8 FROM compare_line UNION ALL SELECT 1e308;
+CREATE VIEW compare_nudged AS SELECT x + 1 AS x FROM compare_line;
+SELECT is(figure('compare_outlier', 'compare_nudged', 'identifiability'), '0.5',
+          'one huge value does not turn all other distances into ties');
 
 CREATE TABLE compare_long AS SELECT i AS x, i % 2 AS odd FROM generate_series(1, 3000) AS i;
 SELECT results_eq(

@@ -57,7 +57,7 @@ static double value_of(const Comparison *comparison, const char *metric)
 
 static void assert_search_is_exact(const Space *space, const Table *real, const Table *other)
 {
-    Probes *probes = choose_probes(space, real, 120);
+    Probes *probes = choose_probes(space, real, real->rows);
     Search *search = search_open(probes);
     for (int row = 0; row < other->rows; row++)
         search_add(search, table_row(other, row));
@@ -80,7 +80,7 @@ static void search_equals_brute_force(void **state)
 {
     for (int seed = 0; seed < 60; seed++) {
         parallel_set_threads(1 + (seed % 10 == 0));
-        Table real = awkward_table(seed, 1, 300);
+        Table real = awkward_table(seed, 1, seed % 4 ? 600 : 100); /* with and without clusters */
         Table other = awkward_table(seed + (seed % 3 == 0), 2, 600);
         Space *space = space_open(&real, (DistanceSettings){.unscaled = seed % 2});
         if (space)
