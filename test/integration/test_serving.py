@@ -15,7 +15,8 @@ SOURCE = """
            date '2020-01-01' + i % 300 AS day
     FROM generate_series(1, 3000) AS i
 """
-TRAIN = "SELECT dpsynth_train('m', 'source', 2, options => '{\"replace\": true, \"epochs\": 1}')"
+TRAIN = """SELECT dpsynth_train('m', 'source', 2,
+    options => '{"replace": true, "epochs": 1, "latent_points": 256}')"""
 DIGEST = "SELECT count(*), sum(hashtext(m::text)) FROM m"
 
 

@@ -4,7 +4,7 @@ CREATE TABLE sales AS
 SELECT i % 50 AS amount, (ARRAY['red', 'green', 'blue'])[1 + i % 3] COLLATE "POSIX" AS colour,
        (i % 7)::numeric(4, 1) AS "Net Price"
 FROM generate_series(1, 3000) AS i;
-SELECT dpsynth_train('fake_sales', 'sales', 2, options => '{"epochs": 1}');
+SELECT dpsynth_train('fake_sales', 'sales', 2, options => '{"epochs": 1, "latent_points": 256}');
 \d fake_sales
 SELECT model, source, method, private, imported, epsilon, columns, bytes = length(weights) AS whole,
        row_count = (SELECT count(*) FROM fake_sales) AS counted
@@ -104,12 +104,16 @@ SELECT dpsynth_train('copy', 'sales', 1, options => '{"replace": true}');
 ALTER FOREIGN TABLE copy ALTER "Net Price" TYPE float8;
 SELECT dpsynth_train('copy', 'sales', 1, options => '{"replace": true}');
 ALTER FOREIGN TABLE copy DROP extra;
-SELECT dpsynth_export(dpsynth_train('copy', 'sales', 1, options => '{"replace": true, "epochs": 1}'))
+SELECT dpsynth_export(dpsynth_train('copy', 'sales', 1, options => '{"replace": true, "epochs": 1, "latent_points": 256}'))
     <> dpsynth_export('fake_sales') AS replaced;
 SELECT * FROM dpsynth_sample(NULL::copy, 0);
 
--- A temporary model.
-SELECT dpsynth_import('pg_temp.brief', dpsynth_export('copy'));
+-- A temporary model, read in the statement that stores it.
+DO $$ BEGIN
+    PERFORM dpsynth_import('pg_temp.brief', dpsynth_export('copy'));
+    ANALYZE brief;
+    ASSERT EXISTS (TABLE brief);
+END $$;
 SELECT count(*) FROM dpsynth_sample(NULL::brief, 3);
 
 -- Dropping leaves the ledger, which no refused call has touched.

@@ -14,6 +14,7 @@
 
 #include "pg/serving/access.h"
 #include "pg/serving/cache.h"
+#include "pg/serving/store.h"
 #include "pg/serving/stream.h"
 
 /* The processes of a parallel scan take rows in chunks of this many. */
@@ -27,9 +28,10 @@ typedef struct RelationScan {
     pg_atomic_uint64 *rows_taken; /* shared in a parallel scan, else NULL */
 } RelationScan;
 
+/* Planning may run under the snapshot of an outer statement, from before the model was stored. */
 static void estimate_size(PlannerInfo *root, RelOptInfo *scanned, Oid relation)
 {
-    scanned->tuples = (double)relation_row_range(relation, load_model_for_query(relation)).count;
+    scanned->tuples = (double)relation_row_range(relation, load_model(relation)).count;
     set_baserel_size_estimates(root, scanned);
 }
 
