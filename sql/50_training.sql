@@ -11,6 +11,7 @@ CREATE TABLE dpsynth.recipe_store (
     settings text[] NOT NULL
 );
 CREATE UNIQUE INDEX ON dpsynth.recipe_store (model) WHERE model <> 0::oid;
-COMMENT ON TABLE dpsynth.recipe_store IS 'The options and settings with which to retrain each model';
+COMMENT ON TABLE dpsynth.recipe_store IS
+    'The options and settings with which to retrain each model';
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.recipe_store', '');
 

@@ -51,7 +51,8 @@ SELECT id, CASE WHEN interrupted THEN 'failed' ELSE state END AS state, stage,
        CASE WHEN interrupted THEN '57P01' ELSE error_code END AS error_code,
        CASE WHEN interrupted THEN 'the job was interrupted' ELSE error END AS error,
        error_detail, error_hint,
-       state <> 'queued' OR submitted_in IS DISTINCT FROM pg_current_xact_id_if_assigned() AS committed
+       state <> 'queued'
+           OR submitted_in IS DISTINCT FROM pg_current_xact_id_if_assigned() AS committed
 FROM dpsynth.job_store,
      dpsynth.job_status(CASE WHEN state IN ('queued', 'running') THEN id END)
 WHERE pg_has_role(submitted_by::oid, 'USAGE');
@@ -115,8 +116,9 @@ DECLARE
 BEGIN
     SELECT * INTO entry FROM dpsynth.jobs WHERE id = job;
     IF NOT FOUND THEN
-        RAISE undefined_object USING MESSAGE = format('job %s does not exist', coalesce(job::text, 'NULL')),
-            HINT = 'dpsynth.jobs lists your jobs, once the transaction that submitted them commits.';
+        RAISE undefined_object USING
+            MESSAGE = format('job %s does not exist', coalesce(job::text, 'NULL')),
+            HINT = 'dpsynth.jobs lists your jobs, once their transactions have committed.';
     END IF;
     RETURN entry;
 END $$;
@@ -135,7 +137,7 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     FROM (SELECT bool_or(blocker = pg_backend_pid()) FROM waits GROUP BY pid) AS workers(is_held_up)
 $$;
 COMMENT ON FUNCTION dpsynth.is_held_up_by_this_session IS
-    'Whether a job''s worker waits for a lock of this session, even through others; NULL if none runs';
+    'Whether a worker waits for a lock of this session, even through others; NULL if none runs';
 
 CREATE FUNCTION dpsynth_wait(job bigint) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -175,8 +177,9 @@ BEGIN
         -- A cancel's own SQLSTATE would pass for a cancel of the wait, and slip past WHEN OTHERS.
         RAISE USING
             ERRCODE = CASE entry.state WHEN 'failed' THEN entry.error_code ELSE '55000' END,
-            MESSAGE = CASE entry.state WHEN 'failed' THEN format('job %s failed: %s', job, entry.error)
-                                       ELSE format('job %s was cancelled', job) END,
+            MESSAGE = CASE entry.state
+                      WHEN 'failed' THEN format('job %s failed: %s', job, entry.error)
+                      ELSE format('job %s was cancelled', job) END,
             DETAIL = coalesce(entry.error_detail, 'Any charge that it made stays in the ledger.'),
             HINT = coalesce(entry.error_hint, 'Submit it again with dpsynth_train_async.');
     END IF;
@@ -192,5 +195,6 @@ COMMENT ON FUNCTION dpsynth_train_async IS
     'Queues a dpsynth_train for a background worker, which starts at commit, and returns its id';
 
 CREATE FUNCTION dpsynth_cancel(job bigint) RETURNS boolean LANGUAGE c STRICT AS 'MODULE_PATHNAME';
-COMMENT ON FUNCTION dpsynth_cancel IS 'Stops a queued or running job; false if it had already ended';
+COMMENT ON FUNCTION dpsynth_cancel IS
+    'Stops a queued or running job; false if it had already ended';
 

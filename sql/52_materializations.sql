@@ -54,7 +54,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WHERE filled.attrelid = target AND sampled.attrelid = model
       AND filled.attnum > 0 AND filled.attgenerated = '' AND NOT attisdropped
 $$;
-COMMENT ON FUNCTION dpsynth.fill_statement IS 'The statement that replaces the rows of a materialized table';
+COMMENT ON FUNCTION dpsynth.fill_statement IS
+    'The statement that replaces the rows of a materialized table';
 
 -- It names the table by its id, which neither a rename nor a restore changes.
 CREATE FUNCTION dpsynth.cron_command(id bigint) RETURNS text LANGUAGE sql IMMUTABLE
@@ -70,15 +71,16 @@ BEGIN
     IF cron_database IS NULL THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = 'a schedule needs pg_cron, which this server has not loaded',
-            HINT = format('Install it (on Debian: apt-get install postgresql-%s-cron), add pg_cron to '
-                          'shared_preload_libraries and cron.database_name = %L to postgresql.conf, '
-                          'restart, and run: CREATE EXTENSION pg_cron;',
+            HINT = format('Install it (on Debian: apt-get install postgresql-%s-cron), add '
+                          'pg_cron to shared_preload_libraries and cron.database_name = %L to '
+                          'postgresql.conf, restart, and run: CREATE EXTENSION pg_cron;',
                           current_setting('server_version_num')::int / 10000, current_database());
     ELSIF cron_database <> current_database() THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('pg_cron lives in another database, "%s"', cron_database),
-            HINT = format('Call dpsynth_materialize without schedule and retrain_epsilon. Then, as a '
-                          'superuser in database "%s", run: CREATE EXTENSION IF NOT EXISTS pg_cron; '
+            HINT = format('Call dpsynth_materialize without schedule and retrain_epsilon. Then, '
+                          'as a superuser in database "%s", run: '
+                          'CREATE EXTENSION IF NOT EXISTS pg_cron; '
                           'SELECT cron.schedule_in_database(%L, %L, %L, %L, %L);',
                           cron_database, format('dpsynth %s.%s', current_database(), entry.target),
                           entry.schedule,
