@@ -4,8 +4,18 @@
 TAPED := $(shell sed -n 's/^WRAP(\(.*\));/\1/p' test/support/tape.c)
 .build/%/test_replay: private LIBRARIES += $(TAPED:%=-Wl,--wrap=%)
 
+# The extension once more, with the tape, to be loaded beside the real one.
+.build/taped.so: $(OBJS) test/audit/server/taped.c test/support/tape.c
+	@mkdir -p $(@D)
+	$(CC) -shared $(filter-out -MMD -MP,$(CFLAGS)) $(CPPFLAGS) -Itest $^ $(LIBRARIES) -o $@ \
+		$(TAPED:%=-Wl,--wrap=%) -Wl,--wrap=strong_random,--version-script=test/audit/server/exports.map
+test-integration: .build/taped.so
+
 .build/unit/audit: $(patsubst %.c,.build/unit/%.o,$(wildcard test/audit/*.c)) .build/unit/libcore.a
 	$(CC) $^ $(LIBRARIES) -o $@
+
+# Built with the tests, so that it never falls behind the code.
+test-unit: | .build/unit/audit
 
 audit: .build/unit/audit
 	$< gradients

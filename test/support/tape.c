@@ -1,11 +1,13 @@
 #include "support/tape.h"
 
+#include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/common.h"
 #include "privacy/release.h"
 #include "privacy/state.h"
-#include "support/unit.h"
 
 typedef struct Span {
     void *items;
@@ -26,8 +28,21 @@ static struct {
     double widest;
 } tape;
 
+/* The tape outlives the trainings, and so the host's memory. */
+static void *lasting(void *block, size_t bytes)
+{
+    if (!(block = realloc(block, bytes + 1)))
+        abort();
+    return block;
+}
+
 void tape_record(void)
 {
+    for (int i = 0; i < tape.count; i++) {
+        free(tape.entries[i].input.items);
+        free(tape.entries[i].output.items);
+    }
+    free(tape.entries);
     tape = (typeof(tape)){0};
 }
 
@@ -45,7 +60,8 @@ void tape_set_extra_units(int count)
 
 double tape_finish_replay(void)
 {
-    assert_int_equal(tape.position, tape.count);
+    if (tape.position < tape.count)
+        fail(FAULT_INTERNAL, NULL, "replay: it ended before %s", tape.entries[tape.position].call);
     return tape.widest;
 }
 
@@ -66,31 +82,36 @@ __attribute__((format(printf, 1, 2))) static Entry *next_entry(const char *forma
     va_end(arguments);
     if (!tape.replaying) {
         if (tape.count % 1024 == 0)
-            REALLOCATE(tape.entries, tape.count + 1024);
+            tape.entries = lasting(tape.entries, (tape.count + 1024) * sizeof entry);
         tape.entries[tape.count++] = entry;
     }
-    assert_string_equal(entry.call,
-                        tape.position < tape.count ? tape.entries[tape.position].call : "the end");
+    const char *recorded =
+        tape.position < tape.count ? tape.entries[tape.position].call : "the end";
+    if (strcmp(entry.call, recorded) != 0)
+        fail(FAULT_INTERNAL, NULL, "replay: %s came in place of %s", entry.call, recorded);
     return &tape.entries[tape.position++];
 }
 
-static Span copy_of(Span span)
+static Span lasting_copy(Span span)
 {
-    return (Span){duplicate(span.items, span.count, span.size), span.count, span.size};
+    Span copy = {lasting(NULL, span.count * span.size), span.count, span.size};
+    if (span.count > 0)
+        memcpy(copy.items, span.items, span.count * span.size);
+    return copy;
 }
 
 static void check_input(Entry *entry, Span input, double (*distance)(Span, Span),
                         double sensitivity)
 {
     if (!tape.replaying) {
-        entry->input = copy_of(input);
+        entry->input = lasting_copy(input);
         return;
     }
     double share = distance(entry->input, input) / sensitivity;
     if (!(share <= 1 + 1e-9))
-        print_error("the input moved past its sensitivity in: %s\n", entry->call);
-    assert_between(share, 0, 1 + 1e-9);
-    if (entry != tape.entries)
+        fail(FAULT_INTERNAL, NULL, "replay: the input of %s moved by %g times its sensitivity",
+             entry->call, share);
+    if (strcmp(entry->call, "count") != 0)
         tape.widest = fmax(tape.widest, share);
 }
 
@@ -98,8 +119,10 @@ static void check_input(Entry *entry, Span input, double (*distance)(Span, Span)
 static Span recorded_output(Entry *entry, Span output)
 {
     if (!tape.replaying)
-        entry->output = copy_of(output);
-    return copy_of(entry->output);
+        entry->output = lasting_copy(output);
+    Span recorded = entry->output;
+    recorded.items = duplicate(recorded.items, recorded.count, recorded.size);
+    return recorded;
 }
 
 static void restore_output(Entry *entry, Span output)
@@ -231,9 +254,12 @@ int *__wrap_draw_parts(Curator *curator, int part_count)
     return parts;
 }
 
-/* Progress is public too. */
+/* Progress is public too. Saying the same again shows nobody anything. */
 WRAP(report_progress);
 void __wrap_report_progress(const char *stage, double fraction)
 {
-    next_entry("progress %s %a", stage, fraction);
+    char call[sizeof tape.entries->call];
+    snprintf(call, sizeof call, "progress %s %a", stage, fraction);
+    if (tape.position == 0 || strcmp(call, tape.entries[tape.position - 1].call) != 0)
+        next_entry("%s", call);
 }

@@ -8,7 +8,7 @@
 #include "privacy/curator.h"
 
 void tape_record(void);
-/* From here the test fails on any call that differs, or input that moved past its sensitivity. */
+/* From here a training fails on any call that differs, or input that moved past its sensitivity. */
 void tape_replay(void);
 
 /* Says how many held units come before those that both tables share. They join every batch. */

@@ -1,0 +1,92 @@
+"""The replay of test/unit/test_replay.c, from the scan of a real table to the model's relation."""
+
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+SCHEMA = """
+    CREATE TYPE tier AS ENUM ('free', 'paid', 'gold');
+    CREATE TABLE orders (
+        id int PRIMARY KEY, person int NOT NULL, email text UNIQUE, city varchar(20), tier tier,
+        price numeric(10, 2), score float8, tags text[], extra jsonb, web int, shop int,
+        ordered timestamptz, shipped timestamptz, CHECK (shipped >= ordered));
+    CREATE TABLE ordinary (LIKE orders);
+    INSERT INTO ordinary
+    SELECT i, 1 + i % 500, i || '@example.com', 'city ' || i % 3,
+           (enum_range(NULL::tier))[1 + i % 2], i % 97 * 1.25, sin(i), ARRAY['t' || i % 2],
+           jsonb_build_object('k', i % 2), i % 2, 1 - i % 2, start, start + i % 48 * interval '1 h'
+    FROM generate_series(1, 1200) AS i,
+         LATERAL (SELECT timestamptz '2024-01-01 00:00Z' + i * interval '7 h') AS dates (start)
+"""
+
+# All but the id, the person and the e-mail address.
+AWKWARD_ROWS = [
+    """'Atlantis', 'gold', 99999999.99, 1e308, '{new}', '{"new": 1}', 1, 1,
+       '0001-01-01', '9999-01-01'""",
+    "NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL",
+    """'', 'free', 'NaN', 'NaN', ARRAY[repeat('x', 100000)], 'null', 0, -7,
+       '-infinity', 'infinity'""",
+]
+
+
+@pytest.fixture
+def taped(db):
+    """A session with taped_train, which is dpsynth_train from a library that has the tape."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        library = Path(shutil.copy(Path(__file__).parents[2] / ".build/taped.so", folder))
+        library.chmod(0o755)
+        db.execute(f"""
+            CREATE FUNCTION taped_train(text, regclass, float8, float8, text, jsonb)
+            RETURNS regclass LANGUAGE c AS '{library}', 'dpsynth_train';
+            CREATE FUNCTION tape_start(boolean, integer) RETURNS void LANGUAGE c AS '{library}';
+            CREATE FUNCTION tape_finish() RETURNS float8 LANGUAGE c AS '{library}';
+            {SCHEMA}; SELECT dpsynth_set_budget('orders', 1000, 0.1)""")
+        yield db
+
+
+def all_that_shows(db, options, ordinary_rows, awkward_row, replaying):
+    """Trains on the first ordinary rows, after a unit of the awkward row if there is one."""
+    repeats = 40 if "unit" in options else 1
+    db.execute("TRUNCATE orders")
+    if awkward_row:
+        db.execute(f"""INSERT INTO orders SELECT -i, 0, 'canary' || i, {awkward_row}
+                       FROM generate_series(1, {repeats}) AS i""")
+    db.execute("INSERT INTO orders SELECT * FROM ordinary LIMIT %s", (ordinary_rows,))
+    db.execute("ANALYZE orders")
+
+    notices = []
+
+    def keep(notice):
+        notices.append((notice.message_primary, notice.message_detail, notice.message_hint))
+
+    db.add_notice_handler(keep)
+    db.execute("SELECT tape_start(%s, %s::int)", (replaying, int(bool(awkward_row))))
+    options = options | {"epochs": 1, "latent_points": 32, "one_hot": [["web", "shop"]]}
+    db.execute(
+        "SELECT taped_train('model', 'orders', 20, 1e-6, 'dpctgan', %s)", (json.dumps(options),)
+    )
+    db.remove_notice_handler(keep)
+    shown = db.execute("""
+        SELECT dpsynth_export('model'), (SELECT array_agg(model::text) FROM model),
+               (SELECT array_agg(columns::text) FROM dpsynth.columns),
+               (SELECT to_jsonb(models) - '{created_at,ledger_id}'::text[] FROM dpsynth.models)
+    """).fetchone()
+    db.execute("SELECT dpsynth_drop('model')")
+    return notices, *shown
+
+
+@pytest.mark.parametrize(
+    ("options", "ordinary_rows"),
+    [({}, 1200), ({"unit": "person", "max_rows_per_unit": 3}, 1200), ({}, 0)],
+    ids=["rows", "units", "empty"],
+)
+def test_neighbouring_tables_show_the_same(taped, options, ordinary_rows):
+    recorded = all_that_shows(taped, options, ordinary_rows, None, replaying=False)
+    for awkward_row in AWKWARD_ROWS:
+        replayed = all_that_shows(taped, options, ordinary_rows, awkward_row, replaying=True)
+        assert taped.execute("SELECT tape_finish()").fetchone()[0] > 0.3
+        assert [a == b for a, b in zip(recorded, replayed, strict=True)] == [True] * len(recorded)
