@@ -22,6 +22,6 @@ audit: .build/unit/audit
 	$< trainings
 
 audit-faults:
-	python3 test/audit/plant_faults.py $(ONLY)
+	MAKEFLAGS= VENV=$(abspath $(VENV)) PG_CONFIG=$(PG_CONFIG) python3 test/audit/plant_faults.py $(ONLY)
 
 .PHONY: audit audit-faults

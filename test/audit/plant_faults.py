@@ -12,15 +12,25 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 
-# A program in .build/unit, with its arguments.
+AUDIT = "make -s .build/unit/audit && .build/unit/audit"
 CHECKS = {
-    "noise": ["test_noise"],
-    "curator": ["test_curator"],
-    "accountant": ["test_accountant"],
-    "replay": ["test_replay"],
-    "white-box": ["audit", "gradients"],
-    "black-box": ["audit", "trainings", "mst"],
+    "noise": "make -s test-unit ONLY=noise",
+    "curator": "make -s test-unit ONLY=curator",
+    "accountant": "make -s test-unit ONLY=accountant",
+    "replay": "make -s test-unit ONLY=replay",
+    "SQL replay": "make -s test-integration ONLY=replay",
+    "accounting": "make -s test-integration ONLY=accounting",
+    "white-box": f"{AUDIT} gradients",
+    "black-box": f"{AUDIT} trainings mst",
 }
+# A crash or a failed build is not the check's doing.
+VERDICTS = (
+    "error: Failure!",
+    "VIOLATED",
+    "replay: ",
+    "could not read categories",
+    "AssertionError",
+)
 
 
 @dataclass(frozen=True)
@@ -34,12 +44,14 @@ class Fault:
     def planted_in(self, text: str) -> str:
         if text.count(self.original) != 1:
             raise ValueError(f"{self.name}: {self.path} must hold {self.original!r} exactly once")
-        return '#include "privacy/rows.h"\n' + text.replace(self.original, self.faulty)
+        faulty = text.replace(self.original, self.faulty)
+        return faulty.replace("\n\n", '\n#include "privacy/rows.h"\n', 1)
 
 
 RELEASE = "src/privacy/release.c"
 INTAKE = "src/privacy/intake.c"
 METHOD = "src/methods/method.c"
+SOURCE = "src/pg/training/source.c"
 SGD = "src/privacy/sgd.c"
 NOISE = "normals[i] * (sigma * per_step)"
 BEFORE_DOMAIN = "    curator_calibrate(curator, plan);"
@@ -161,21 +173,35 @@ FAULTS = [
         "0",
         ("accountant",),
     ),
+    Fault(
+        "a row count that is not paid for",
+        "src/privacy/curator.c",
+        "epsilon * (1 - COUNT_SHARE)",
+        "epsilon",
+        ("accounting",),
+    ),
+    Fault(
+        "a scan that splits units",
+        SOURCE,
+        "DatumGetInt64(values[0]) != reader->unit_number",
+        "true",
+        ("SQL replay",),
+    ),
+    Fault(
+        "a message with the exact row count",
+        SOURCE,
+        "    intake_close(reader.intake);",
+        """intake_close(reader.intake);
+        elog(NOTICE, "read %zu rows", curator_coded_rows(curator)->row_count);""",
+        ("SQL replay",),
+    ),
 ]
 
 
 def passes(copy: Path, check: str) -> bool:
-    program, *arguments = CHECKS[check]
-    target = f".build/unit/{program}"
-    built = subprocess.run(["make", "-s", target], cwd=copy, capture_output=True, text=True)
-    if built.returncode != 0:
-        sys.exit(built.stderr)
-    ran = subprocess.run([copy / target, *arguments], capture_output=True, text=True)
+    ran = subprocess.run(CHECKS[check], shell=True, cwd=copy, capture_output=True, text=True)
     output = ran.stdout + ran.stderr
-    # A crash is not the check's doing. An uncaught failure is the curator refusing.
-    if ran.returncode != 0 and not any(
-        verdict in output for verdict in ("error: Failure!", "VIOLATED", "uncaught failure")
-    ):
+    if ran.returncode != 0 and not any(verdict in output for verdict in VERDICTS):
         sys.exit(f"{check} ended without a verdict:\n{output}")
     return ran.returncode == 0
 

@@ -1,4 +1,4 @@
-"""`make audit-faults` is too slow for every run, so check here that its faults still fit the code."""
+"""`make audit-faults` is too slow for every run; this checks that its faults fit the code."""
 
 import runpy
 from pathlib import Path
