@@ -16,6 +16,7 @@ OPEN_HEADERS = {
         "losses",
         "marginals",
         "moments",
+        "normal",
         "sgd",
     ]
 }
