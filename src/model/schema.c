@@ -78,11 +78,6 @@ static Feature read_feature(Reader *reader)
     return feature;
 }
 
-static bool feature_is_bounds(const Column *column)
-{
-    return column->treatment == TREATMENT_NUMBER || column->treatment == TREATMENT_CATEGORY;
-}
-
 static void write_column(Writer *writer, const Column *column)
 {
     write_text(writer, column->name);
@@ -100,7 +95,7 @@ static void write_column(Writer *writer, const Column *column)
     write_index(writer, column->anchor);
     write_index(writer, column->parent);
     write_index(writer, column->parent_field);
-    if (!feature_is_bounds(column))
+    if (!column_is_plain(column))
         write_feature(writer, &column->bounds);
 }
 
@@ -146,7 +141,7 @@ static Column read_column(Reader *reader, const Schema *schema)
     column.parent_field = read_index(reader, MAX_COLUMNS);
     require_intact(has_what_treatment_needs(&column, schema), "a column is incomplete");
     column.bounds =
-        feature_is_bounds(&column) ? schema->features[column.feature] : read_feature(reader);
+        column_is_plain(&column) ? schema->features[column.feature] : read_feature(reader);
     return column;
 }
 

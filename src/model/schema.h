@@ -87,6 +87,12 @@ typedef struct Schema {
     int parent_count;
 } Schema;
 
+/* Whether the column is learnt as it stands, so that its feature is its bounds. */
+static inline bool column_is_plain(const Column *column)
+{
+    return column->treatment == TREATMENT_NUMBER || column->treatment == TREATMENT_CATEGORY;
+}
+
 /* Whether the column's values, and not just its NULLs, are meant to resemble the source's. */
 static inline bool column_is_modelled(const Column *column)
 {

@@ -1,6 +1,7 @@
 """Helpers for tests of how columns are treated."""
 
 import json
+import os
 
 import psycopg
 import pytest
@@ -11,8 +12,9 @@ EPSILON = 50
 
 
 def fit(db, source="t", model="m", epsilon=EPSILON, method="mst", **options):
-    """Trains with the quickest method, since columns are treated alike under all of them."""
+    """Trains with the quickest method, unless the environment names another in METHOD."""
     db.execute("SELECT dpsynth_set_budget(%s, 'Infinity', 1)", [source])
+    method = os.environ.get("METHOD", method)
     db.execute(
         "SELECT dpsynth_train(%s, %s, %s, method => %s, options => %s)",
         [model, source, epsilon, method, json.dumps(options)],

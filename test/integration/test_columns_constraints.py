@@ -92,7 +92,8 @@ def test_column_options(db):
     synthesize(
         db,
         "age float8, day date, state text, rate numeric, plan text, note text, memo text NOT NULL",
-        """CASE WHEN i % 9 = 0 THEN 'Infinity' ELSE (i % 100)::float8 END, date '2020-01-01' + i % 90,
+        """CASE WHEN i % 9 = 0 THEN 'Infinity' ELSE (i % 100)::float8 END,
+           date '2020-01-01' + i % 90,
            (ARRAY['CA', 'NY', 'TX'])[1 + i % 3], CASE WHEN i % 4 = 0 THEN 1.50 ELSE 2.00 END,
            'plan ' || i % 200, 'secret', 'secret'""",
         columns=columns,
@@ -111,7 +112,8 @@ def test_generated_columns_are_recomputed_and_never_overflow(db):
         db,
         """a int NOT NULL, b int NOT NULL, total smallint GENERATED ALWAYS AS (a * b) STORED,
            label varchar(4) GENERATED ALWAYS AS (a::text || 'x') STORED CHECK (label <> '7x')""",
-        "CASE i % 2 WHEN 0 THEN 900 ELSE 8 + i % 20 END, CASE i % 2 WHEN 0 THEN i % 30 ELSE 999 END",
+        "CASE i % 2 WHEN 0 THEN 900 ELSE 8 + i % 20 END,"
+        " CASE i % 2 WHEN 0 THEN i % 30 ELSE 999 END",
     )
     assert share(db, "total = a * b AND label = a || 'x'", "m") == 1
 
@@ -185,7 +187,8 @@ def test_rows_do_not_depend_on_the_columns_asked_for(db):
 
 def test_an_impossible_check_is_named(db):
     db.execute(
-        "CREATE TABLE t (a int NOT NULL, b int NOT NULL, CONSTRAINT never CHECK (a % 2 + b % 2 = 5))"
+        "CREATE TABLE t (a int NOT NULL, b int NOT NULL,"
+        " CONSTRAINT never CHECK (a % 2 = b % 2 + 5))"
     )
     fit(db)
     with pytest.raises(psycopg.errors.CheckViolation, match='"never"'):

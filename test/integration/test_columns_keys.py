@@ -12,10 +12,12 @@ def db(scratch):
 
 
 KEYED = [
-    "a serial PRIMARY KEY, b uuid UNIQUE, d varchar(4) NOT NULL UNIQUE, e numeric(5,2) NOT NULL UNIQUE",
+    "a serial PRIMARY KEY, b uuid UNIQUE",
+    "a varchar(4) PRIMARY KEY, b numeric(5,2) NOT NULL UNIQUE",
     "a bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY CHECK (a > 1e17), x real NOT NULL UNIQUE",
-    "a date PRIMARY KEY, b timestamptz NOT NULL UNIQUE, x float8 NOT NULL UNIQUE CHECK (x BETWEEN 0 AND 1)",
-    "a inet PRIMARY KEY, b bytea NOT NULL UNIQUE, d jsonb NOT NULL UNIQUE, e macaddr NOT NULL UNIQUE",
+    "a date PRIMARY KEY, b timestamptz NOT NULL UNIQUE",
+    "x float8 PRIMARY KEY CHECK (x BETWEEN 0 AND 1), e macaddr NOT NULL UNIQUE",
+    "a inet PRIMARY KEY, b bytea NOT NULL UNIQUE, d jsonb NOT NULL UNIQUE",
     "a int PRIMARY KEY CHECK (a % 10 = 7), b int NOT NULL UNIQUE CHECK (b < 0)",
     "a int PRIMARY KEY, b int NOT NULL UNIQUE CHECK (a <> b)",
     "a char(2), b bool, d smallint CHECK (d BETWEEN 1 AND 12), PRIMARY KEY (a, b, d)",
@@ -87,7 +89,8 @@ def test_foreign_keys_join_their_parents(db, shop):
     synthesize(
         db,
         """person bigint REFERENCES people, land text NOT NULL REFERENCES lands,
-           aisle uuid NOT NULL, level int NOT NULL, FOREIGN KEY (aisle, level) REFERENCES shelves""",
+           aisle uuid NOT NULL, level int NOT NULL,
+           FOREIGN KEY (aisle, level) REFERENCES shelves""",
         "CASE WHEN i % 5 > 0 THEN 5000001 END, CASE WHEN i % 4 > 0 THEN 'fr' ELSE 'jp' END,"
         " md5('1')::uuid, 1",
         columns={
@@ -154,7 +157,8 @@ def test_a_unit_is_never_learnt_and_counts_once(db):
     synthesize(
         db,
         "person text, hobby text",
-        "CASE WHEN i <= 3000 THEN 'busy' ELSE 'p' || i END, CASE WHEN i <= 3000 THEN 'secret' ELSE 'common' END",
+        "CASE WHEN i <= 3000 THEN 'busy' ELSE 'p' || i END,"
+        " CASE WHEN i <= 3000 THEN 'secret' ELSE 'common' END",
         unit="person",
         max_rows_per_unit=3,
         epsilon=5,

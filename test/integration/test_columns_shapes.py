@@ -19,12 +19,14 @@ def test_mostly_zero_and_never_negative(db, kind):
     assert share(db, "a::numeric < 0") == 0
 
 
+@pytest.mark.parametrize("method", ["mst", "dpctgan"])
 @pytest.mark.parametrize("check", ["", "CHECK ((ended IS NULL) = active)"])
-def test_a_date_that_is_null_exactly_when_a_flag_is_set(db, check):
+def test_a_date_that_is_null_exactly_when_a_flag_is_set(db, check, method):
     synthesize(
         db,
         f"active bool NOT NULL, ended date {check}",
         "i % 4 = 0, CASE WHEN i % 4 > 0 THEN date '2020-01-01' + i % 300 END",
+        method=method,
     )
     assert share(db, "(ended IS NULL) = active") > 0.95
     assert share(db, "active") == pytest.approx(0.25, abs=0.05)
@@ -64,7 +66,8 @@ def test_common_infinities_and_nans_are_kept(db):
     synthesize(
         db,
         "x float8, n numeric(4,1), d date",
-        """CASE WHEN i % 4 = 0 THEN 'NaN' ELSE random() END, CASE WHEN i % 4 = 0 THEN 'NaN' ELSE 1.5 END,
+        """CASE WHEN i % 4 = 0 THEN 'NaN' ELSE random() END,
+           CASE WHEN i % 4 = 0 THEN 'NaN' ELSE 1.5 END,
            CASE WHEN i % 4 = 0 THEN 'infinity' ELSE date '2020-01-01' + i END""",
     )
     for condition in ("x = 'NaN'", "n = 'NaN'", "d = 'infinity'"):
@@ -169,7 +172,8 @@ def test_tiny_tables_give_valid_rows(db, rows):
     synthesize(
         db,
         """id int PRIMARY KEY, email text NOT NULL CHECK (email LIKE '%_@_%.__%'),
-           age int NOT NULL CHECK (age BETWEEN 18 AND 99), price numeric(6,2) NOT NULL CHECK (price > 0),
+           age int NOT NULL CHECK (age BETWEEN 18 AND 99),
+           price numeric(6,2) NOT NULL CHECK (price > 0),
            starts date NOT NULL, ends date NOT NULL CHECK (ends > starts + 30),
            paid bool NOT NULL, paid_at timestamptz, CHECK (paid = (paid_at IS NOT NULL)),
            lots int NOT NULL CHECK (lots % 12 = 5), CHECK (price * lots > 1000)""",

@@ -137,7 +137,8 @@ def test_quoted_names_and_dropped_columns(db):
         CREATE SCHEMA "Odd Schema";
         CREATE TABLE "Odd Schema"."a ""table""" (gone int, "select" int PRIMARY KEY,
             "Ünï ""x"".y" int CHECK ("Ünï ""x"".y" < "b;--"), "b;--" int, "50%" text);
-        INSERT INTO "Odd Schema"."a ""table""" SELECT 0, i, i % 5, 9, i FROM generate_series(1, 999) i;
+        INSERT INTO "Odd Schema"."a ""table"""
+            SELECT 0, i, i % 5, 9, i FROM generate_series(1, 999) i;
         ALTER TABLE "Odd Schema"."a ""table""" DROP gone''')
     source = '"Odd Schema"."a ""table"""'
     fit(db, source)

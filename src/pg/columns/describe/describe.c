@@ -95,7 +95,7 @@ static void treat_unlearnt_columns(Draft *draft)
 {
     for (int i = 0; i < draft->schema->column_count; i++) {
         Column *column = &draft->schema->columns[i];
-        if (!is_plain(column))
+        if (!column_is_plain(column))
             continue;
         if (draft->columns[i].is_unit)
             treat(column, TREATMENT_KEY, "it names the unit of privacy");
@@ -116,7 +116,7 @@ static void treat_one_hot_column(Draft *draft, int index, int group)
     if (type->base != BOOLOID && (!is_number(&type->number) || type->number.step_microseconds))
         fail(FAULT_INVALID_ARGUMENT, "List numeric or boolean columns only.",
              "column \"%s\" in \"one_hot\" cannot hold 0 and 1", column->name);
-    if (!is_plain(column))
+    if (!column_is_plain(column))
         fail(FAULT_INVALID_ARGUMENT, "Take it out of the group.",
              "column \"%s\" cannot be in a \"one_hot\" group: %s", column->name, column->reason);
     treat(column, TREATMENT_ONE_HOT, "it is in a \"one_hot\" group");
@@ -137,7 +137,7 @@ static void choose_placeholders(Draft *draft)
 {
     for (int i = 0; i < draft->schema->column_count; i++) {
         Column *column = &draft->schema->columns[i];
-        if (column->assumed_public && !is_plain(column) && column->parent == NONE)
+        if (column->assumed_public && !column_is_plain(column) && column->parent == NONE)
             fail(FAULT_INVALID_ARGUMENT, "Remove the option \"categories\" from it.",
                  "the values of column \"%s\" cannot be public: %s", column->name, column->reason);
         if (!column->placeholder)
@@ -189,7 +189,7 @@ static void add_column_features(Draft *draft, int index)
     static char *present[] = {"present"};
     Column *column = &draft->schema->columns[index];
     const DraftColumn *facts = &draft->columns[index];
-    if (is_plain(column)) {
+    if (column_is_plain(column)) {
         column->feature = add_feature(draft->schema, column->bounds);
     } else if (column->treatment == TREATMENT_COMPUTED) {
         if (!facts->is_generated && equation_needs_feature(draft, index))

@@ -45,12 +45,6 @@ bool fresh_values_fit(Draft *draft, int column, bool must_be_unique);
 /* A foreign key to a public parent is learnt as categories, if the parent proves to be small. */
 bool may_learn_parent_keys(const Schema *schema, int column);
 
-/* Nothing has yet set the column apart from those that are learnt as they stand. */
-static inline bool is_plain(const Column *column)
-{
-    return column->treatment == TREATMENT_NUMBER || column->treatment == TREATMENT_CATEGORY;
-}
-
 static inline void treat(Column *column, Treatment treatment, const char *reason)
 {
     column->treatment = treatment;

@@ -111,8 +111,8 @@ void treat_foreign_keys(Draft *draft)
         const ColumnOptions *options = draft->columns[i].options;
         const ForeignKeyCacheInfo *key = narrowest_key(keys, draft->columns[i].attribute);
         draft->columns[i].is_foreign_key = key != NULL;
-        if (key && is_plain(column) && !column->bounds.exhaustive && !column->assumed_public &&
-            !options->skip && !draft->columns[i].is_unit)
+        if (key && column_is_plain(column) && !column->bounds.exhaustive &&
+            !column->assumed_public && !options->skip && !draft->columns[i].is_unit)
             treat(column, TREATMENT_PLACEHOLDER,
                   psprintf("it refers to %s, and no \"parent\" is given",
                            quote_identifier(get_rel_name(key->confrelid))));

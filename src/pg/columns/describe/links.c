@@ -24,7 +24,7 @@ static bool may_compute(const Draft *draft, int index, Node *equation)
     ListCell *cell;
     foreach(cell, pull_var_clause(equation, 0))
         mentions += depends_on(draft, lfirst_node(Var, cell)->varattno - 1, index);
-    return mentions == 1 && column->bounds.kind != FEATURE_PUBLIC_LABELS && is_plain(column);
+    return mentions == 1 && column->bounds.kind != FEATURE_PUBLIC_LABELS && column_is_plain(column);
 }
 
 static bool compute_as(Draft *draft, int index, char *sql, const char *name)

@@ -106,7 +106,7 @@ static bool spread_numbers(Draft *draft, int index)
 static uint64 capacity_of(Draft *draft, int index)
 {
     Column *column = &draft->schema->columns[index];
-    if (column->parent != NONE || (column_is_modelled(column) && !is_plain(column)))
+    if (column->parent != NONE || (column_is_modelled(column) && !column_is_plain(column)))
         return 0;
     if (!column->placeholder || draft->columns[index].must_differ)
         choose_placeholder(draft, index, true);
@@ -239,7 +239,7 @@ static void treat_index(Draft *draft, UniqueIndex *index, UniqueKey *key)
         Column *column = &draft->schema->columns[lfirst_int(cell)];
         if (takes_part(draft, index, lfirst_int(cell), carrier))
             key->columns[key->column_count++] = lfirst_int(cell);
-        else if (is_plain(column) && !is_descriptive(draft, lfirst_int(cell)))
+        else if (column_is_plain(column) && !is_descriptive(draft, lfirst_int(cell)))
             treat(column, TREATMENT_PLACEHOLDER, psprintf("it is part of \"%s\"", index->name));
     }
     for (int i = 0; i < key->column_count; i++) {

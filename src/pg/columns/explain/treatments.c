@@ -75,7 +75,7 @@ static double *rare_shares(const Model *model)
 static ColumnOutcome outcome_of(const Model *model, const Column *column, const double *shares)
 {
     ColumnOutcome outcome = {column->treatment, column->reason ? column->reason : "", NONE};
-    if (column->treatment != TREATMENT_CATEGORY && column->treatment != TREATMENT_NUMBER)
+    if (!column_is_plain(column))
         return outcome;
     const Domain *domain = &model->domains[column->feature];
     if (count_leaves(domain, LEAF_NUMBERS) + count_leaves(domain, LEAF_LABEL) +

@@ -1,6 +1,7 @@
 /* Columns' values from the draws. This is the hot path of sampling. */
 #include "pg/columns/make/maker.h"
 
+#include "executor/executor.h"
 #include "utils/memutils.h"
 
 /* Placeholders outside keys repeat, as the references that they mostly stand for do. */
@@ -199,5 +200,23 @@ void build_columns(RowMaker *maker, BuildOrder order)
             column->is_valid &= column->column->bounds.nullable;
         else if (unlikely(column->is_anchor) && isnan(column->number))
             column->number = number_from_datum(&column->type->number, *value);
+    }
+}
+
+void build_outputs(RowMaker *maker, Datum *values, bool *nulls)
+{
+    const Row *row = maker->row;
+    for (const Output *output = maker->outputs; output < maker->outputs + maker->output_count;
+         output++) {
+        int attribute = output->attribute;
+        if (output->direct) {
+            nulls[attribute] = !build_drawn(maker, output->direct, output->direct->column->feature,
+                                            &values[attribute]);
+        } else if (output->cast) {
+            values[attribute] = ExecEvalExpr(output->cast, row->context, &nulls[attribute]);
+        } else {
+            values[attribute] = row->values[output->column];
+            nulls[attribute] = row->nulls[output->column];
+        }
     }
 }

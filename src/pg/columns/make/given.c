@@ -269,10 +269,7 @@ static void apply_wish(RowMaker *maker, const Wish *wish)
     else if (stored->treatment != TREATMENT_COMPUTED && stored->feature != NONE)
         add_condition(maker, condition_on(maker, wish, stored->feature));
 
-    bool is_drawn = stored->treatment == TREATMENT_NUMBER ||
-                    stored->treatment == TREATMENT_CATEGORY ||
-                    stored->treatment == TREATMENT_ONE_HOT;
-    if (!is_drawn)
+    if (!column_is_plain(stored) && stored->treatment != TREATMENT_ONE_HOT)
         add_rule(maker, (Rule){RULE_WISH, stored->name, .column = column, .wish = wish});
 }
 

@@ -87,6 +87,8 @@ typedef struct BuildOrder {
 typedef struct Output {
     int attribute, column;
     ExprState *cast; /* or NULL */
+    /* Set for a column that nothing else reads: it is built straight into the result. */
+    ColumnMaker *direct;
 } Output;
 
 /* Rows take the ordinals in turn, passing over those whose keys break a check. */
@@ -142,6 +144,7 @@ uint64 ordinal_of_row(RowMaker *maker, int64 row);
 uint64 key_digit(const RowMaker *maker, const ColumnMaker *column, uint64 ordinal);
 
 void build_columns(RowMaker *maker, BuildOrder order);
+void build_outputs(RowMaker *maker, Datum *values, bool *nulls);
 /* A value of a key or reference for the row in hand; false if there is none to take. */
 bool build_identifier(RowMaker *maker, ColumnMaker *column, Datum *value);
 Datum parent_key(const RowMaker *maker, const ColumnMaker *column, int64 parent_row);

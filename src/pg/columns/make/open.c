@@ -54,6 +54,24 @@ static Bitmapset *open_outputs(RowMaker *maker, TupleDesc description, const Bit
     return columns;
 }
 
+/* Takes out of `asked` the plain columns that no rule, cast or other column reads. */
+static Bitmapset *choose_direct_outputs(RowMaker *maker, Bitmapset *asked, const Bitmapset *judged)
+{
+    Bitmapset *read = bms_copy(judged);
+    for (Output *output = maker->outputs; output < maker->outputs + maker->output_count; output++) {
+        ColumnMaker *column = &maker->columns[output->column];
+        if (output->cast || !column_is_plain(column->column))
+            read = bms_add_members(read, column->inputs);
+    }
+    for (Output *output = maker->outputs; output < maker->outputs + maker->output_count; output++) {
+        if (!bms_is_member(output->column, read)) {
+            output->direct = &maker->columns[output->column];
+            asked = bms_del_member(asked, output->column);
+        }
+    }
+    return asked;
+}
+
 static bool *features_of(const Schema *schema, const Bitmapset *columns)
 {
     bool *wanted = ALLOCATE(bool, schema->feature_count);
@@ -77,7 +95,9 @@ RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description
     foreach(rule, maker->rules)
         judged = bms_add_members(judged, ((Rule *)lfirst(rule))->columns);
     maker->judged = prepare_columns(maker, judged, &built);
-    maker->rest = prepare_columns(maker, asked, &built);
+    maker->rest =
+        prepare_columns(maker, choose_direct_outputs(maker, bms_copy(asked), judged), &built);
+    prepare_columns(maker, asked, &built);
 
     maker->seed = scramble(seed) ^ model->salt;
     maker->draws = ALLOCATE(Draw, model->schema.feature_count);
@@ -152,16 +172,5 @@ void row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls)
     build_columns(maker, maker->rest);
     if (is_repaired)
         forget_repairs(maker);
-
-    const Row *built = maker->row;
-    for (const Output *output = maker->outputs; output < maker->outputs + maker->output_count;
-         output++) {
-        if (output->cast) {
-            values[output->attribute] =
-                ExecEvalExpr(output->cast, built->context, &nulls[output->attribute]);
-        } else {
-            values[output->attribute] = built->values[output->column];
-            nulls[output->attribute] = built->nulls[output->column];
-        }
-    }
+    build_outputs(maker, values, nulls);
 }

@@ -82,8 +82,9 @@ static Bitmapset *trace_inputs(RowMaker *maker, const Bitmapset *columns, int de
 
 void add_rule(RowMaker *maker, Rule rule)
 {
-    rule.columns = rule.expression ? trace_inputs(maker, rule.expression->columns, 0)
-                                   : trace_inputs(maker, bms_make_singleton(rule.column->index), 0);
+    rule.columns = rule.column ? rule.column->inputs : NULL;
+    if (rule.expression)
+        rule.columns = trace_inputs(maker, rule.expression->columns, 0);
     Rule *copy = duplicate(&rule, 1, sizeof rule);
     maker->rules = rule.kind == RULE_WISH ? lcons(copy, maker->rules) : lappend(maker->rules, copy);
 }

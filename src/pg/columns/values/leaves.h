@@ -6,4 +6,4 @@
 #define FOR_EACH_LEAF(leaf, domain)                                                                \
     for (const DomainMode *mode_ = (domain)->modes;                                                \
          mode_ < (domain)->modes + (domain)->mode_count; mode_++)                                  \
-        for (Leaf *leaf = mode_->leaves; leaf < mode_->leaves + mode_->leaf_count; leaf++)
+        for (Leaf * (leaf) = mode_->leaves; (leaf) < mode_->leaves + mode_->leaf_count; (leaf)++)

@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/datetime.h"
+#include "utils/lsyscache.h"
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
 
@@ -118,6 +119,8 @@ NumberFormat number_format(Oid base_type, int32 typmod)
     default:
         format.type = InvalidOid;
     }
+    if (is_number(&format) && format.whole && get_typbyval(base_type))
+        format.datum_step = base_type == DATEOID ? 1 : Max(format.step_microseconds, 1);
     return format;
 }
 
@@ -282,7 +285,7 @@ static bool holds_special(const NumberFormat *format, double number)
     return is_calendar(format) && isinf(number);
 }
 
-Datum number_to_datum(const NumberFormat *format, double number)
+Datum nearest_datum(const NumberFormat *format, double number)
 {
     if (likely(isfinite(number)) || !holds_special(format, number))
         number = isnan(number) ? 0 : CLAMP(number, format->min, format->max);

@@ -13,7 +13,8 @@ typedef struct NumberFormat {
     /* Steps in a unit of 1, a day or a second, and microseconds in a step of a time. */
     double steps_per_unit;
     int64 step_microseconds;
-    int decimals; /* of a numeric that counts steps */
+    int decimals;     /* of a numeric that counts steps */
+    int64 datum_step; /* where a Datum is a plain integer, what one step adds to it; else 0 */
 } NumberFormat;
 
 NumberFormat number_format(Oid base_type, int32 typmod);
@@ -38,7 +39,16 @@ bool is_calendar(const NumberFormat *format);
 double number_from_datum(const NumberFormat *format, Datum value);
 
 /* The nearest value that the type holds. Never fails. */
-Datum number_to_datum(const NumberFormat *format, double number);
+Datum nearest_datum(const NumberFormat *format, double number);
+
+/* The same, with the commonest case inline. */
+static inline Datum number_to_datum(const NumberFormat *format, double number)
+{
+    if (format->datum_step && number >= format->min && number <= format->max &&
+        (double)(int64)number == number)
+        return (Datum)((int64)number * format->datum_step);
+    return nearest_datum(format, number);
+}
 
 /*
  * Steps of `to` in one step of `from`, if the two measure the same thing from the same zero;
