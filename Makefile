@@ -3,6 +3,7 @@ EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" dpsynth
 
 SOURCES := $(sort $(shell find src -name '*.c'))
 SQL_PARTS := $(sort $(wildcard sql/[0-9]*.sql))
+UPGRADE_FOLDER = sql
 LIBRARIES = -lcjson -lsodium -ldl -lpthread -lm
 
 # No contraction: a seed must give the same rows on CPUs with and without fused multiply-add.
@@ -22,13 +23,20 @@ EXTRA_CLEAN = .build $(OBJS:.o=.d)
 
 # PGXS would install whatever `make demo DATA=folder` names.
 DEMO_DATA := $(DATA)
-override DATA =
+override DATA = $(wildcard $(UPGRADE_FOLDER)/dpsynth--*--*.sql)
 override with_llvm = no
 
 PG_CONFIG ?= pg_config
-PGXS := $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
+ifneq ($(PGXS),)
 include $(PGXS)
+else
+# The targets that install PostgreSQL must be readable without it.
+all install installcheck:
+	$(error $(PG_CONFIG) finds no PGXS. Set PG_CONFIG, or on Debian run: make setup-build)
+endif
 include test/tests.mk
+include test/packaging/packaging.mk
 -include $(OBJS:.o=.d)
 
 $(DATA_built): $(SQL_PARTS)

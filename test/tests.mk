@@ -1,10 +1,34 @@
 # Test targets. ONLY=word narrows a target to the files whose names hold that word.
 
 VENV ?= .venv
-CLUSTER = PG_CONFIG=$(PG_CONFIG) test/tools/with_cluster.sh
+PYTHON3 ?= /usr/bin/python3
+SERVER_TESTS = test-integration test-pgtap test-regress
+TESTS = $(SERVER_TESTS) test-unit test-sanitized
+CLUSTER = MAKEFLAGS= PG_CONFIG=$(PG_CONFIG) test/tools/with_cluster.sh
+ALL_CORES = --no-print-directory --output-sync=target $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 CORE_SOURCES := $(filter-out src/pg/%,$(SOURCES)) $(wildcard test/support/*.c)
 UNIT_TESTS := $(basename $(notdir $(wildcard test/unit/*$(ONLY)*.c)))
 SANITIZERS = -O1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+
+# These two start make again, since PGXS may be among what they install.
+demo: setup-build
+	@$(MAKE) --silent $(ALL_CORES) all
+	@$(CLUSTER) test/demo/demo.sh
+
+test: setup-test
+	$(MAKE) $(ALL_CORES) $(TESTS)
+
+demo: export DEMO_DATA := $(DEMO_DATA)
+
+setup-build:
+	@PG_CONFIG=$(PG_CONFIG) test/tools/install_packages.sh build
+
+setup-test:
+	@PG_CONFIG=$(PG_CONFIG) test/tools/install_packages.sh build test
+
+.venv/bin/pytest: test/requirements.txt
+	$(PYTHON3) -m venv --clear .venv
+	.venv/bin/pip install --quiet --no-compile --requirement $< || { $(RM) $@; exit 1; }
 
 # Builds the server-free code and its unit tests into .build/$(1), with the extra flags $(2).
 define core_build
@@ -24,22 +48,23 @@ $(eval $(call core_build,sanitized,$(SANITIZERS)))
 -include $(shell find .build -name '*.d' 2>/dev/null)
 
 test-regress: all
-	$(CLUSTER) $(MAKE) installcheck
+	$(CLUSTER) make --silent installcheck
 
 test-pgtap: all
 	$(CLUSTER) pg_prove --failures $(wildcard test/pgtap/*$(ONLY)*.sql)
 
-test-integration: all
+test-integration: all $(VENV)/bin/pytest
 	$(CLUSTER) $(VENV)/bin/pytest -q $(wildcard test/integration/test_*$(ONLY)*.py)
 
-faults: all
+faults: all $(VENV)/bin/pytest
 	FAULTS=120 $(CLUSTER) $(VENV)/bin/pytest -qs test/integration/test_faults.py
-.PHONY: faults
 
-test: test-unit test-sanitized test-regress test-pgtap test-integration
+test-server: $(SERVER_TESTS)
 
-.PHONY: test test-regress test-pgtap test-integration
+.PHONY: demo test setup-build setup-test test-server $(SERVER_TESTS) faults
+
+include test/tools/lint.mk
+include test/portability/portability.mk
+include test/audit/audit.mk
 include test/bench/bench.mk
 include test/fuzz/fuzz.mk
-
-include test/audit/audit.mk

@@ -151,7 +151,9 @@ def test_retraining_reads_the_rows_that_the_training_did(db, connect):
 
 
 @pytest.fixture
-def cron_cluster(new_cluster):
+def cron_cluster(new_cluster, scratch):
+    if not value(scratch, "SELECT count(*) FROM pg_available_extensions WHERE name = 'pg_cron'"):
+        pytest.skip("this PostgreSQL has no pg_cron")
     settings = {"shared_preload_libraries": "pg_cron", "cron.use_background_workers": "on"}
     cluster = new_cluster(settings | {"max_worker_processes": 16})
     cluster.connect().execute("CREATE EXTENSION dpsynth")

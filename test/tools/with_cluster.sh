@@ -43,6 +43,18 @@ export PGHOST=$root/cluster PGUSER=postgres PGDATABASE=postgres DPSYNTH_BINDIR=$
 as_server "$bindir/initdb" -D "$PGHOST/data" -U postgres -A trust -E UTF8 --locale=C -N >/dev/null
 as_server "$bindir/pg_ctl" -D "$PGHOST/data" -l "$PGHOST/log" -w start \
     -o "-k $PGHOST -c listen_addresses= -c fsync=off" >/dev/null
+
+# Some builds, such as conda's, look in their own prefix wherever they are copied to.
+for folder in pkglibdir sharedir; do
+    staged=$root/tree$("$pg_config" "--$folder")
+    served=$("$bindir/psql" -AtX -c "SELECT setting FROM pg_config WHERE name = upper('$folder')")
+    find "$staged" -type f -name 'dpsynth*' -printf '%P\n' | while read -r file; do
+        cmp -s "$staged/$file" "$served/$file" && continue
+        echo "This PostgreSQL reads $served/$file, which is not from this build." >&2
+        echo "Run first: make install PG_CONFIG=$pg_config" >&2
+        exit 1
+    done
+done
 "$bindir/psql" -qX -c 'CREATE EXTENSION dpsynth'
 
 PATH=$bindir:$PATH PG_CONFIG=$pg_config "$@" || {

@@ -1,0 +1,29 @@
+# Linters and type checks. `make format` mends what the formatters can.
+
+C_FILES := $(sort $(shell find src test -name '*.[ch]'))
+SHELL_FILES := $(wildcard .ci/run) $(sort $(shell find test -name '*.sh'))
+PYTHON_TOOLS = $(wildcard test/audit/*.py test/bench/*.py)
+TIDIED = $(patsubst %.c,.build/tidy/%.passed,$(filter %.c,$(C_FILES)))
+TIDY_OPTIONS = -std=gnu11 -D_GNU_SOURCE -Isrc -Itest -isystem $(includedir_server)
+
+lint: lint-text lint-types $(TIDIED)
+
+lint-text: $(VENV)/bin/pytest
+	clang-format --dry-run --Werror $(C_FILES)
+	shellcheck $(SHELL_FILES)
+	$(VENV)/bin/ruff check --quiet test
+	$(VENV)/bin/ruff format --quiet --diff test
+
+lint-types: $(VENV)/bin/pytest
+	$(VENV)/bin/mypy $(PYTHON_TOOLS)
+
+.build/tidy/%.passed: %.c .clang-tidy $(filter %.h,$(C_FILES))
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(TIDY_OPTIONS) -fno-caret-diagnostics
+	@touch $@
+
+format: $(VENV)/bin/pytest
+	clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff format test
+
+.PHONY: lint lint-text lint-types format
