@@ -1,6 +1,7 @@
 /* DP-CTGAN: the generator learns from a critic trained by DP-SGD, and from noisy marginals. */
 #include <math.h>
 
+#include "methods/gan/guided.h"
 #include "methods/gan/trainer.h"
 
 #define CRITIC_SHARE 0.1
@@ -21,4 +22,9 @@ static BudgetPlan plan(const Settings *settings, double rows, int feature_count)
     };
 }
 
-const Method DPCTGAN = {.name = "dpctgan", .is_private = true, .plan = plan, .fit = train_gan};
+static void fit(const Training *training, Model *model)
+{
+    train_gan(&(Recipe){LOGISTIC_LOSS, ON_MODES, BY_NOISY_GRADIENTS}, training, model);
+}
+
+const Method DPCTGAN = {.name = "dpctgan", .is_private = true, .plan = plan, .fit = fit};

@@ -11,14 +11,10 @@
 #define FIT_START 0.15
 #define FIT_END 0.85
 
-extern const Method DPCTGAN, AIM, MST, SMOTE;
+extern const Method DPCTGAN, AIM, MST, PATECTGAN, CTGAN, GAN, CGAN, WGAN, ADSGAN, SMOTE;
 
 const Method *const METHODS[] = {
-    &DPCTGAN,
-    &AIM,
-    &MST,
-    &SMOTE,
-    NULL,
+    &DPCTGAN, &AIM, &MST, &PATECTGAN, &CTGAN, &GAN, &CGAN, &WGAN, &ADSGAN, &SMOTE, NULL,
 };
 
 const Method *find_method(const char *name)

@@ -10,7 +10,14 @@
 
 static int input_width(const Critic *critic, int layer)
 {
-    return layer == 0 ? layout_width(critic->layout) : critic->widths[layer - 1];
+    if (layer > 0)
+        return critic->widths[layer - 1];
+    return critic->dense_width ?: layout_width(critic->layout);
+}
+
+static bool is_gather(const Critic *critic, int layer)
+{
+    return layer == 0 && critic->dense_width == 0;
 }
 
 CriticLayer critic_layer(const Critic *critic, float *flat, int layer)
@@ -31,8 +38,9 @@ void critic_initialise(Critic *critic, Random *random)
     critic->parameters = ALLOCATE(float, critic->parameter_count);
     for (int layer = 0; layer < critic->layer_count; layer++) {
         Matrix weights = critic_layer(critic, critic->parameters, layer).weights;
-        double deviation = layer == 0 ? FIRST_LAYER_SCALE / sqrt(critic->layout.feature_count)
-                                      : 1 / sqrt(weights.rows);
+        double deviation = is_gather(critic, layer)
+                               ? FIRST_LAYER_SCALE / sqrt(critic->layout.feature_count)
+                               : 1 / sqrt(weights.rows);
         for (int i = 0; i < weights.rows * weights.columns; i++)
             weights.values[i] = (float)(deviation * random_normal(random));
     }
@@ -41,6 +49,7 @@ void critic_initialise(Critic *critic, Random *random)
 CriticPass critic_pass_new(const Critic *critic)
 {
     CriticPass pass = {.modes = allocate(MAX_PASS_ROWS, critic->layout.feature_count),
+                       .inputs = matrix_new(MAX_PASS_ROWS, critic->dense_width),
                        .scratch = ALLOCATE(float, critic->widths[0])};
     for (int layer = 0; layer < critic->layer_count; layer++) {
         pass.outputs[layer] = matrix_new(MAX_PASS_ROWS, critic->widths[layer]);
@@ -53,6 +62,11 @@ CriticPass critic_pass_new(const Critic *critic)
 static Matrix used_rows(const CriticPass *pass, Matrix matrix)
 {
     return matrix_rows(matrix, 0, pass->row_count);
+}
+
+static Matrix layer_inputs(const CriticPass *pass, int layer)
+{
+    return used_rows(pass, layer > 0 ? pass->outputs[layer - 1] : pass->inputs);
 }
 
 VECTORISED static void gather_forward(const Critic *critic, const CriticPass *pass)
@@ -101,12 +115,16 @@ VECTORISED static void leak(Matrix outputs, float *values)
 
 void critic_evaluate(const Critic *critic, CriticPass *pass)
 {
-    gather_forward(critic, pass);
-    for (int layer = 1; layer < critic->layer_count; layer++) {
+    for (int layer = 0; layer < critic->layer_count; layer++) {
+        if (is_gather(critic, layer)) {
+            gather_forward(critic, pass);
+            continue;
+        }
         CriticLayer own = critic_layer(critic, critic->parameters, layer);
-        Matrix inputs = used_rows(pass, pass->outputs[layer - 1]);
+        Matrix inputs = layer_inputs(pass, layer);
         Matrix outputs = used_rows(pass, pass->outputs[layer]);
-        leak(inputs, inputs.values);
+        if (layer > 0)
+            leak(inputs, inputs.values);
         for (int row = 0; row < outputs.rows; row++)
             memcpy(matrix_row(outputs, row), own.biases, outputs.columns * sizeof(float));
         multiply(outputs, 1, inputs, own.weights, 1);
@@ -162,16 +180,16 @@ void critic_add_gradient(const Critic *critic, const CriticPass *pass, float *gr
     for (int layer = 0; layer < critic->layer_count; layer++) {
         CriticLayer sums = critic_layer(critic, gradient, layer);
         Matrix slopes = used_rows(pass, pass->slopes[layer]);
-        float *totals =
-            layer > 0 ? sums.biases : memset(pass->scratch, 0, slopes.columns * sizeof(float));
+        float *totals = is_gather(critic, layer)
+                            ? memset(pass->scratch, 0, slopes.columns * sizeof(float))
+                            : sums.biases;
         for (int row = 0; row < slopes.rows; row++)
             add_scaled(totals, 1, matrix_row(slopes, row), slopes.columns);
-        if (layer > 0) {
-            multiply(sums.weights, 1, transposed(used_rows(pass, pass->outputs[layer - 1])), slopes,
-                     1);
-        } else {
+        if (is_gather(critic, layer)) {
             add_scaled(sums.biases, 1, totals, slopes.columns);
             gather_backward(critic, pass, totals, sums.weights);
+        } else {
+            multiply(sums.weights, 1, transposed(layer_inputs(pass, layer)), slopes, 1);
         }
     }
 }
@@ -180,4 +198,35 @@ void critic_add_input_gradients(const Critic *critic, const CriticPass *pass, Ma
 {
     multiply(gradients, 1, critic_layer(critic, critic->parameters, 0).weights,
              transposed(used_rows(pass, pass->slopes[0])), 1);
+}
+
+void critic_differentiate_inputs(const Critic *critic, CriticPass *pass)
+{
+    multiply(layer_inputs(pass, 0), 1, used_rows(pass, pass->slopes[0]),
+             transposed(critic_layer(critic, critic->parameters, 0).weights), 0);
+}
+
+/*
+ * The critic is linear around each row. So the penalty changes as the score's derivative along a
+ * fixed tangent does, and each layer's gradient is the outer product of tangent and slopes.
+ */
+double critic_add_penalty(const Critic *critic, CriticPass *pass, float weight, float *gradient)
+{
+    critic_differentiate_inputs(critic, pass);
+    Matrix tangents = layer_inputs(pass, 0);
+    double penalty = 0;
+    for (int row = 0; row < tangents.rows; row++) {
+        float steepness = sqrtf(row_square(tangents, row) + 1e-12F);
+        penalty += weight * (steepness - 1) * (steepness - 1);
+        scale_vector(matrix_row(tangents, row), 2 * weight * (steepness - 1) / steepness,
+                     tangents.columns);
+    }
+    for (int layer = 0; layer < critic->layer_count; layer++) {
+        Matrix slopes = used_rows(pass, pass->slopes[layer]);
+        multiply(critic_layer(critic, gradient, layer).weights, 1, transposed(tangents), slopes, 1);
+        multiply(slopes, 1, tangents, critic_layer(critic, critic->parameters, layer).weights, 0);
+        leak(used_rows(pass, pass->outputs[layer]), slopes.values);
+        tangents = slopes;
+    }
+    return penalty;
 }

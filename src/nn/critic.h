@@ -1,6 +1,6 @@
 /*
- * The critic: a leaky-ReLU MLP that scores one centred one-hot row. Nothing in it couples rows.
- * Rows arrive as one mode per feature, so the first layer is a gather.
+ * The critic: a leaky-ReLU MLP that scores one row. Nothing in it couples rows. A row is either
+ * centred one-hot, given as one mode per feature so that the first layer is a gather, or dense.
  */
 #pragma once
 
@@ -16,6 +16,7 @@ typedef struct Critic {
     const float *centre; /* [mode], subtracted from each one-hot row */
     int layer_count;
     int widths[MAX_CRITIC_LAYERS + 1];
+    int dense_width; /* if positive, rows are dense, and there is no layout or centre */
 
     /* Set by critic_initialise, which also appends the score as a last layer of width 1. */
     int parameter_count;
@@ -31,6 +32,7 @@ typedef struct CriticLayer {
 typedef struct CriticPass {
     int row_count;  /* at most MAX_PASS_ROWS */
     uint8_t *modes; /* [row][feature] */
+    Matrix inputs;  /* [row][input] instead, if rows are dense */
     /* [row][unit] of each layer: its outputs, and the score's gradient by its sums. */
     Matrix outputs[MAX_CRITIC_LAYERS + 1], slopes[MAX_CRITIC_LAYERS + 1];
     float *scores;
@@ -44,7 +46,7 @@ CriticPass critic_pass_new(const Critic *critic);
 /* Sets the outputs, scores and slopes. */
 void critic_evaluate(const Critic *critic, CriticPass *pass);
 
-/* The L2 norm of each score's gradient by all parameters, without building those gradients. */
+/* The L2 norm of each score's gradient by all parameters, without building it. One-hot only. */
 void critic_gradient_norms(const Critic *critic, const CriticPass *pass, float *norms);
 
 /* Multiplies each row's slopes by the derivative of the loss by its score. */
@@ -55,3 +57,12 @@ void critic_add_gradient(const Critic *critic, const CriticPass *pass, float *gr
 
 /* Adds each row's gradient by its one-hot input to a column of `gradients`, [mode][row]. */
 void critic_add_input_gradients(const Critic *critic, const CriticPass *pass, Matrix gradients);
+
+/* Replaces each dense row by the gradient by that row. */
+void critic_differentiate_inputs(const Critic *critic, CriticPass *pass);
+
+/*
+ * The gradient penalty (Gulrajani et al., 2017) of evaluated dense rows: `weight` times the sum of
+ * (the score's steepness - 1)^2. Returns it, adds its gradient to `gradient`, and spoils the pass.
+ */
+double critic_add_penalty(const Critic *critic, CriticPass *pass, float weight, float *gradient);

@@ -23,6 +23,12 @@ VECTORISED void set_product(float *restrict product, const float *restrict a,
         product[i] = a[i] * b[i];
 }
 
+VECTORISED void scale_vector(float *values, float scale, int length)
+{
+    for (int i = 0; i < length; i++)
+        values[i] *= scale;
+}
+
 VECTORISED float dot(const float *a, const float *b, int length)
 {
     float sum = 0;

@@ -18,6 +18,7 @@ OPEN_HEADERS = {
         "moments",
         "normal",
         "sgd",
+        "votes",
     ]
 }
 TEXTS = {str(path.relative_to(SOURCE)): path.read_text() for path in SOURCE.rglob("*.[ch]")}

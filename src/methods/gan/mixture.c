@@ -13,6 +13,9 @@
 #define VARIANCE_DECAY 0.995F
 /* How far the two halves of a split point move apart, in units of the noise. */
 #define SPLIT_DISTANCE 0.2
+/* Limits on memory and on the stored model, which only very wide tables reach. */
+#define MAX_ROW_WEIGHTS (1 << 22)
+#define MAX_PROBABILITIES (1 << 24)
 
 Matrix per_point_matrix(const Mixture *mixture, int rows)
 {
@@ -63,51 +66,86 @@ static void assign_conditions(Mixture *mixture, double rows)
         mixture->log_weights[point] = (float)log(mixture->weights[point] / total_weight);
 }
 
-static void shape_generator(Mixture *mixture, LayerWidths layers, Random *random)
+LayerWidths affordable_layers(LayerWidths layers, LayerWidths defaults, int row_width)
+{
+    if (layers.count == 0)
+        layers = defaults;
+    for (int layer = 0; layer < layers.count; layer++)
+        layers.widths[layer] =
+            LESSER(layers.widths[layer], GREATER(1, MAX_ROW_WEIGHTS / row_width / layers.count));
+    return layers;
+}
+
+static void shape_generator(Mixture *mixture, LayerWidths layers, GeneratorShape shape,
+                            Random *random)
 {
     Generator *generator = &mixture->generator;
-    if (layers.count == 0)
-        layers = (LayerWidths){2, {LAYER_WIDTH, LAYER_WIDTH}};
+    int modes = layout_width(generator->layout);
+    layers =
+        affordable_layers(layers, (LayerWidths){2, {shape.layer_width, shape.layer_width}}, modes);
     generator->noise_width = NOISE_WIDTH;
-    generator->condition_count = layout_width(generator->layout);
-    generator->conditions_per_point = 1;
-    generator->condition_boost = CONDITION_BOOST;
+    generator->condition_count = shape.condition_count ?: modes;
+    generator->conditions_per_point = shape.conditions_per_point;
+    generator->condition_boost = shape.imposes_mode ? CONDITION_BOOST : 0;
     generator->layer_count = layers.count;
     memcpy(generator->widths, layers.widths, sizeof generator->widths);
     generator_initialise(generator, mixture->shares, random);
 }
 
-Mixture *mixture_new(const Training *training, int point_count, Random *random)
+static void make_room(Mixture *mixture, int point_count)
 {
-    Mixture *mixture = ALLOCATE(Mixture, 1);
-    mixture->domains = training->domains;
-    mixture->slice_count = 1;
-    mixture->point_count = SLICE_POINTS;
-    mixture->slice_capacity = (point_count + SLICE_POINTS - 1) / SLICE_POINTS;
-    lay_out_modes(mixture, training->feature_count);
-    shape_generator(mixture, training->settings->generator_layers, random);
-
     const Generator *generator = &mixture->generator;
+    int modes = layout_width(generator->layout);
+    point_count = LESSER(point_count, MAX_PROBABILITIES / modes);
+    mixture->slice_capacity = (point_count + SLICE_POINTS - 1) / SLICE_POINTS;
     int capacity = mixture->slice_capacity * SLICE_POINTS;
     mixture->weights = ALLOCATE(float, capacity);
     mixture->log_weights = ALLOCATE(float, capacity);
     mixture->weight_gradients = ALLOCATE(float, capacity);
     mixture->pass = (GeneratorPass){
         .noise = per_point_matrix(mixture, generator->noise_width),
-        .conditions = ALLOCATE(int, capacity),
+        .conditions = allocate(capacity, generator->conditions_per_point * sizeof(int)),
         .units = per_point_matrix(mixture, generator->unit_count),
         .unit_gradients = per_point_matrix(mixture, generator->unit_count),
-        .probabilities = per_point_matrix(mixture, layout_width(generator->layout)),
-        .mode_gradients = per_point_matrix(mixture, layout_width(generator->layout)),
+        .probabilities = per_point_matrix(mixture, modes),
+        .mode_gradients = per_point_matrix(mixture, modes),
     };
-    assign_conditions(mixture, training->rows);
-    for (int input = 0; input < generator->noise_width; input++)
-        for (int point = 0; point < mixture->point_count; point++)
-            matrix_row(mixture->pass.noise, input)[point] = (float)random_normal(random);
-    mixture->slice_gradients = matrix_new(mixture->slice_capacity, generator->parameter_count);
-    mixture->generator_adam = adam_new(generator->parameter_count, MOMENTUM_DECAY, VARIANCE_DECAY);
+}
+
+Mixture *mixture_open(const Training *training, GeneratorShape shape, int point_count,
+                      Random *random)
+{
+    Mixture *mixture = ALLOCATE(Mixture, 1);
+    mixture->domains = training->domains;
+    mixture->slice_count = 1;
+    mixture->point_count = SLICE_POINTS;
+    lay_out_modes(mixture, training->feature_count);
+    shape_generator(mixture, training->settings->generator_layers, shape, random);
+    make_room(mixture, point_count);
+    int parameter_count = mixture->generator.parameter_count;
+    mixture->slice_gradients = matrix_new(mixture->slice_capacity, parameter_count);
+    mixture->generator_adam = adam_new(parameter_count, shape.momentum_decay, VARIANCE_DECAY);
     mixture->weight_adam = adam_new(mixture->point_count, MOMENTUM_DECAY, VARIANCE_DECAY);
     return mixture;
+}
+
+Mixture *mixture_new(const Training *training, int point_count, Random *random)
+{
+    GeneratorShape shape = {LAYER_WIDTH, MOMENTUM_DECAY, .conditions_per_point = 1,
+                            .imposes_mode = true};
+    Mixture *mixture = mixture_open(training, shape, point_count, random);
+    assign_conditions(mixture, training->rows);
+    for (int input = 0; input < mixture->generator.noise_width; input++)
+        for (int point = 0; point < mixture->point_count; point++)
+            matrix_row(mixture->pass.noise, input)[point] = (float)random_normal(random);
+    return mixture;
+}
+
+void mixture_enlarge(Mixture *mixture, int point_count)
+{
+    make_room(mixture, point_count);
+    mixture->slice_count = mixture->slice_capacity;
+    mixture->point_count = mixture->slice_count * SLICE_POINTS;
 }
 
 void mixture_split(Mixture *mixture, Random *random)

@@ -1,5 +1,5 @@
 /*
- * The generator on a fixed set of weighted latent points. That is a mixture of product
+ * The generator on a set of weighted latent points. That is a mixture of product
  * distributions, whose marginals have a closed form and which is stored as it stands.
  *
  * Work is cut into slices of points, which fit the cache and go to different threads. Results do
@@ -37,8 +37,29 @@ typedef struct LossTerm {
     void (*backward)(void *state, const Mixture *mixture, int slice, int thread);
 } LossTerm;
 
-/* Starts with one slice in use, and room for `point_count` points, rounded up to whole slices. */
+typedef struct GeneratorShape {
+    int layer_width; /* unless the settings give the layers */
+    float momentum_decay;
+    int condition_count; /* 0 if conditions are modes */
+    int conditions_per_point;
+    bool imposes_mode; /* whether a point's rows take the mode that is its condition */
+} GeneratorShape;
+
+/* The layers asked for, or else the defaults, narrowed if rows are too wide for them. */
+LayerWidths affordable_layers(LayerWidths layers, LayerWidths defaults, int row_width);
+
+/*
+ * Starts with one slice in use, and room for `point_count` points, rounded up to whole slices. The
+ * caller sets their noise, conditions and log_weights.
+ */
+Mixture *mixture_open(const Training *training, GeneratorShape shape, int point_count,
+                      Random *random);
+
+/* The same with the first slice's points set, each conditioned on a mode. */
 Mixture *mixture_new(const Training *training, int point_count, Random *random);
+
+/* Ends training: replaces the points by this many blank ones. */
+void mixture_enlarge(Mixture *mixture, int point_count);
 
 /* Doubles the points in use, as far as there is room, by splitting each into two near copies. */
 void mixture_split(Mixture *mixture, Random *random);

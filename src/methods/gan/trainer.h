@@ -1,8 +1,7 @@
 /* The one training loop behind the GAN methods. */
 #pragma once
 
+#include "methods/gan/recipe.h"
 #include "methods/method.h"
 
-#define DEFAULT_EPOCHS 30
-
-void train_gan(const Training *training, Model *model);
+void train_gan(const Recipe *recipe, const Training *training, Model *model);
