@@ -84,7 +84,7 @@ def test_evaluate_records_what_it_returns_until_the_next_training(db, model):
     query = "SELECT metric, column_name, other_column, value, reason FROM dpsynth.metrics"
     assert db.execute(query).fetchall() == rows
     assert ("roc_auc_forest_synthetic", "churned") in recorded(db)
-    train(db, "t", 1, model="m", replace=True, target="region")
+    train(db, "t", 5, model="m", replace=True, target="region")
     assert ("roc_auc_forest_synthetic", "churned") not in recorded(db)
     evaluate(db)
     assert ("roc_auc_forest_synthetic", "region") in recorded(db)

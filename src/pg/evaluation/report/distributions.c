@@ -224,8 +224,7 @@ static void put_footnote(const Report *report, const Profile *profile)
     else if (report->has_real)
         put(report->page, "TVD %s &middot; ", as_decimal(figure(report, "tvd", name)));
     if (report->has_real)
-        put(report->page, "Jensen&ndash;Shannon %s &middot; ",
-            as_decimal(figure(report, "jensen_shannon", name)));
+        put(report->page, "JS %s &middot; ", as_decimal(figure(report, "jensen_shannon", name)));
     if (nulls[REAL] + nulls[SYNTHETIC] == 0)
         put(report->page, "no NULLs");
     else if (report->has_real)
@@ -266,7 +265,10 @@ void put_distributions(const Report *report)
         report->has_real
             ? "Where the bars match and the curves overlap, the synthetic column can stand in for "
               "the real one. "
-              "The end bars include the far tails, and the figures beside bars are the real shares."
+              "The end bars include the far tails, and the figures beside bars are the real "
+              "shares. "
+              "Below each are its distances: Kolmogorov&ndash;Smirnov (KS) or total variation "
+              "(TVD), and Jensen&ndash;Shannon (JS)."
               "<br><span class=\"key real\" style=\"margin-left:0\"></span>Real<span class=\"key "
               "synthetic\"></span>Synthetic"
             : "The distribution of each modelled column in the synthetic rows.");

@@ -11,18 +11,19 @@ typedef struct RiskMeasure {
 static const RiskMeasure RISK_MEASURES[] = {
     {"identifiability", "Identifiability",
      "The share of real rows that are closer to a synthetic row than to any other real row. A copy "
-     "of the table scores 100%. Above the baseline is a warning.",
+     "of the table scores 100%. Well above the baseline is a warning.",
      "other real rows", true},
     {"exact_match_rate", "Exact matches",
      "The share of synthetic rows that equal a real row in every modelled column. Common "
-     "combinations match by chance. Above the baseline is a warning.",
+     "combinations match by chance. Well above the baseline is a warning.",
      "other real rows", true},
     {"dcr", "Distance to the closest record",
-     "How far the median synthetic row is from its nearest real row. Below the baseline is a "
+     "How far the median synthetic row is from its nearest real row. Well below the baseline is a "
      "warning.",
      "other real rows", false},
     {"dcr_p05", "Distance of the closest 5%",
-     "The same distance for the synthetic rows that come nearest. Below the baseline is a warning.",
+     "The same distance for the synthetic rows that come nearest. Well below the baseline is a "
+     "warning.",
      "other real rows", false},
     {"cap", "Correct attribution",
      "The chance that someone who knows a person&rsquo;s key columns guesses this column by "
@@ -68,9 +69,8 @@ void put_risk(const Report *report)
 {
     open_section(report->page, "risk", "Disclosure risk",
                  "A figure means little alone, since real people resemble one another too. Each is "
-                 "shown beside what "
-                 "other real rows score in the place of the synthetic ones. These checks can show "
-                 "copying, but only the guarantee rules it out.");
+                 "shown beside what other real rows score in the place of the synthetic ones. "
+                 "These checks can show copying, but only the guarantee rules it out.");
     put(report->page, "<div class=\"grid halves\">");
     for (size_t i = 0; i < lengthof(RISK_MEASURES); i++)
         put_measure(report, &RISK_MEASURES[i]);
@@ -78,15 +78,13 @@ void put_risk(const Report *report)
     if (figure(report, "risk_rows", NULL) > 0)
         put(report->page,
             "<p class=\"soft\">%s of the %s real rows were tested, each against the whole of both "
-            "tables. "
-            "%s of them have an identical real row, and can never count as identified.</p>",
+            "tables. %s of them have an identical real row, and can never count as identified.</p>",
             as_count(figure(report, "risk_rows", NULL)),
             as_count(figure(report, "original_rows", NULL)),
             as_percent(figure(report, "duplicate_rate", NULL)));
     if (!find_score(&report->comparison.scores, "cap", NULL))
         put(report->page, "<p class=\"soft\">To measure what can be guessed about a known person, "
-                          "give the options "
-                          "<code>keys</code> and <code>sensitive</code>.</p>");
+                          "give the options <code>keys</code> and <code>sensitive</code>.</p>");
     close_section(report->page);
 }
 
@@ -110,8 +108,7 @@ void put_utility(const Report *report)
                                 "rows</b>, which can flatter the synthetic ones."
                               : "The test rows come from a holdout."));
     put(page, "<table><tr><th>Classifier</th><th>Trained on</th><th></th><th class=\"number\">ROC "
-              "AUC</th>"
-              "<th class=\"number\">Accuracy</th><th class=\"number\">F1</th></tr>");
+              "AUC</th><th class=\"number\">Accuracy</th><th class=\"number\">F1</th></tr>");
     for (size_t learner = 0; learner < lengthof(LEARNERS); learner++) {
         for (size_t origin = 0; origin < lengthof(ORIGINS); origin++) {
             const char *ending = psprintf("%s_%s", LEARNERS[learner][0], ORIGINS[origin][0]);

@@ -80,6 +80,7 @@ static const char *in_plain_words(const char *term)
         {"categories", "Which categories are common enough to appear"},
         {"choice of marginal", "Choosing which columns to count together"},
         {"marginal", "Counts of columns together"},
+        {"second moments", "Correlations of all columns at once"},
         {"critic gradient", "Training the critic"},
         {"discrete_laplace", "Laplace noise"},
         {"gaussian", "Gaussian noise"},
