@@ -176,11 +176,10 @@ static __attribute__((noinline)) void fill_row(const Step *step, size_t row, dou
 }
 
 /* Picks the row of a node's table for each row of the batch, and starts fetching it. */
-static void locate_cuts(const Sampler *sampler, const Batch *batch, const Step *step,
-                        const Cut **cuts)
+static void locate_cuts(const Sampler *sampler, const Step *step, int count, const Cut **cuts)
 {
     const NetworkNode *node = step->node;
-    for (int i = 0; i < batch->count; i++) {
+    for (int i = 0; i < count; i++) {
         size_t row = 0;
         for (const int *parent = node->parents; parent < node->parents + node->parent_count;
              parent++)
@@ -238,22 +237,22 @@ static inline Draw draw_value(const LeafChoice *mode, const Cut *mode_cut, uint3
 
 static void fill_batch(const Sampler *sampler, Batch *batch)
 {
-    for (int i = 0; i < batch->count; i++)
+    int count = batch->count;
+    for (int i = 0; i < count; i++)
         batch->row_keys[i] =
             scramble(scramble(batch->first_row + i) + batch->attempt * GOLDEN_RATIO_BITS);
     for (int number = 0; number < sampler->step_count; number++) {
         const Step *step = &sampler->steps[number];
         const Cut *starts[BATCH_ROWS], *cuts[BATCH_ROWS];
         uint32_t uniforms[BATCH_ROWS];
-        locate_cuts(sampler, batch, step, starts);
+        locate_cuts(sampler, step, count, starts);
         fill_uniforms(batch, step, number == 0, uniforms);
-        for (int i = 0; i < batch->count; i++)
-            cuts[i] = starts[i];
-        find_choices(cuts, uniforms, batch->count, step->node->size);
+        memcpy(cuts, starts, count * sizeof *cuts);
+        find_choices(cuts, uniforms, count, step->node->size);
         uint16_t *states = sampler->states[step->node_index];
-        for (int i = 0; i < batch->count; i++)
+        for (int i = 0; i < count; i++)
             states[i] = cuts[i] - starts[i];
-        for (int i = 0; step->modes && i < batch->count; i++)
+        for (int i = 0; step->modes && i < count; i++)
             batch->draws[i * sampler->step_count + number] = draw_value(
                 &step->modes[states[i]], cuts[i], uniforms[i], batch->row_keys[i] ^ step->key);
     }
