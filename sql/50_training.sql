@@ -13,5 +13,8 @@ CREATE TABLE dpsynth.recipe_store (
 CREATE UNIQUE INDEX ON dpsynth.recipe_store (model) WHERE model <> 0::oid;
 COMMENT ON TABLE dpsynth.recipe_store IS
     'The options and settings with which to retrain each model';
+COMMENT ON COLUMN dpsynth.recipe_store.model IS 'The model''s relation';
+COMMENT ON COLUMN dpsynth.recipe_store.options IS 'The options of its last training';
+COMMENT ON COLUMN dpsynth.recipe_store.settings IS 'The session settings of its last training';
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.recipe_store', '');
 

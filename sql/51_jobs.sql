@@ -30,6 +30,11 @@ CREATE INDEX ON dpsynth.job_store (state, id) WHERE state IN ('queued', 'running
 CREATE INDEX ON dpsynth.job_store (model);
 CREATE INDEX ON dpsynth.job_store (source);
 COMMENT ON TABLE dpsynth.job_store IS 'The rows behind dpsynth.jobs';
+COMMENT ON COLUMN dpsynth.job_store.session_role IS 'The session user that submitted it';
+COMMENT ON COLUMN dpsynth.job_store.settings IS 'The submitter''s settings, for the worker';
+COMMENT ON COLUMN dpsynth.job_store.privileged_settings IS 'Those that only a superuser may set';
+COMMENT ON COLUMN dpsynth.job_store.submitted_in IS 'The transaction that submitted it';
+COMMENT ON COLUMN dpsynth.job_store.segment IS 'The shared memory that holds its live progress';
 -- A restored queue would spend budget on every copy of the database.
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.job_store', 'WHERE finished_at IS NOT NULL');
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.job_ids', '');
