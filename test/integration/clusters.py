@@ -22,7 +22,8 @@ def wait_until(condition, seconds=60):
 
 
 class Cluster:
-    def __init__(self):
+    def __init__(self, bindir=None):
+        self.bindir = Path(bindir or os.environ["DPSYNTH_BINDIR"])
         self.host = Path(tempfile.mkdtemp(prefix="dpsynth."))
         self.host.chmod(0o755)
         self.data = self.host / "data"
@@ -31,14 +32,16 @@ class Cluster:
             shutil.chown(self.host, SERVER_USER)
 
     def run(self, program, *arguments, check=True):
-        command = [Path(os.environ["DPSYNTH_BINDIR"]) / program, *arguments]
-        subprocess.run(command, check=check, user=SERVER_USER, cwd="/", stdout=subprocess.DEVNULL)
+        command = [self.bindir / program, *arguments]
+        subprocess.run(
+            command, check=check, user=SERVER_USER, cwd=self.host, stdout=subprocess.DEVNULL
+        )
 
     def create(self, settings, standby_of=None):
         if standby_of:
             self.run("pg_basebackup", "-h", standby_of.host, "-D", self.data, "-RN", "-c", "fast")
         else:
-            flags = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "-N"]
+            flags = ["-U", "postgres", "-A", "trust", "-E", "UTF8", "--locale=C", "-N", "-k"]
             self.run("initdb", "-D", self.data, *flags)
         basics = {"listen_addresses": "", "unix_socket_directories": self.host, "fsync": "off"}
         with (self.data / "postgresql.conf").open("a") as file:

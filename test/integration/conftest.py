@@ -55,8 +55,8 @@ def new_cluster():
     """Starts clusters that the test may configure, crash or replicate."""
     clusters = []
 
-    def start(settings=None, standby_of=None):
-        clusters.append(Cluster())
+    def start(settings=None, standby_of=None, bindir=None):
+        clusters.append(Cluster(bindir))
         clusters[-1].create(settings or {}, standby_of)
         return clusters[-1]
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Writes the dump of this release, which every later release must restore. Run it once for each
-# release, and never change an older dump:
+# Writes the dump and the exported model of this release, which every later release must open.
+# Run it once for each release, and never change an older release's files:
 #     test/tools/with_cluster.sh test/releases/make_dump.sh
 set -euo pipefail
 
@@ -20,3 +20,15 @@ SQL
 version=$(psql -AtX -c "SELECT extversion FROM pg_extension WHERE extname = 'dpsynth'")
 pg_dump --no-owner --exclude-table-data people |
     grep -vE '^(--|\\(un)?restrict |$)' >"$(dirname "$0")/dump-$version.sql"
+
+psql -qX -v ON_ERROR_STOP=1 -f "$(dirname "$0")/../demo/customers.sql"
+psql -qAtX -v ON_ERROR_STOP=1 >"$(dirname "$0")/model-$version.json" <<'SQL'
+DELETE FROM customers WHERE id > 1500;
+ALTER TABLE customers ALTER income TYPE numeric(6, -3);
+SELECT FROM dpsynth_train('exported', 'customers', 1,
+    options => '{"epochs": 1, "latent_points": 16, "generator_layers": [4]}') \gset
+SELECT jsonb_pretty(jsonb_build_object(
+    'blob', encode(dpsynth_export('exported'), 'base64'),
+    'seed', 7,
+    'rows', (SELECT array_agg(t::text) FROM dpsynth_sample(NULL::exported, 20, 7) AS t)));
+SQL
