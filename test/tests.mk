@@ -2,6 +2,7 @@
 
 VENV ?= .venv
 PYTHON3 ?= /usr/bin/python3
+PYTEST = $(VENV)/bin/pytest -q -p no:cacheprovider
 SERVER_TESTS = test-integration test-pgtap test-regress
 TESTS = $(SERVER_TESTS) test-unit test-sanitized
 CLUSTER = MAKEFLAGS= PG_CONFIG=$(PG_CONFIG) test/tools/with_cluster.sh
@@ -15,16 +16,14 @@ demo: setup-build
 	@$(MAKE) --silent $(ALL_CORES) all
 	@$(CLUSTER) test/demo/demo.sh
 
-test: setup-test
+test: setup-build setup-test
 	$(MAKE) $(ALL_CORES) $(TESTS)
 
 demo: export DEMO_DATA := $(DEMO_DATA)
 
-setup-build:
-	@PG_CONFIG=$(PG_CONFIG) test/tools/install_packages.sh build
-
-setup-test:
-	@PG_CONFIG=$(PG_CONFIG) test/tools/install_packages.sh build test
+# Installs a group of test/packages.txt. The lock is for make -j: apt cannot run twice at once.
+setup-%:
+	@PG_CONFIG=$(PG_CONFIG) flock test/packages.txt test/tools/install_packages.sh $*
 
 .venv/bin/pytest: test/requirements.txt
 	$(PYTHON3) -m venv --clear .venv
@@ -42,10 +41,10 @@ define core_build
 test-$(1): $$(UNIT_TESTS:%=.build/$(1)/%)
 	set -e; for program in $$^; do $$$$program; done
 .PHONY: test-$(1)
+-include $$(shell find .build/$(1) -name '*.d' 2>/dev/null)
 endef
 $(eval $(call core_build,unit,))
 $(eval $(call core_build,sanitized,$(SANITIZERS)))
--include $(shell find .build -name '*.d' 2>/dev/null)
 
 test-regress: all
 	$(CLUSTER) make --silent installcheck
@@ -54,14 +53,14 @@ test-pgtap: all
 	$(CLUSTER) pg_prove --failures $(wildcard test/pgtap/*$(ONLY)*.sql)
 
 test-integration: all $(VENV)/bin/pytest
-	$(CLUSTER) $(VENV)/bin/pytest -q $(wildcard test/integration/test_*$(ONLY)*.py)
+	$(CLUSTER) $(PYTEST) $(wildcard test/integration/test_*$(ONLY)*.py)
 
 faults: all $(VENV)/bin/pytest
-	FAULTS=120 $(CLUSTER) $(VENV)/bin/pytest -qs test/integration/test_faults.py
+	FAULTS=120 $(CLUSTER) $(PYTEST) -s test/integration/test_faults.py
 
 test-server: $(SERVER_TESTS)
 
-.PHONY: demo test setup-build setup-test test-server $(SERVER_TESTS) faults
+.PHONY: demo test test-server $(SERVER_TESTS) faults
 
 include test/tools/lint.mk
 include test/portability/portability.mk

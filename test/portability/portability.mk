@@ -6,12 +6,11 @@ CONDA_MAKE = test/portability/conda_make.sh
 # PGXS builds in place, so one tree cannot hold two builds. $(1) is the folder to copy into.
 copy_source = mkdir -p $(1) && rsync -a --delete --exclude=.git --exclude-from=.gitignore ./ $(1)
 
-test-versions: setup-test
-	@test/tools/install_packages.sh versions arm64
+test-versions: setup-build setup-test
 	$(MAKE) $(ALL_CORES) WERROR=1 test-server $(CONDA_VERSIONS:%=test-pg%) test-pg-upgrade \
 		test-arm64 test-any-cpu
 
-$(CONDA_VERSIONS:%=build-pg%): build-pg%:
+$(CONDA_VERSIONS:%=build-pg%): build-pg%: setup-versions
 	$(call copy_source,.build/pg$*)
 	+$(CONDA_MAKE) $* --silent install
 
@@ -22,11 +21,10 @@ test-pg-upgrade: build-pg16 build-pg18 $(VENV)/bin/pytest
 	+$(CONDA_MAKE) 18 VENV=$(abspath $(VENV)) test-upgrade-from-16
 
 test-upgrade-from-%: all
-	OLD_BINDIR=$(bindir)/../../postgresql-$*/bin $(CLUSTER) \
-		$(VENV)/bin/pytest -q test/integration/pg_upgrade.py
+	OLD_BINDIR=$(bindir)/../../postgresql-$*/bin $(CLUSTER) $(PYTEST) test/integration/pg_upgrade.py
 
 # Compiles only: linking would need arm64 builds of the libraries. Their headers are the host's.
-test-arm64:
+test-arm64: setup-versions setup-arm64
 	$(call copy_source,.build/arm64)
 	$(MAKE) --silent -C .build/arm64 WERROR=1 CC=aarch64-linux-gnu-gcc $(OBJS) \
 		CFLAGS='$(C_OPTIONS) -fPIC -fwrapv -idirafter /usr/include/$(shell $(CC) -print-multiarch)'

@@ -8,7 +8,7 @@ TIDY_OPTIONS = -std=gnu11 -D_GNU_SOURCE -Isrc -Itest -isystem $(includedir_serve
 
 lint: lint-text lint-types $(TIDIED)
 
-lint-text: $(VENV)/bin/pytest
+lint-text: setup-lint $(VENV)/bin/pytest
 	clang-format --dry-run --Werror $(C_FILES)
 	shellcheck $(SHELL_FILES)
 	$(VENV)/bin/ruff check --quiet test
@@ -17,12 +17,12 @@ lint-text: $(VENV)/bin/pytest
 lint-types: $(VENV)/bin/pytest
 	$(VENV)/bin/mypy $(PYTHON_TOOLS)
 
-.build/tidy/%.passed: %.c .clang-tidy $(filter %.h,$(C_FILES))
+.build/tidy/%.passed: %.c .clang-tidy $(filter %.h,$(C_FILES)) | setup-lint
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- $(TIDY_OPTIONS) -fno-caret-diagnostics
 	@touch $@
 
-format: $(VENV)/bin/pytest
+format: setup-lint $(VENV)/bin/pytest
 	clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff format test
 

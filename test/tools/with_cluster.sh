@@ -4,6 +4,7 @@
 #
 # The command sees PGHOST, PGUSER and PGDATABASE (a database with dpsynth created), and
 # DPSYNTH_BINDIR, the programs of a private PostgreSQL tree, for starting further clusters.
+# INSTALLED names an unpacked package to use in place of the build.
 set -euo pipefail
 
 pg_config=${PG_CONFIG:-pg_config}
@@ -33,7 +34,11 @@ for program in postgres initdb pg_ctl; do
     cp --remove-destination "$("$pg_config" --bindir)/$program" "$bindir"
 done
 find "$root/tree" -type l -name 'dpsynth*' -delete
-make -s -C "$project" install DESTDIR="$root/tree" PG_CONFIG="$pg_config" >/dev/null
+if [ -n "${INSTALLED:-}" ]; then
+    cp -r "$INSTALLED/." "$root/tree"
+else
+    make -s -C "$project" install DESTDIR="$root/tree" PG_CONFIG="$pg_config" >/dev/null
+fi
 chmod -R a+rX "$root/tree"
 
 mkdir "$root/cluster"
