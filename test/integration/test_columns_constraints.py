@@ -42,6 +42,16 @@ def test_placeholders_and_keys_meet_checks_on_text(db):
     synthesize(db, ", ".join(columns))
 
 
+def test_placeholders_meet_checks_on_containers(db):
+    synthesize(
+        db,
+        """a jsonb NOT NULL CHECK (jsonb_typeof(a) = 'object' AND a ?& ARRAY['id', 'kind']),
+           b jsonb NOT NULL CHECK (jsonb_typeof(b) = 'array'),
+           d int[] NOT NULL CHECK (cardinality(d) > 0),
+           r tstzrange NOT NULL CHECK (r <> 'empty')""",
+    )
+
+
 ROW_CHECKS = [
     "a + b = x",
     "a + b + x = 100",

@@ -6,6 +6,7 @@
 #include "parser/parse_coerce.h"
 #include "utils/datum.h"
 #include "utils/formatting.h"
+#include "utils/json.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
@@ -192,6 +193,23 @@ static char *null_fields(Oid composite)
     return source->data;
 }
 
+/* For checks that demand keys of a JSON object. */
+static char *object_with_keys(Draft *draft, int column)
+{
+    StringInfo source = makeStringInfo();
+    appendStringInfoString(source, "{\"placeholder\": " N);
+    ListCell *position, *key;
+    foreach(position, draft->columns[column].own_checks) {
+        foreach(key, constants_in(draft_check(draft, lfirst_int(position))->tree)) {
+            appendStringInfoString(source, ", ");
+            escape_json(source, lfirst(key));
+            appendStringInfoString(source, ": 1");
+        }
+    }
+    appendStringInfoChar(source, '}');
+    return source->data;
+}
+
 static List *typed_templates(Draft *draft, int column)
 {
     const ColumnType *type = &draft->row->types[column];
@@ -206,6 +224,8 @@ static List *typed_templates(Draft *draft, int column)
         sources = lappend(sources, (char *)TYPED_TEMPLATES[i]);
     if (type->base == INETOID || type->base == CIDROID)
         sources = lappend(sources, "10.1" DIGIT DIGIT ".1" DIGIT DIGIT ".1" DIGIT DIGIT);
+    if (type->base == JSONOID || type->base == JSONBOID)
+        sources = lappend(sources, object_with_keys(draft, column));
     if (type_is_rowtype(type->base))
         sources = lappend(sources, null_fields(type->base));
     return add_from_constants(sources, draft, column, (Lengths){1, LONGEST_PLACEHOLDER});
