@@ -60,17 +60,14 @@ class Round:
         if fault != "kill":
             self.observer.execute(f"SELECT pg_{fault}_backend(%s)", [pid])
         elif pid:
-            restarts = self.cluster.log.read_text().count("ready to accept")
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
-                self.wait_for_crash_or_exit(pid, restarts)
+                self.wait_for_crash_or_exit(pid)
 
-    def wait_for_crash_or_exit(self, pid, restarts):
+    def wait_for_crash_or_exit(self, pid):
         wait_until(lambda: not os.path.exists(f"/proc/{pid}"))
-        with contextlib.suppress(psycopg.OperationalError):
-            self.observer.execute("SELECT pg_sleep(0.2)")
-            return
-        wait_until(lambda: self.cluster.log.read_text().count("ready to accept") > restarts)
+        # The postmaster answers a connection only after it has dealt with that exit.
+        reconnect(self.cluster).close()
 
     def outcome(self, reported_success):
         """Checks what must hold after any fault, and says how far the training got."""

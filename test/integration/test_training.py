@@ -24,7 +24,12 @@ def thread_count(session):
 def test_a_timeout_in_the_scan_stays_a_timeout_and_stays_charged(db, connect):
     create_people(db)
     connect().execute("SELECT pg_advisory_lock(1)")
-    db.execute("SET lock_timeout = '1s'")
+    # The timeout starts with the scan, so that a slow charge cannot trip it.
+    db.execute("""
+        CREATE FUNCTION impatient() RETURNS boolean SET lock_timeout = '10ms'
+            RETURN pg_advisory_xact_lock_shared(1) IS NOT NULL;
+        CREATE OR REPLACE VIEW gated AS SELECT * FROM people WHERE impatient();
+        SELECT dpsynth_set_budget('gated', 10)""")
     with pytest.raises(errors.LockNotAvailable, match="lock timeout"):
         db.execute("SELECT dpsynth_train('m', 'gated', 1)")
     assert epsilon_spent(db) == 1
@@ -39,12 +44,12 @@ def test_long_work_reports_progress_and_a_cancel_ends_its_threads(db):
         training = pool.submit(db.execute, f"SELECT dpsynth_train('m', 'people', 1, {ENDLESS})")
         try:
             wait_until(lambda: any("% done: fitting" in notice for notice in notices))
-            assert thread_count(db) == 2
+            wait_until(lambda: thread_count(db) == 2)
         finally:
             db.cancel()
         with pytest.raises(errors.QueryCanceled, match="user request"):
             training.result()
-    assert thread_count(db) == 1
+    wait_until(lambda: thread_count(db) == 1)
 
 
 def test_neither_errors_nor_successes_leak_memory(db):
