@@ -148,18 +148,21 @@ static float row_square(Matrix matrix, int row)
 /* A layer's gradient is the outer product of (input, 1) and the slopes, so their norms multiply. */
 void critic_gradient_norms(const Critic *critic, const CriticPass *pass, float *norms)
 {
-    float centre_square = dot(critic->centre, critic->centre, layout_width(critic->layout));
+    /* In doubles, since these sums nearly cancel when many features are almost constant. */
+    double centre_square = 0;
+    for (int i = 0; i < layout_width(critic->layout); i++)
+        centre_square += (double)critic->centre[i] * critic->centre[i];
     const uint8_t *mode = pass->modes;
     for (int row = 0; row < pass->row_count; row++) {
-        float input_square = centre_square;
+        double input_square = centre_square;
         for (int feature = 0; feature < critic->layout.feature_count; feature++)
-            input_square += 1 - 2 * critic->centre[critic->layout.starts[feature] + *mode++];
-        float square = 0;
+            input_square += 1 - 2.0 * critic->centre[critic->layout.starts[feature] + *mode++];
+        double square = 0;
         for (int layer = 0; layer < critic->layer_count; layer++) {
             square += (input_square + 1) * row_square(pass->slopes[layer], row);
             input_square = row_square(pass->outputs[layer], row);
         }
-        norms[row] = sqrtf(square);
+        norms[row] = (float)sqrt(square);
     }
 }
 

@@ -20,7 +20,10 @@ void add_clipped_gradients(const Critic *critic, CriticPass *pass, bool is_real,
     critic_gradient_norms(critic, pass, factors);
     for (int row = 0; row < pass->row_count; row++) {
         float slope = 1 / (1 + fast_exp(-pass->scores[row])) - (is_real ? 1.F : 0.F);
-        factors[row] = weights[row] * slope / fmaxf(clip, fabsf(slope) * factors[row]);
+        /* fmaxf would pass over a norm that is NaN, and leave the row unclipped. */
+        factors[row] = isfinite(factors[row])
+                           ? weights[row] * slope / fmaxf(clip, fabsf(slope) * factors[row])
+                           : 0;
     }
     critic_scale_rows(critic, pass, factors);
     critic_add_gradient(critic, pass, sum);

@@ -209,6 +209,47 @@ static void norms_are_those_of_the_built_gradients(void **state)
     }
 }
 
+/* A row this near the centre has a small norm, which is the difference of two large sums. */
+static void the_clip_holds_on_many_nearly_constant_features(void **state)
+{
+    enum {
+        FEATURES = 1600
+    };
+    int *starts = ALLOCATE(int, FEATURES + 1);
+    float *centre = ALLOCATE(float, 2 * FEATURES);
+    for (int feature = 0; feature <= FEATURES; feature++)
+        starts[feature] = 2 * feature;
+    blas_load();
+    Critic critic = {{FEATURES, starts}, centre, 1, {32}};
+    critic_initialise(&critic, &(Random){3});
+    CriticPass pass = critic_pass_new(&critic);
+    pass.row_count = 1;
+    for (int trial = 1; trial <= 20; trial++) {
+        for (int mode = 0; mode < 2 * FEATURES; mode++)
+            centre[mode] = mode % 2 ? 1e-4F * (float)trial : 1 - 1e-4F * (float)trial;
+        float *gradient = ALLOCATE(float, critic.parameter_count);
+        critic_evaluate(&critic, &pass);
+        add_clipped_gradients(&critic, &pass, true, 1e-3F, (float[]){1}, gradient);
+        assert_near(sqrt(dot(gradient, gradient, critic.parameter_count)), 1, 1e-4);
+    }
+}
+
+/* Here one layer's share of the squared norm is infinity times zero. */
+static void a_row_whose_norm_overflows_stays_within_the_clip(void **state)
+{
+    Scoring *scoring = scoring_new();
+    Critic *critic = &scoring->critic;
+    CriticLayer first = critic_layer(critic, critic->parameters, 0);
+    CriticLayer last = critic_layer(critic, critic->parameters, 2);
+    first.biases[0] = 1e20F;
+    matrix_clear(last.weights);
+    scoring->pass.row_count = 1;
+    float *gradient = ALLOCATE(float, critic->parameter_count);
+    critic_evaluate(critic, &scoring->pass);
+    add_clipped_gradients(critic, &scoring->pass, true, 1, (float[]){1}, gradient);
+    assert_between(dot(gradient, gradient, critic->parameter_count), 0, 1);
+}
+
 static double logistic_loss_of_real_rows(void *context)
 {
     Scoring *scoring = context;
@@ -241,6 +282,8 @@ int main(void)
         cmocka_unit_test(critic_parameter_gradient),
         cmocka_unit_test(critic_input_gradient),
         cmocka_unit_test(norms_are_those_of_the_built_gradients),
+        cmocka_unit_test(the_clip_holds_on_many_nearly_constant_features),
+        cmocka_unit_test(a_row_whose_norm_overflows_stays_within_the_clip),
         cmocka_unit_test(unclipped_rows_give_the_logistic_gradient),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
