@@ -118,14 +118,14 @@ static NoisyCount sum_of_labels(const Labels *labels)
     return sum;
 }
 
-/* The rows that hold neither NULL nor a known label. */
-static NoisyCount rare_rows(const Survey *survey)
+/* Those of the `rows` that hold neither NULL nor a known label. */
+static NoisyCount rare_rows(const Survey *survey, NoisyCount rows)
 {
     const Labels *labels = survey->state;
     NoisyCount known = sum_of_labels(labels);
     if (survey->feature->nullable)
         known = noisy_sum(known, labels->bins[NULL_BIN].rows);
-    return noisy_pool(labels->bins[RARE_BIN].rows, noisy_difference(survey->rows, known));
+    return noisy_pool(labels->bins[RARE_BIN].rows, noisy_difference(rows, known));
 }
 
 static void count_known_labels(Survey *survey, double cost)
@@ -167,7 +167,7 @@ static void search_cheaply(Survey *survey)
     count_known_labels(survey, cost * FIRST_RECOUNT);
 
     /* The share that is lost falls about as the threshold does. */
-    NoisyCount rare = rare_rows(survey);
+    NoisyCount rare = rare_rows(survey, survey->rows);
     double hidden = fmax(rare.count, 0) + sqrt(rare.variance) / 2;
     double limit =
         labels->bin_count > FIRST_LABEL_BIN ? MAX_TAIL_DIFFICULTY : MAX_UNSEEN_DIFFICULTY;
@@ -249,7 +249,8 @@ static int list_kept_bins(const Survey *survey, Bin **kept)
     qsort(kept, count, sizeof *kept, by_falling_count);
     if (feature->nullable && noisy_passes(labels->bins[NULL_BIN].rows, survey->risk / 2))
         kept[count++] = &labels->bins[NULL_BIN];
-    if (!feature->exhaustive && noisy_passes(rare_rows(survey), survey->risk / 2))
+    /* The pooled rows hold the tail's own noise, which a test on them would count twice. */
+    if (!feature->exhaustive && noisy_passes(rare_rows(survey, survey->counted), survey->risk / 2))
         kept[count++] = &labels->bins[RARE_BIN];
     if (count == 0)
         kept[count++] = &labels->bins[feature->nullable ? NULL_BIN : RARE_BIN];
@@ -267,7 +268,7 @@ static Domain close_labels(Survey *survey)
     for (int i = 0; i < kept_count; i++)
         counts[i] = kept[i]->rows;
     if (!survey->feature->exhaustive && kept[kept_count - 1]->leaf.kind != LEAF_RARE) {
-        NoisyCount rare = rare_rows(survey);
+        NoisyCount rare = rare_rows(survey, survey->rows);
         if (noisy_deviations(rare) > 1)
             counts[0] = noisy_sum(counts[0], rare);
     }

@@ -137,6 +137,7 @@ LearntDomains learn_domains(Curator *curator, const Feature *features, int featu
     }
     for (int i = 0; i < feature_count; i++) {
         stage.surveys[i].rows = at_least_one(rows);
+        stage.surveys[i].counted = counted;
         learnt.domains[i] = method_for(&stage.surveys[i])->close(&stage.surveys[i]);
     }
     learnt.rows = fmax(rows.count, 0);

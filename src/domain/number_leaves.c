@@ -74,6 +74,8 @@ static void add_tip(Pieces *all, int tip, int mode)
     if (!holds_multiple(piece, grain) && grain_resolves(piece.low, grain)) {
         /* The values keep to a grain that this tip lacks, so its rows are noise: round them. */
         double nearest = grain_multiple(rint(piece.low / grain), grain);
+        if (nearest == 0 && !tree->tips[tip_of(tree, (Cell){0})]->kept)
+            nearest = copysign(grain, piece.low);
         piece.low = piece.high = CLAMP(nearest, tree->root.low, tree->root.high);
     }
     if (piece.low == piece.high) {

@@ -215,8 +215,13 @@ static void bridge_gap(const RangeTree *tree, Range **before, Range **after)
         keep_stretch(tree, &gap, CLAMP(gap.rows.count, is_plausible * expected / 4, expected));
 }
 
+/* How far a tail may go. Ranges narrow towards zero, so width alone would not stop it there. */
+typedef struct Reach {
+    double width, least_magnitude;
+} Reach;
+
 /* The stretch after `last` that shows a tail most clearly; empty if none does. */
-static Stretch find_tail(const RangeTree *tree, Range **last, int direction, int room, double reach)
+static Stretch find_tail(const RangeTree *tree, Range **last, int direction, int room, Reach reach)
 {
     Stretch stretch = {last + direction, direction};
     Stretch best = {0};
@@ -224,7 +229,9 @@ static Stretch find_tail(const RangeTree *tree, Range **last, int direction, int
     while (stretch.length < LESSER(room, MAX_WINDOW)) {
         const Range *next = stretch.first[direction * stretch.length];
         lengthen(tree, &stretch);
-        if (next->kept || stretch.width > reach || !on_same_side(tree, *last, next))
+        double magnitude = fmax(fabs(next->low), fabs(next->high)) + tree->feature->whole;
+        if (next->kept || stretch.width > reach.width || magnitude <= reach.least_magnitude ||
+            !on_same_side(tree, *last, next))
             break;
         double cleared = margin(&stretch, rows_at_density(tree, *last, stretch.width), *last);
         if (cleared > best_margin) {
@@ -238,12 +245,17 @@ static Stretch find_tail(const RangeTree *tree, Range **last, int direction, int
 /* A tail never reaches further than a few times the width of the run that it belongs to. */
 static void follow_tails(const RangeTree *tree, Range **tips, int count, int direction)
 {
-    double reach = 0;
+    Reach reach = {0};
     for (int room = count - 1; room > 0; room--) {
         Range **tip = &tips[direction > 0 ? count - 1 - room : room];
         double width = range_width(tree, *tip);
-        reach = !(*tip)->kept ? 0 : (*tip)->is_beside ? reach - width : reach + TAIL_REACH * width;
-        reach = fmax(reach, 0);
+        if (!(*tip)->kept)
+            reach.width = 0;
+        else if ((*tip)->is_beside)
+            reach.width = fmax(reach.width - width, 0);
+        else
+            reach = (Reach){reach.width + TAIL_REACH * width,
+                            fmin(fabs((*tip)->low), fabs((*tip)->high)) / TAIL_REACH};
         Stretch tail = find_tail(tree, tip, direction, room, reach);
         keep_stretch(tree, &tail, tail.rows.count);
     }

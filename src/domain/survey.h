@@ -14,6 +14,8 @@ typedef struct Survey {
     int index;
     double risk;     /* the chance allowed of keeping a range, NULL or rare tail that is empty */
     NoisyCount rows; /* at least 1 */
+    /* The rows as counted directly. Unlike `rows`, it shares no noise with any feature's counts. */
+    NoisyCount counted;
     /* The error to expect in this feature's shape, in units of the noise on one count. */
     double difficulty;
     bool is_finished; /* it needs no more rounds */

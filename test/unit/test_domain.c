@@ -418,6 +418,46 @@ static void noise_alone_invents_nothing(void **state)
         assert_near(share_of(&learnt.domains[copy], (Leaf){LEAF_NULL}), 1, 0);
 }
 
+static Cell two_labels(int row)
+{
+    return label("v", row % 2);
+}
+
+/* A sound threshold gives under 1 on average. Noise that is counted twice gives about 20. */
+static void noise_seldom_invents_a_rare_tail(void **state)
+{
+    Feature text = {FEATURE_PRIVATE_LABELS};
+    int invented = 0;
+    for (int trial = 0; trial < 20000; trial++) {
+        load(&text, 1, two_labels, 200, 20);
+        invented += share_of(learn_domains(curator, &text, 1, 0).domains, (Leaf){LEAF_RARE}) > 0;
+    }
+    assert_between(invented, 0, 7);
+}
+
+static Cell cents(int row)
+{
+    return (Cell){floor(1 + 400 * spread(row)) / 100};
+}
+
+static void rounding_to_the_grain_invents_no_zero(void **state)
+{
+    load(&FLOAT, 50, cents, 20000, 3);
+    LearntDomains learnt = learn_loaded(&FLOAT, 50, 0);
+    for (int copy = 0; copy < 50; copy++)
+        assert_near(between(&learnt.domains[copy], -INFINITY, 0), 0, 0);
+}
+
+static void a_tail_stops_well_short_of_zero(void **state)
+{
+    cluster_start = 2e4;
+    cluster_width = 8e4;
+    load(&FLOAT, 200, cluster, 2000, 3);
+    LearntDomains learnt = learn_loaded(&FLOAT, 200, 0);
+    for (int copy = 0; copy < 200; copy++)
+        assert_near(between(&learnt.domains[copy], -INFINITY, 999), 0, 0);
+}
+
 static void without_noise_the_leaves_are_fine(void **state)
 {
     const Domain *domain = learn(FLOAT, price, 4000, INFINITY).domains;
@@ -491,6 +531,9 @@ int main(void)
         cmocka_unit_test(thinly_spread_rows_are_found_in_one_wide_bin),
         cmocka_unit_test(tables_may_have_no_features_or_many),
         cmocka_unit_test(noise_alone_invents_nothing),
+        cmocka_unit_test(noise_seldom_invents_a_rare_tail),
+        cmocka_unit_test(rounding_to_the_grain_invents_no_zero),
+        cmocka_unit_test(a_tail_stops_well_short_of_zero),
         cmocka_unit_test(without_noise_the_leaves_are_fine),
         cmocka_unit_test(spending_follows_need_unless_a_share_is_given),
         cmocka_unit_test(mode_counts_err_as_their_variances_say),
