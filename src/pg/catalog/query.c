@@ -83,6 +83,11 @@ QueryResult catalog_read(const char *sql, const Argument *arguments)
     return execute_as_owner(sql, arguments, true);
 }
 
+void pin_setting(const char *name, const char *value)
+{
+    set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}
+
 SavedRole become_role(Oid role)
 {
     SavedRole saved;
@@ -90,8 +95,7 @@ SavedRole become_role(Oid role)
     SetUserIdAndSecContext(role, saved.security_context | SECURITY_LOCAL_USERID_CHANGE |
                                      SECURITY_RESTRICTED_OPERATION);
     saved.settings_level = NewGUCNestLevel();
-    set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
-                      GUC_ACTION_SAVE, true, 0, false);
+    pin_setting("search_path", "pg_catalog, pg_temp");
     return saved;
 }
 

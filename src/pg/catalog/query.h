@@ -62,6 +62,9 @@ QueryResult catalog_query(const char *sql, const Argument *arguments);
 /* The same for a plain SELECT, on the active snapshot: safe on a standby and in a parallel plan. */
 QueryResult catalog_read(const char *sql, const Argument *arguments);
 
+/* Sets what any user may set, until the current level of settings (NewGUCNestLevel) is left. */
+void pin_setting(const char *name, const char *value);
+
 /* What to go back to. An error restores it too, by aborting the (sub)transaction. */
 typedef struct SavedRole {
     Oid user;

@@ -17,16 +17,11 @@
 
 static const char *const WORKER_STORES[] = {"link_store", "cap_store", "ledger_store"};
 
-static void set_for_now(const char *name, const char *value)
-{
-    set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-}
-
 QueryResult read_latest(const char *sql, const Argument *arguments)
 {
     /* The planner's guesses for recursive queries are high enough to start the compiler. */
     int level = NewGUCNestLevel();
-    set_for_now("jit", "off");
+    pin_setting("jit", "off");
     CommandCounterIncrement();
     PushActiveSnapshot(GetLatestSnapshot());
     QueryResult result = catalog_read(sql, arguments);
@@ -116,7 +111,7 @@ Account lock_account(Holder holder)
 
     /* A client that stopped reading debug messages would otherwise stall with the lock held. */
     int settings_level = NewGUCNestLevel();
-    set_for_now("client_min_messages", "error");
+    pin_setting("client_min_messages", "error");
     /* Unlike an advisory lock, no SQL command can take this one. */
     LockDatabaseObject(RelationRelationId, store_relation("ledger_store"), 0, ExclusiveLock);
 

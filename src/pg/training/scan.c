@@ -4,6 +4,7 @@
 #include "tcop/dest.h"
 #include "utils/guc.h"
 
+#include "pg/catalog/query.h"
 #include "pg/training/progress.h"
 
 #define ROWS_BETWEEN_REPORTS 256
@@ -37,19 +38,14 @@ static void stop_receiving(DestReceiver *self)
 {
 }
 
-static void set_for_scan(const char *name, const char *value)
-{
-    set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-}
-
 static void execute_into(const char *sql, RowReceiver *receiver)
 {
     int level = NewGUCNestLevel();
     /* Either would send an error to the log before it could be stripped. */
-    set_for_scan("max_parallel_workers_per_gather", "0");
-    set_for_scan("exit_on_error", "off");
+    pin_setting("max_parallel_workers_per_gather", "0");
+    pin_setting("exit_on_error", "off");
     /* Compiling cannot be cancelled, and costs more than it saves on a plain scan. */
-    set_for_scan("jit", "off");
+    pin_setting("jit", "off");
     SPI_connect();
     int status = SPI_execute_extended(sql, &(SPIExecuteOptions){.dest = &receiver->base});
     if (status < 0)

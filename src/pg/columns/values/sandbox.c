@@ -27,18 +27,19 @@ static const char *const PINNED_SETTINGS[][2] = {
     {"quote_all_identifiers", "off"},
 };
 
-static void pin_setting(const char *name, const char *value)
+/* This runs for each value, and looking is cheaper than setting. */
+static void pin_if_different(const char *name, const char *value)
 {
     if (strcmp(GetConfigOption(name, false, false), value) != 0)
-        set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+        pin_setting(name, value);
 }
 
 static int pin_settings_in_zone(const char *time_zone)
 {
     int level = NewGUCNestLevel();
-    pin_setting("TimeZone", time_zone);
+    pin_if_different("TimeZone", time_zone);
     for (int i = 0; i < COUNT_OF(PINNED_SETTINGS); i++)
-        pin_setting(PINNED_SETTINGS[i][0], PINNED_SETTINGS[i][1]);
+        pin_if_different(PINNED_SETTINGS[i][0], PINNED_SETTINGS[i][1]);
     return level;
 }
 
