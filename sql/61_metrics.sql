@@ -49,12 +49,18 @@ LATERAL (
     FROM coalesce(pg_has_role(s.recorded_by::oid, 'USAGE'), false) AS is_recorder
     OFFSET 0
 ) AS rights(is_recorder, may_read_holdout),
-unnest(s.metrics, s.column_names, s.other_columns, s.figures, s.reasons, s.from_holdout)
-    AS figure(metric, column_name, other_column, value, reason, from_holdout)
-WHERE dpsynth.may_read_source(m.source, s.columns)
-  -- A foreign server may give each role other rows, and nothing here can tell which.
-  AND (NOT s.is_foreign OR rights.is_recorder)
-  AND (NOT figure.from_holdout OR rights.may_read_holdout);
+-- OFFSET keeps a query's own conditions out: EXPLAIN ANALYZE counts the rows that meet them, and
+-- security_barrier alone would let it test the figures before the rights.
+LATERAL (
+    SELECT * FROM unnest(s.metrics, s.column_names, s.other_columns, s.figures, s.reasons,
+                         s.from_holdout)
+        AS stored(metric, column_name, other_column, value, reason, from_holdout)
+    WHERE dpsynth.may_read_source(m.source, s.columns)
+      -- A foreign server may give each role other rows, and nothing here can tell which.
+      AND (NOT s.is_foreign OR rights.is_recorder)
+      AND (NOT stored.from_holdout OR rights.may_read_holdout)
+    OFFSET 0
+) AS figure;
 GRANT SELECT ON dpsynth.metrics TO PUBLIC;
 COMMENT ON VIEW dpsynth.metrics IS 'The latest metrics of each model whose source the current user may read';
 COMMENT ON COLUMN dpsynth.metrics.model IS 'The model''s relation';

@@ -159,6 +159,30 @@ def test_figures_from_a_holdout_need_the_right_to_read_it(db, connect, model):
     assert utility in recorded(db) and utility not in recorded(session)
 
 
+def row_counts(plan):
+    counts = [plan["Actual Rows"], plan["Actual Loops"], plan.get("Rows Removed by Filter")]
+    return counts + [row_counts(child) for child in plan.get("Plans", [])]
+
+
+def test_explain_analyze_counts_no_figure_that_its_role_may_not_see(db, connect, model):
+    db.execute("CREATE TABLE unseen AS TABLE t")
+    evaluate(db, target="churned", holdout="unseen")
+    outsiders = {
+        ("original_rows", None): reader(db, connect)[1],
+        ("roc_auc_forest_real", "churned"): reader(db, connect, "SELECT ON t")[1],
+    }
+    for figure, outsider in outsiders.items():
+        right, wrong = (
+            one(
+                outsider,
+                "EXPLAIN (ANALYZE, FORMAT JSON) SELECT FROM dpsynth.metrics"
+                f" WHERE metric = '{figure[0]}' AND value = '{guess!r}'",
+            )[0]["Plan"]
+            for guess in (recorded(db)[figure], -1)
+        )
+        assert row_counts(right) == row_counts(wrong)
+
+
 def test_figures_from_a_foreign_table_stay_with_the_role_that_read_it(db, connect):
     db.execute(PEOPLE)
     train(db, "t", 1, model="remote")
