@@ -112,5 +112,29 @@ SET LOCAL ROLE traced_trainer;
 SELECT throws_ok($$SELECT spend('base')$$, '0A000');
 RESET ROLE;
 
+CREATE FUNCTION is_high(n int) RETURNS boolean LANGUAGE plpgsql STABLE SECURITY DEFINER
+    AS 'BEGIN RETURN traced.above_average(n); END';
+CREATE FUNCTION is_known(int) RETURNS boolean LANGUAGE sql STABLE
+    AS 'SELECT $1 * 2 IN (SELECT n FROM traced.plain)';
+CREATE FUNCTION is_tenant(int) RETURNS boolean LANGUAGE sql STABLE
+    AS 'SELECT $1 <> length(current_user)';
+CREATE TABLE gate AS SELECT 5 AS level;
+GRANT SELECT ON gate TO traced_trainer;
+ALTER TABLE gate ENABLE ROW LEVEL SECURITY;
+CREATE POLICY open ON gate USING (is_high(level));
+CREATE FUNCTION spend_under(policy text) RETURNS text LANGUAGE plpgsql SET role = none AS $$
+BEGIN
+    EXECUTE format('ALTER POLICY filter ON base USING (%s)', policy);
+    SET LOCAL ROLE traced_trainer;
+    RETURN spend('base');
+END $$;
+SELECT throws_ok(format('SELECT spend_under(%L)', policy), '0A000', NULL, 'found through ' || way)
+FROM (VALUES ('is_high(n)', 'a function that calls another'),
+             ('is_known(n)', 'a function that reads a view'),
+             ('@@@ n', 'an operator'),
+             ('EXISTS (TABLE gate)', 'the policy of another table')) AS cases(policy, way);
+SELECT is(spend_under('is_tenant(n)'), 'base', 'a function that reads no table is accepted');
+RESET ROLE;
+
 SELECT * FROM finish();
 ROLLBACK;
