@@ -144,10 +144,27 @@ def test_retraining_reads_the_rows_that_the_training_did(db, connect):
     connect(user=role, options="-c app.tenant=0").execute(
         f"SELECT dpsynth_train('m', 'people', 1, {QUICK}); SELECT dpsynth_materialize('m', 't')"
     )
-    connect(user=role).execute("SELECT dpsynth_refresh('t', 100)")
+    for options in ("", "-c app.tenant=1"):
+        with pytest.raises(errors.ObjectNotInPrerequisiteState, match="app.tenant"):
+            connect(user=role, options=options).execute("SELECT dpsynth_refresh('t', 100)")
+    connect(user=role, options="-c app.tenant=0").execute("SELECT dpsynth_refresh('t', 100)")
     assert 200 < value(db, "SELECT count(*) FROM t") < 300
     with pytest.raises(errors.InsufficientPrivilege, match="only its owner"):
         db.execute("SELECT dpsynth_refresh('t', 1)")
+
+
+def test_an_applications_settings_are_not_stored(db, connect):
+    create_people(db)
+    db.execute(f"""
+        SET app.key = 'hunter2'; SET dpsynth.threads = 2;
+        CREATE VIEW keyed AS SELECT a FROM people WHERE current_setting('app.key') <> '';
+        SELECT dpsynth_set_budget('keyed', 5);
+        SELECT dpsynth_train('of_view', 'keyed', 1, {QUICK});
+        SELECT dpsynth_train('m', 'people', 1, {QUICK}); SELECT dpsynth_materialize('m', 't', 5)""")
+    stored = value(db, "SELECT string_agg(r::text, '') FROM dpsynth.recipe_store AS r")
+    assert "dpsynth.threads=2" in stored and "hunter2" not in stored
+    # The table's rows do not depend on the setting, so any session may retrain.
+    connect().execute("SELECT dpsynth_refresh('t', 1)")
 
 
 @pytest.fixture

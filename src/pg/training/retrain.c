@@ -8,15 +8,37 @@
 #include "pg/training/ownership.h"
 #include "pg/training/session.h"
 #include "pg/training/source.h"
-#include "pg/training/train.h"
 
-void record_recipe(Oid model, const char *options)
+void record_recipe(Oid model, const TrainingRequest *request)
 {
     catalog_query(
-        "INSERT INTO dpsynth.recipe_store VALUES ($1, $2::jsonb, $3) "
+        "INSERT INTO dpsynth.recipe_store "
+        "SELECT $1, $2::jsonb, $3, names, salt, dpsynth.settings_digest(names, salt) "
+        "FROM gen_random_uuid() AS salt, (SELECT CASE WHEN $4 THEN $5 ELSE '{}' END) AS "
+        "kept(names) "
         "ON CONFLICT (model) WHERE model <> 0::oid DO UPDATE "
-        "SET options = excluded.options, settings = excluded.settings",
-        ARGUMENTS(oid_argument(model), text_argument(options), {TEXTARRAYOID, lasting_settings()}));
+        "SET options = excluded.options, settings = excluded.settings, salt = excluded.salt, "
+        "custom_settings = excluded.custom_settings, custom_digest = excluded.custom_digest",
+        ARGUMENTS(oid_argument(model), text_argument(request->options),
+                  {TEXTARRAYOID, lasting_settings()},
+                  bool_argument(rows_depend_on_session(request->source)),
+                  {TEXTARRAYOID, custom_setting_names()}));
+}
+
+/* Under other values it might learn another tenant's rows, for the same readers. */
+static void require_same_custom_settings(Oid model)
+{
+    QueryResult changed = catalog_query(
+        "SELECT array_to_string(custom_settings, ', ') FROM dpsynth.recipe_store "
+        "WHERE model = $1 AND dpsynth.settings_digest(custom_settings, salt) <> custom_digest",
+        ARGUMENTS(oid_argument(model)));
+    if (changed.count > 0)
+        ereport(
+            ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("model \"%s\" was trained under other values of %s", get_rel_name(model),
+                   result_text(&changed, 0, 0)),
+            errdetail("The rows of its source may depend on them, and they are not stored."),
+            errhint("Set them as they were, or use dpsynth_train with the option \"replace\"."));
 }
 
 static TrainingRequest read_recipe(Oid model, double epsilon, Datum *settings)
@@ -57,6 +79,7 @@ static SavedRole become_trainer(Oid model, double epsilon, TrainingRequest *requ
                 errmsg("only its owner can retrain model \"%s\"", get_rel_name(model)),
                 errdetail("The rows of its source depend on the session that reads them."),
                 errhint("Connect as \"%s\".", GetUserNameFromId(owner, false)));
+    require_same_custom_settings(model);
     return saved;
 }
 

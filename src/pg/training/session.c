@@ -49,9 +49,14 @@ static bool matters_to_job(const Setting *setting)
     return is_custom(setting) || is_changed(setting);
 }
 
-static bool matters_to_retraining(const Setting *setting)
+static bool is_own(const Setting *setting)
 {
-    return is_custom(setting) && is_changed(setting);
+    return strncmp(setting->name, "dpsynth.", strlen("dpsynth.")) == 0;
+}
+
+static bool is_safe_to_keep(const Setting *setting)
+{
+    return is_own(setting) && is_changed(setting);
 }
 
 static Datum collect_settings(GucContext context, bool (*matters)(const Setting *))
@@ -78,7 +83,21 @@ Datum session_settings(GucContext context)
 
 Datum lasting_settings(void)
 {
-    return collect_settings(PGC_USERSET, matters_to_retraining);
+    return collect_settings(PGC_USERSET, is_safe_to_keep);
+}
+
+Datum custom_setting_names(void)
+{
+    ArrayBuildState *names = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+    ListCell *cell;
+    foreach(cell, all_settings()) {
+        const Setting *setting = lfirst(cell);
+        if (setting->context == PGC_USERSET && is_custom(setting) && is_changed(setting) &&
+            !is_own(setting))
+            accumArrayResult(names, CStringGetTextDatum(setting->name), false, TEXTOID,
+                             CurrentMemoryContext);
+    }
+    return makeArrayResult(names, CurrentMemoryContext);
 }
 
 void apply_settings(Datum settings, GucContext context)

@@ -8,8 +8,11 @@
 /* What the session has changed among the settings of one context, as a text[] of name=value. */
 Datum session_settings(GucContext context);
 
-/* The part of them that is safe to keep for years: search_path, and the application's own. */
+/* The part of them that is safe to keep for years: search_path, and this extension's. */
 Datum lasting_settings(void);
+
+/* The other custom settings that it has changed, as a text[]. Their values may be secrets. */
+Datum custom_setting_names(void);
 
 /* Lasts until the current level of settings is left, as by restore_role. */
 void apply_settings(Datum settings, GucContext context);

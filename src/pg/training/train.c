@@ -146,7 +146,7 @@ Oid train_model(const TrainingRequest *request)
     fit_row_count(model);
     Oid relation = store_model(request->model_name, model, request->source, ledger_id,
                                checked.options->replace);
-    record_recipe(relation, request->options);
+    record_recipe(relation, request);
 
     report_progress("evaluating", EVALUATING_START);
     record_training_metrics(relation, request->source);
