@@ -23,6 +23,7 @@ TABLES = {
     "generated": ("CREATE TABLE t (a int, b bool GENERATED ALWAYS AS (is_even(a)) STORED)", "2"),
     "domain": ("CREATE DOMAIN d AS int CHECK (is_even(VALUE)); CREATE TABLE t (a d)", "2"),
     "array": ("CREATE DOMAIN d AS int CHECK (is_even(VALUE)); CREATE TABLE t (a d[])", "'{2}'"),
+    "constant": ("CREATE DOMAIN d AS int CHECK (is_even(2)); CREATE TABLE t (a d[])", "'{2}'"),
 }
 
 
@@ -52,6 +53,25 @@ def test_a_table_owner_cannot_have_a_trainer_call_privileged_functions(db, conne
     _, session = new_role(db, connect)
     session.execute("CREATE TABLE t (a int CHECK (admin(a)))")
     refused_for_free(db, "FeatureNotSupported", "admin")
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        "CREATE TABLE t (a int CHECK (lent(is_even(a))))",
+        """CREATE DOMAIN d AS int CHECK (is_even(VALUE)); CREATE TYPE pair AS (x lent, y d);
+           CREATE TABLE t (a pair)""",
+    ],
+    ids=["functions", "domains"],
+)
+def test_one_roles_code_never_runs_as_another_whose_code_it_uses(db, connect, definition):
+    _, bystander = new_role(db, connect)
+    bystander.execute("""
+        CREATE FUNCTION lent(bool) RETURNS bool IMMUTABLE LANGUAGE sql AS 'SELECT $1';
+        CREATE DOMAIN lent AS int CHECK (VALUE > 0)""")
+    _, session = new_role(db, connect)
+    session.execute(f"{REPORTER}; {definition}")
+    refused_for_free(db, "FeatureNotSupported", "neither has the other's rights")
 
 
 def test_an_import_may_use_only_built_in_functions(db):

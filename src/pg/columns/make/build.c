@@ -213,7 +213,9 @@ void build_outputs(RowMaker *maker, Datum *values, bool *nulls)
             nulls[attribute] = !build_drawn(maker, output->direct, output->direct->column->feature,
                                             &values[attribute]);
         } else if (output->cast) {
+            SandboxExit exit = enter_sandbox((Sandbox){output->cast_role});
             values[attribute] = ExecEvalExpr(output->cast, row->context, &nulls[attribute]);
+            leave_sandbox(exit);
         } else {
             values[attribute] = row->values[output->column];
             nulls[attribute] = row->nulls[output->column];

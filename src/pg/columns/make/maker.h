@@ -87,6 +87,7 @@ typedef struct BuildOrder {
 typedef struct Output {
     int attribute, column;
     ExprState *cast; /* or NULL */
+    Oid cast_role;   /* InvalidOid: the current user */
     /* Set for a column that nothing else reads: it is built straight into the result. */
     ColumnMaker *direct;
 } Output;

@@ -7,9 +7,11 @@
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "base/common.h"
+#include "pg/columns/values/trust.h"
 
 /* Draws that break a constraint before the row is repaired. */
 #define MAX_REDRAWS 32
@@ -17,7 +19,7 @@
 #define MAX_GIVEN_DRAWS 1000000
 
 /* The cast of an assignment where there is one, since the explicit one may cut text short. */
-static ExprState *open_cast(const RowMaker *maker, int column, Form_pg_attribute attribute)
+static Node *find_cast(const RowMaker *maker, int column, Form_pg_attribute attribute)
 {
     const ColumnType *type = &maker->row->types[column];
     if (type->oid == attribute->atttypid &&
@@ -35,21 +37,36 @@ static ExprState *open_cast(const RowMaker *maker, int column, Form_pg_attribute
                        format_type_be(type->oid), format_type_be(attribute->atttypid)),
                 errhint("Declare it as %s.", format_type_with_typemod(type->oid, type->typmod)));
     assign_expr_collations(NULL, cast);
-    return ExecInitExpr(expression_planner((Expr *)cast), NULL);
+    return cast;
 }
 
-static Bitmapset *open_outputs(RowMaker *maker, TupleDesc description, const Bitmapset *needed)
+/* The model's owner chose the types of its relation, so their code does not run as the sampler. */
+static Output open_output(RowMaker *maker, Oid relation, TupleDesc description, int index)
+{
+    Form_pg_attribute attribute = TupleDescAttr(description, index);
+    Output output = {index, find_column(&maker->model->schema, NameStr(attribute->attname))};
+    Node *cast = find_cast(maker, output.column, attribute);
+    if (!cast)
+        return output;
+    if (description->tdtypeid == get_rel_type_id(relation))
+        output.cast_role = sandbox_for(maker->row, cast, NameStr(attribute->attname)).role;
+    SandboxExit exit = enter_sandbox((Sandbox){output.cast_role});
+    output.cast = ExecInitExpr(expression_planner((Expr *)cast), NULL);
+    leave_sandbox(exit);
+    return output;
+}
+
+static Bitmapset *open_outputs(RowMaker *maker, Oid relation, TupleDesc description,
+                               const Bitmapset *needed)
 {
     Bitmapset *columns = NULL;
     maker->outputs = ALLOCATE(Output, description->natts);
     for (int i = -1; (i = bms_next_member(needed, i)) >= 0;) {
-        Form_pg_attribute attribute = TupleDescAttr(description, i);
-        if (attribute->attisdropped)
+        if (TupleDescAttr(description, i)->attisdropped)
             continue;
-        int column = find_column(&maker->model->schema, NameStr(attribute->attname));
-        maker->outputs[maker->output_count++] =
-            (Output){i, column, open_cast(maker, column, attribute)};
-        columns = bms_add_member(columns, column);
+        Output output = open_output(maker, relation, description, i);
+        maker->outputs[maker->output_count++] = output;
+        columns = bms_add_member(columns, output.column);
     }
     return columns;
 }
@@ -88,7 +105,8 @@ RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description
                          const Bitmapset *needed, uint64 seed, Jsonb *given)
 {
     RowMaker *maker = plan_maker(model, relation, false);
-    Bitmapset *asked = open_outputs(maker, description, needed), *judged = NULL, *built = NULL;
+    Bitmapset *asked = open_outputs(maker, relation, description, needed), *judged = NULL,
+              *built = NULL;
     if (given)
         apply_given(maker, given);
     ListCell *rule;

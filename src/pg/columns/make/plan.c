@@ -204,7 +204,7 @@ static void add_domain_checks(RowMaker *maker, int index)
         const DomainCheck *check = lfirst(cell);
         Row local = *maker->row;
         local.is_imported = false;
-        local.owner = step_down(local.owner, check->author);
+        local.owner = step_down(local.owner, local.owner, check->author);
         foreach(part, conjuncts_of(check->tree)) {
             Expression *expression = compile_expression(&local, lfirst(part), check->name);
             if (!has_check(maker, expression))

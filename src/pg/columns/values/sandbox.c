@@ -3,6 +3,8 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "utils/acl.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -11,6 +13,7 @@
 #include "utils/typcache.h"
 
 #include "base/common.h"
+#include "pg/columns/values/row.h"
 
 static const char *const PINNED_SETTINGS[][2] = {
     {"DateStyle", "ISO, MDY"},
@@ -71,22 +74,38 @@ void leave_sandbox(SandboxExit exit)
         restore_role(exit.role);
 }
 
-Oid step_down(Oid role, Oid author)
+Oid step_down(Oid owner, Oid role, Oid author)
 {
-    return !superuser_arg(author) && has_privs_of_role(role, author) ? author : role;
+    if (superuser_arg(author) || !has_privs_of_role(owner, author))
+        return role;
+    if (has_privs_of_role(role, author))
+        return author;
+    if (!has_privs_of_role(author, role))
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("an expression or type mixes the code of roles \"%s\" and \"%s\", and "
+                       "neither has the other's rights",
+                       GetUserNameFromId(role, false), GetUserNameFromId(author, false)),
+                errhint("Give its functions and domains one owner."));
+    return role;
 }
 
-static bool step_down_for_fields(Oid *role, Oid type)
+/* Not DomainHasConstraints, which plans them and so runs their constant parts as the caller. */
+static bool has_constraints(Oid domain)
+{
+    return domain_checks(domain, makeVar(1, 1, domain, -1, InvalidOid, 0)) != NIL;
+}
+
+static bool step_down_for_fields(Oid owner, Oid *role, Oid type)
 {
     TupleDesc fields = lookup_rowtype_tupdesc_copy(type, -1);
     bool found = false;
     for (int i = 0; i < fields->natts; i++)
         if (!TupleDescAttr(fields, i)->attisdropped)
-            found |= step_down_for_type(role, TupleDescAttr(fields, i)->atttypid);
+            found |= step_down_for_type(owner, role, TupleDescAttr(fields, i)->atttypid);
     return found;
 }
 
-bool step_down_for_type(Oid *role, Oid type)
+bool step_down_for_type(Oid owner, Oid *role, Oid type)
 {
     check_stack_depth();
     HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
@@ -97,16 +116,19 @@ bool step_down_for_type(Oid *role, Oid type)
 
     switch (form.typtype) {
     case TYPTYPE_DOMAIN:
-        *role = step_down(*role, form.typowner);
-        return step_down_for_type(role, form.typbasetype) || DomainHasConstraints(type);
+        if (!has_constraints(type))
+            return step_down_for_type(owner, role, form.typbasetype);
+        *role = step_down(owner, *role, form.typowner);
+        step_down_for_type(owner, role, form.typbasetype);
+        return true;
     case TYPTYPE_COMPOSITE:
-        return step_down_for_fields(role, type);
+        return step_down_for_fields(owner, role, type);
     case TYPTYPE_RANGE:
-        return step_down_for_type(role, get_range_subtype(type));
+        return step_down_for_type(owner, role, get_range_subtype(type));
     case TYPTYPE_MULTIRANGE:
-        return step_down_for_type(role, get_multirange_range(type));
+        return step_down_for_type(owner, role, get_multirange_range(type));
     default:
-        return OidIsValid(form.typelem) && step_down_for_type(role, form.typelem);
+        return OidIsValid(form.typelem) && step_down_for_type(owner, role, form.typelem);
     }
 }
 

@@ -23,13 +23,14 @@ SandboxExit enter_sandbox(Sandbox sandbox);
 void leave_sandbox(SandboxExit exit);
 
 /*
- * The role that runs code written by `author` on behalf of `role`. It never has rights that `role`
- * lacks, and a role that could act as the author does, so that the author gains nothing.
+ * The role that runs code written by `author` on behalf of `owner`, together with code that `role`
+ * was chosen for; at first `role` is the owner. It never has rights that `role` lacks. If the owner
+ * could act as the author, the author gains nothing, or else this raises an error.
  */
-Oid step_down(Oid role, Oid author);
+Oid step_down(Oid owner, Oid role, Oid author);
 
 /* Steps `role` down for each domain inside the type. False if it holds no domain's constraints. */
-bool step_down_for_type(Oid *role, Oid type);
+bool step_down_for_type(Oid owner, Oid *role, Oid type);
 
 /* Calls `body` inside the sandbox. False if it raised an error that blames its input. */
 bool attempt_in(Sandbox sandbox, void (*body)(void *), void *argument);

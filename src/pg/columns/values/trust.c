@@ -45,7 +45,7 @@ static void meet_user_code(Inspection *inspection, const char *what)
 
 static void meet_type(Inspection *inspection, Oid type)
 {
-    if (step_down_for_type(&inspection->role, type))
+    if (step_down_for_type(inspection->row->owner, &inspection->role, type))
         meet_user_code(inspection, psprintf("type %s", format_type_be(type)));
 }
 
@@ -111,7 +111,7 @@ static bool meet_function(Oid oid, void *context)
                    "the constraint.");
     } else if (!is_pure_c(function)) {
         meet_user_code(inspection, psprintf("function %s", format_procedure(oid)));
-        inspection->role = step_down(inspection->role, function->proowner);
+        inspection->role = step_down(inspection->row->owner, inspection->role, function->proowner);
     }
     return false;
 }

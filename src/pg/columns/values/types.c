@@ -22,8 +22,9 @@ ColumnType column_type(Oid oid, int32 typmod, Oid collation, Oid owner)
     fmgr_info(output, &type.output);
     if (func_volatile(input) != PROVOLATILE_IMMUTABLE)
         type.sandbox.time_zone = "UTC";
-    if (step_down_for_type(&owner, type.base))
-        type.sandbox.role = owner;
+    Oid role = owner;
+    if (step_down_for_type(owner, &role, type.base))
+        type.sandbox.role = role;
     return type;
 }
 
