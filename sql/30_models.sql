@@ -27,11 +27,35 @@ COMMENT ON TABLE dpsynth.model_store IS 'The rows behind dpsynth.models';
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.model_store',
     $$WHERE model IN (SELECT oid FROM pg_catalog.pg_class WHERE relpersistence <> 't')$$);
 
+CREATE FUNCTION dpsynth.reads_foreign_table(source regclass) RETURNS boolean
+LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    WITH RECURSIVE inputs(relation) AS (
+        SELECT source::oid
+        UNION
+        SELECT next.relation FROM inputs, LATERAL (
+            SELECT inhrelid FROM pg_inherits WHERE inhparent = inputs.relation
+            UNION ALL
+            SELECT d.refobjid
+            FROM pg_class c
+            JOIN pg_rewrite r ON r.ev_class = c.oid AND r.ev_type = '1'
+            JOIN pg_depend d ON d.classid = r.tableoid AND d.objid = r.oid
+            WHERE c.oid = inputs.relation AND c.relkind = 'v' AND d.refclassid = c.tableoid
+        ) AS next(relation)
+    )
+    SELECT EXISTS (SELECT FROM inputs JOIN pg_foreign_table ON ftrelid = relation)
+$$;
+COMMENT ON FUNCTION dpsynth.reads_foreign_table IS
+    'Whether a relation is a foreign table, or reads one through views or partitions';
+
+-- SELECT on a foreign table does not say which rows, if any, its server gives to a role.
 CREATE FUNCTION dpsynth.may_see_real_values(model regclass, source regclass, columns name[])
 RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE WHEN EXISTS (SELECT FROM pg_class WHERE oid = source)
                 THEN dpsynth.may_read_source(source, columns)
-                ELSE (SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = model) END
+                     AND (is_owner OR NOT dpsynth.reads_foreign_table(source))
+                ELSE is_owner END
+    FROM coalesce((SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = model), false)
+        AS is_owner
 $$;
 COMMENT ON FUNCTION dpsynth.may_see_real_values IS
     'Whether the current user may read a model''s source, or owns a model that has none';

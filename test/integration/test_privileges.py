@@ -52,6 +52,7 @@ PROBES = {
     "dpsynth.materializations": "TABLE dpsynth.materializations",
     "dpsynth.may_read_source": "SELECT WHERE dpsynth.may_read_source('t', NULL)",
     "dpsynth.may_see_real_values": "SELECT WHERE dpsynth.may_see_real_values('m', 't', '{flag}')",
+    "dpsynth.reads_foreign_table": "SELECT dpsynth.reads_foreign_table('t')",
     "dpsynth.visible_budgets": "SELECT FROM dpsynth.visible_budgets()",
     "dpsynth.visible_ledger": "SELECT FROM dpsynth.visible_ledger()",
     "dpsynth.model_columns": "SELECT FROM exported, dpsynth.model_columns(blob)",
@@ -274,6 +275,24 @@ def test_a_constraint_never_runs_as_a_superuser_who_samples(db, connect):
         db.execute("INSERT INTO t VALUES (true, true, true)")
 
 
+def test_a_type_given_to_a_models_column_never_runs_as_a_superuser_who_samples(db, connect):
+    _, trainer = new_role(db, connect)
+    load(trainer, "t")
+    trainer.execute(TRIPWIRE)
+    train(trainer, "t", 1, model="m")
+    trainer.execute(
+        "CREATE FUNCTION watched(bool) RETURNS bool IMMUTABLE LANGUAGE plpgsql"
+        " AS 'BEGIN RETURN public.tripwire(); END';"
+        "CREATE DOMAIN watched_flag AS bool CHECK (tripwire() AND watched(VALUE));"
+        "ALTER FOREIGN TABLE m OPTIONS (SET rows '5'), ALTER flag TYPE watched_flag"
+    )
+    for query in ("TABLE m", "SELECT * FROM dpsynth_sample(NULL::m, 5)"):
+        assert len(db.execute(query).fetchall()) == 5
+    # A type that the query itself names is the sampler's own choice.
+    with pytest.raises(errors.AssertFailure):
+        db.execute("SELECT * FROM dpsynth_sample('m', 5) AS s(flag watched_flag)")
+
+
 def test_a_non_private_model_is_logged_not_counted_and_as_secret_as_its_source(cast):
     owner, trainer, analyst = cast["owner"], cast["trainer"], cast["analyst"]
     set_cap(owner, "t", 0)
@@ -302,6 +321,39 @@ def test_a_non_private_model_is_logged_not_counted_and_as_secret_as_its_source(c
     assert [readers(query) for query in ways_in] == [["superuser", "owner"]] * 5
     owner.execute("DROP TABLE t")
     assert [readers(query) for query in ways_in] == [["superuser", "trainer"]] * 5
+
+
+def test_the_planner_keeps_the_size_of_a_non_private_model_secret(db, connect):
+    db.execute("CREATE TABLE t AS SELECT i AS a FROM generate_series(1, 4321) AS i")
+    db.execute("SELECT dpsynth_train('bare', 't', 'Infinity', method => 'smote')")
+    _, stranger = new_role(db, connect)
+    stranger.execute("SET debug_print_plan = on; SET client_min_messages = log")
+    plans = []
+    stranger.add_notice_handler(lambda notice: plans.append(notice.message_detail))
+    assert not succeeds(stranger, "TABLE bare")
+    assert plans and not any(":plan_rows 4321" in plan for plan in plans)
+
+
+def test_a_non_private_model_of_a_foreign_table_stays_with_its_owner(db, connect, new_cluster):
+    remote = new_cluster()
+    load(remote.connect(), "t")
+    name, unmapped = new_role(db, connect)
+    db.execute(f"""
+        CREATE EXTENSION postgres_fdw;
+        CREATE SERVER remote FOREIGN DATA WRAPPER postgres_fdw
+            OPTIONS (host '{remote.host}', dbname 'postgres');
+        CREATE USER MAPPING FOR postgres SERVER remote;
+        CREATE TABLE whole (flag bool, person int) PARTITION BY LIST (flag);
+        CREATE FOREIGN TABLE t PARTITION OF whole DEFAULT SERVER remote;
+        CREATE VIEW v WITH (security_invoker) AS TABLE whole;
+        GRANT SELECT ON t, whole, v TO {name}""")
+    for source in ("t", "whole", "v"):
+        model = f"bare_{source}"
+        db.execute("SELECT dpsynth_train(%s, %s, 'Infinity', method => 'smote')", [model, source])
+        db.execute(f"GRANT SELECT ON {model} TO {name}")
+        with pytest.raises(errors.UndefinedObject, match="user mapping"):
+            unmapped.execute(f"TABLE {source}")
+        assert succeeds(db, f"TABLE {model}") and not succeeds(unmapped, f"TABLE {model}")
 
 
 def succeeds(session, query):

@@ -28,6 +28,7 @@ CREATE VIEW invoked_row WITH (security_invoker) AS SELECT partly::text AS a FROM
 CREATE VIEW nested AS TABLE invoked_filtered;
 CREATE VIEW by_user AS SELECT a FROM closed WHERE a::text = current_user;
 CREATE VIEW by_setting AS SELECT a FROM closed WHERE a::text = current_setting('application_name');
+CREATE VIEW by_process AS SELECT a FROM closed WHERE a = pg_backend_pid();
 GRANT SELECT ON ALL TABLES IN SCHEMA readable TO source_reader;
 REVOKE SELECT ON partly, closed FROM source_reader;
 GRANT SELECT (a) ON partly TO source_reader;
@@ -46,7 +47,7 @@ FROM (VALUES ('reader', 'whole', NULL, true), ('reader', 'whole', '{a,gone}', tr
              ('reader', 'invoked_filtered', '{a}', false), ('reader', 'nested', '{a}', false),
              ('reader', 'invoked_a', '{a}', true), ('reader', 'invoked_row', '{a}', false),
              ('reader', 'by_user', '{a}', false), ('keeper', 'by_user', '{a}', true),
-             ('reader', 'by_setting', '{a}', false),
+             ('reader', 'by_setting', '{a}', false), ('reader', 'by_process', '{a}', false),
              ('reader', 'gone', '{a}', false)) AS cases(role, source, columns, expected);
 
 SELECT ok(NOT dpsynth.may_read_source(1, NULL), 'nobody reads a source that is gone');

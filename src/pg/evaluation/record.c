@@ -64,16 +64,16 @@ static void store_scores(const Subject *subject, const Scores *scores, Oid holdo
     ListCell *cell;
     foreach(cell, subject->columns)
         append_element(columns, text_argument(lfirst(cell)));
-    bool is_foreign = reads_foreign_table(subject->source) ||
-                      (OidIsValid(holdout) && reads_foreign_table(holdout));
 
     catalog_query("DELETE FROM dpsynth.metric_store WHERE model = $1", ARGUMENTS(training[0]));
     catalog_query("INSERT INTO dpsynth.metric_store (model, ledger_id, columns, holdout, "
                   "is_foreign, recorded_by, "
                   "metrics, column_names, other_columns, figures, reasons, from_holdout) "
-                  "VALUES ($1, $2, $3::name[], $4, $5, $6, $7, $8, $9, $10, $11, $12)",
+                  "VALUES ($1, $2, $3::name[], $4, "
+                  "dpsynth.reads_foreign_table($4) OR dpsynth.reads_foreign_table($5), "
+                  "$6, $7, $8, $9, $10, $11, $12)",
                   ARGUMENTS(training[0], training[1], array_argument(columns),
-                            oid_argument(holdout), bool_argument(is_foreign),
+                            oid_argument(holdout), oid_argument(subject->source),
                             oid_argument(GetUserId()), array_argument(fields[METRIC]),
                             array_argument(fields[COLUMN]), array_argument(fields[OTHER_COLUMN]),
                             array_argument(fields[VALUE]), array_argument(fields[REASON]),

@@ -1,7 +1,6 @@
 #include "pg/evaluation/relations.h"
 
 #include "access/relation.h"
-#include "tcop/tcopprot.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -103,16 +102,4 @@ RowSource *relation_source(Oid relation, const List *names, const ColumnReading 
     run_query(psprintf("%s LIMIT 0", select), NULL);
     self->sql = row_limit < 0 ? select : psprintf("%s LIMIT " INT64_FORMAT, select, row_limit);
     return &self->source;
-}
-
-bool reads_foreign_table(Oid relation)
-{
-    char *sql = psprintf("TABLE %s", relation_sql_name(relation));
-    Query *query = linitial(
-        pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(sql)), sql, NULL, 0, NULL));
-    ListCell *cell;
-    foreach(cell, pg_plan_query(query, sql, 0, NULL)->rtable)
-        if (lfirst_node(RangeTblEntry, cell)->relkind == RELKIND_FOREIGN_TABLE)
-            return true;
-    return false;
 }

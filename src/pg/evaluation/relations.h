@@ -19,6 +19,3 @@ Oid named_column_type(Oid relation, const char *name);
 /* Raises a missing privilege at once. `row_limit` is -1 for none. */
 RowSource *relation_source(Oid relation, const List *names, const ColumnReading *readings,
                            int64 row_limit);
-
-/* Itself, or through views or partitions. */
-bool reads_foreign_table(Oid relation);

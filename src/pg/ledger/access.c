@@ -48,6 +48,7 @@ static bool may_select(Oid source, const List *columns, Oid role)
     return pg_attribute_aclcheck_all(source, role, ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
 }
 
+/* What is not parallel safe may know the connection, as pg_backend_pid does. */
 static bool may_tell_readers_apart(Oid function, void *unused)
 {
     if (func_volatile(function) == PROVOLATILE_IMMUTABLE)
@@ -55,7 +56,8 @@ static bool may_tell_readers_apart(Oid function, void *unused)
     const char *name = get_func_name(function);
     return function >= FirstNormalObjectId || function == F_CURRENT_USER ||
            function == F_SESSION_USER || function == F_GETPGUSERNAME ||
-           strcmp(name, "current_setting") == 0 || strstr(name, "has_");
+           strcmp(name, "system_user") == 0 || strcmp(name, "current_setting") == 0 ||
+           strstr(name, "has_") || func_parallel(function) != PROPARALLEL_SAFE;
 }
 
 static bool may_select_used_columns(const Query *query, RangeTblEntry *entry, Oid role)

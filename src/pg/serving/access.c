@@ -47,7 +47,7 @@ void require_access_to_real_values(Oid relation, const Model *model)
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("permission denied for model \"%s\", which is not private",
                        get_rel_name(relation)),
-                errdetail("Its rows are only for roles that may read its source, or for its owner "
-                          "if it has none."),
+                errdetail("Its rows are only for roles that may read its source. If that is gone "
+                          "or foreign, they are only for the model's owner."),
                 errhint("To share synthetic rows, train with a private method."));
 }

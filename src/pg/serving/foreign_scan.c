@@ -31,7 +31,10 @@ typedef struct RelationScan {
 /* Planning may run under the snapshot of an outer statement, from before the model was stored. */
 static void estimate_size(PlannerInfo *root, RelOptInfo *scanned, Oid relation)
 {
-    scanned->tuples = (double)relation_row_range(relation, load_model(relation)).count;
+    const Model *model = load_model(relation);
+    /* Any role can have a plan printed before the executor checks its rights. */
+    require_access_to_real_values(relation, model);
+    scanned->tuples = (double)relation_row_range(relation, model).count;
     set_baserel_size_estimates(root, scanned);
 }
 
