@@ -92,6 +92,14 @@ def test_evaluate_records_what_it_returns_until_the_next_training(db, model):
     assert one(db, "SELECT count(*) FROM dpsynth.metric_store") == 0
 
 
+@pytest.mark.parametrize("function", ["dpsynth_evaluate", "dpsynth_report"])
+def test_what_is_no_model_is_refused_as_such(scratch, function):
+    with pytest.raises(errors.WrongObjectType, match="not a dpsynth model"):
+        scratch.execute(f"SELECT {function}('pg_class')")
+    with pytest.raises(errors.UndefinedTable):
+        scratch.execute(f"SELECT {function}(0)")
+
+
 def test_renamed_and_dropped_columns(db, model):
     before = recorded(db)
     db.execute("ALTER FOREIGN TABLE m RENAME age TO years; ALTER FOREIGN TABLE m DROP region")

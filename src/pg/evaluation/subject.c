@@ -24,6 +24,7 @@ static bool has_only_placeholders(const Model *model, const Column *column)
 Subject open_subject(Oid relation)
 {
     LockRelationOid(relation, AccessShareLock);
+    require_model_relation(relation);
     Subject subject = {load_model(relation), relation};
     QueryResult stored =
         catalog_read("SELECT source::oid, ledger_id FROM dpsynth.model_store WHERE model = $1",
