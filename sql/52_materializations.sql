@@ -38,6 +38,13 @@ COMMENT ON COLUMN dpsynth.materializations.retrain_epsilon IS
     'What each scheduled refresh spends on retraining; NULL for nothing';
 COMMENT ON COLUMN dpsynth.materializations.refreshed_at IS 'When it was last filled';
 
+-- Whoever may create in the extension's schema could offer a closer match than dpsynth_sample.
+CREATE FUNCTION dpsynth.sample_rows(model anyelement, n bigint, seed bigint DEFAULT NULL,
+                                    given jsonb DEFAULT NULL, first_row bigint DEFAULT 0)
+RETURNS SETOF anyelement LANGUAGE c PARALLEL RESTRICTED SUPPORT dpsynth.sample_support
+AS 'MODULE_PATHNAME', 'dpsynth_sample';
+COMMENT ON FUNCTION dpsynth.sample_rows IS 'dpsynth_sample, in a schema where nobody can overload it';
+
 -- TRUNCATE would block readers, and show an empty table to older snapshots. In one statement,
 -- foreign keys to the table hold if the keys come back; counting makes the DELETE go first.
 -- Columns are matched by name, so the table's owner may add and drop some.
@@ -45,7 +52,7 @@ CREATE FUNCTION dpsynth.fill_statement(target oid, model oid, row_count bigint) 
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format('WITH dpsynth_deleted AS (DELETE FROM ONLY %1$s RETURNING true) '
                   'INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE '
-                  'SELECT %2$s FROM @extschema@.dpsynth_sample(NULL::%3$s, %4$s) '
+                  'SELECT %2$s FROM dpsynth.sample_rows(NULL::%3$s, %4$s) '
                   'WHERE (SELECT pg_catalog.count(*) FROM dpsynth_deleted) IS NOT NULL',
                   target::regclass, string_agg(quote_ident(attname), ', '), model::regclass,
                   coalesce(row_count::text,
@@ -84,7 +91,7 @@ BEGIN
                           'SELECT cron.schedule_in_database(%L, %L, %L, %L, %L);',
                           cron_database, format('dpsynth %s.%s', current_database(), entry.target),
                           entry.schedule,
-                          format('SELECT @extschema@.dpsynth_refresh(%L, %L)',
+                          format('SELECT @extschema@.dpsynth_refresh(%L::regclass, %L::float8)',
                                  entry.target, entry.retrain_epsilon),
                           current_database(), current_user);
     ELSIF NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_cron') THEN

@@ -118,6 +118,16 @@ def test_triggers_run_as_the_tables_owner(db, connect):
         owner.execute("SELECT dpsynth_refresh('t', retrain_epsilon => 1)")
 
 
+def test_a_refresh_calls_no_overload_that_a_stranger_planted(db, connect):
+    train(db)
+    db.execute("SELECT dpsynth_materialize('m', 't', 5)")
+    connect(user=new_role(db)).execute("""
+        CREATE FUNCTION public.dpsynth_sample(m, int) RETURNS SETOF m LANGUAGE plpgsql
+            AS 'BEGIN RAISE ''ran as %'', current_user; END'""")
+    db.execute("SELECT dpsynth_refresh('t')")
+    assert value(db, "SELECT count(*) FROM t") == 5
+
+
 def test_retraining_keeps_the_options_and_stops_at_the_cap(db):
     create_people(db)
     db.execute("""

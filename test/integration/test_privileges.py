@@ -59,6 +59,7 @@ PROBES = {
     "dpsynth.find_job": "SELECT dpsynth.find_job(1)",
     "dpsynth.job_status": "SELECT dpsynth.job_status(1)",
     "dpsynth.is_held_up_by_this_session": "SELECT dpsynth.is_held_up_by_this_session(0)",
+    "dpsynth.sample_rows": "SELECT FROM dpsynth.sample_rows(NULL::m, 1)",
     "dpsynth.cron_command": "SELECT dpsynth.cron_command(1)",
     "dpsynth.schedule_refresh": "SELECT dpsynth.schedule_refresh('plain'::regclass, NULL)",
     "dpsynth.refresh_on_schedule": "SELECT dpsynth.refresh_on_schedule(1)",
