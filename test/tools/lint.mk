@@ -11,8 +11,8 @@ lint: lint-text lint-types $(TIDIED)
 lint-text: setup-lint $(VENV)/bin/pytest
 	clang-format --dry-run --Werror $(C_FILES)
 	shellcheck $(SHELL_FILES)
-	$(VENV)/bin/ruff check --quiet test
-	$(VENV)/bin/ruff format --quiet --diff test
+	$(VENV)/bin/ruff check --quiet --no-cache test
+	$(VENV)/bin/ruff format --quiet --no-cache --diff test
 
 lint-types: $(VENV)/bin/pytest
 	$(VENV)/bin/mypy $(PYTHON_TOOLS)
@@ -24,6 +24,6 @@ lint-types: $(VENV)/bin/pytest
 
 format: setup-lint $(VENV)/bin/pytest
 	clang-format -i $(C_FILES)
-	$(VENV)/bin/ruff format test
+	$(VENV)/bin/ruff format --no-cache test
 
 .PHONY: lint lint-text lint-types format

@@ -204,7 +204,7 @@ static void norms_are_those_of_the_built_gradients(void **state)
         float only_this_row[CRITIC_ROWS] = {0};
         only_this_row[row] = 1;
         float *gradient = critic_gradient(scoring, only_this_row);
-        assert_near(sqrt(dot(gradient, gradient, scoring->critic.parameter_count)) / norms[row], 1,
+        assert_near(sqrtf(dot(gradient, gradient, scoring->critic.parameter_count)) / norms[row], 1,
                     1e-5);
     }
 }
@@ -230,7 +230,7 @@ static void the_clip_holds_on_many_nearly_constant_features(void **state)
         float *gradient = ALLOCATE(float, critic.parameter_count);
         critic_evaluate(&critic, &pass);
         add_clipped_gradients(&critic, &pass, true, 1e-3F, (float[]){1}, gradient);
-        assert_near(sqrt(dot(gradient, gradient, critic.parameter_count)), 1, 1e-4);
+        assert_near(sqrtf(dot(gradient, gradient, critic.parameter_count)), 1, 1e-4);
     }
 }
 
@@ -256,7 +256,7 @@ static double logistic_loss_of_real_rows(void *context)
     critic_evaluate(&scoring->critic, &scoring->pass);
     double loss = 0;
     for (int row = 0; row < CRITIC_ROWS; row++)
-        loss += log1p(exp(-scoring->pass.scores[row]));
+        loss += log1p(exp(-(double)scoring->pass.scores[row]));
     return loss;
 }
 
