@@ -33,6 +33,8 @@ load_folder() {
     source=${tables[0]}
     zcat "$folder/data.csv.gz" | sql -c "COPY $source FROM STDIN (FORMAT csv, HEADER)" ||
         fail "could not load $folder/data.csv.gz: it needs a header, and the table's column order"
+    [ "$(sql -At -c "SELECT EXISTS (TABLE $source)")" = t ] ||
+        fail "$folder/data.csv.gz has no rows"
 }
 
 if [ -n "$folder" ]; then
