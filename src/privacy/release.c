@@ -172,7 +172,7 @@ Batch draw_batch(Curator *curator)
     }
 }
 
-void release_gradient(Curator *curator, float *sum, size_t count)
+void release_gradient(Curator *curator, double *sum, size_t count)
 {
     require_proper_use(curator->batch_is_drawn, "each gradient has a batch of its own");
     curator->batch_is_drawn = false;
@@ -180,16 +180,7 @@ void release_gradient(Curator *curator, float *sum, size_t count)
     record_mechanism(&curator->record, "subsampled_gaussian", "critic gradient", 1,
                      "\"sensitivity\":1,\"sigma\":%.17g,\"sampling_rate\":%.17g", sigma,
                      curator->composition.sampling_rate);
-
-    double values[NOISE_BLOCK];
-    for (size_t done = 0; done < count; done += NOISE_BLOCK) {
-        size_t block = LESSER(count - done, NOISE_BLOCK);
-        for (size_t i = 0; i < block; i++)
-            values[i] = sum[done + i];
-        add_noise(curator, values, block, sigma);
-        for (size_t i = 0; i < block; i++)
-            sum[done + i] = (float)values[i];
-    }
+    add_noise(curator, sum, count, sigma);
 }
 
 int *draw_parts(Curator *curator, int part_count)

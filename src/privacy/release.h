@@ -50,11 +50,11 @@ typedef struct Batch {
 /* Starts a step of DP-SGD: takes each unit independently, at the planned rate. */
 Batch draw_batch(Curator *curator);
 
-/* Clip each unit's gradient to this norm: the rest of 1 is room for rounding in a float sum. */
+/* Clip each unit's gradient to this norm: the rest of 1 is room for rounding. */
 #define GRADIENT_CLIP 0.999F
 
 /* Ends the step: adds noise, in place, to the whole gradient sum, whose L2 sensitivity is 1. */
-void release_gradient(Curator *curator, float *sum, size_t count);
+void release_gradient(Curator *curator, double *sum, size_t count);
 
 /* For each unit a secret part below `part_count`, uniform and independent of all others. Free. */
 int *draw_parts(Curator *curator, int part_count);

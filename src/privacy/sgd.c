@@ -11,6 +11,7 @@ struct SgdState {
     const Critic *critic;
     CriticPass pass;
     float weights[MAX_PASS_ROWS];
+    double *total; /* in floats, the rounding of a large batch would outweigh a unit */
 };
 
 void add_clipped_gradients(const Critic *critic, CriticPass *pass, bool is_real, float clip,
@@ -38,16 +39,21 @@ SgdState *sgd_open(Curator *curator, const Critic *critic)
 {
     SgdState *state = ALLOCATE(SgdState, 1);
     *state = (SgdState){curator, critic, critic_pass_new(critic)};
+    state->total = ALLOCATE(double, critic->parameter_count);
     for (int row = 0; row < MAX_PASS_ROWS; row++)
         state->weights[row] = real_row_weight(curator);
     return state;
 }
 
-static void add_pending_rows(SgdState *state, float clip, float *sum)
+static void add_pending_rows(SgdState *state, float clip, float *scratch)
 {
     check_cancel();
+    int count = state->critic->parameter_count;
+    memset(scratch, 0, count * sizeof *scratch);
     critic_evaluate(state->critic, &state->pass);
-    add_clipped_gradients(state->critic, &state->pass, true, clip, state->weights, sum);
+    add_clipped_gradients(state->critic, &state->pass, true, clip, state->weights, scratch);
+    for (int i = 0; i < count; i++)
+        state->total[i] += scratch[i];
     state->pass.row_count = 0;
 }
 
@@ -55,7 +61,8 @@ void measure_gradient(SgdState *state, float clip, float *sum)
 {
     const CodedRows *rows = curator_coded_rows(state->curator);
     CriticPass *pass = &state->pass;
-    memset(sum, 0, state->critic->parameter_count * sizeof *sum);
+    int count = state->critic->parameter_count;
+    memset(state->total, 0, count * sizeof *state->total);
     Batch batch = draw_batch(state->curator);
     for (size_t i = 0; i < batch.count; i++) {
         size_t unit = batch.units[i];
@@ -68,5 +75,7 @@ void measure_gradient(SgdState *state, float clip, float *sum)
         }
     }
     add_pending_rows(state, clip, sum);
-    release_gradient(state->curator, sum, state->critic->parameter_count);
+    release_gradient(state->curator, state->total, count);
+    for (int i = 0; i < count; i++)
+        sum[i] = (float)state->total[i];
 }

@@ -62,10 +62,10 @@ FAULTS = [
     Fault("half the noise", RELEASE, NOISE, f"{NOISE} / 2", ("noise", "white-box")),
     Fault(
         "noise that never reaches the update",
-        RELEASE,
-        "sum[done + i] = (float)values[i];",
-        "(void)0;",
-        ("noise", "white-box"),
+        SGD,
+        "release_gradient(state->curator, state->total, count);",
+        "release_gradient(state->curator, duplicate(state->total, count, sizeof(double)), count);",
+        ("replay", "white-box"),
     ),
     Fault(
         "clipping per batch",

@@ -135,8 +135,7 @@ static void restore_output(Entry *entry, Span output)
 
 static double gap_at(Span a, Span b, size_t i)
 {
-    return a.size == sizeof(float) ? (double)((float *)a.items)[i] - ((float *)b.items)[i]
-                                   : ((double *)a.items)[i] - ((double *)b.items)[i];
+    return ((double *)a.items)[i] - ((double *)b.items)[i];
 }
 
 static double l2_distance(Span a, Span b)
@@ -237,7 +236,7 @@ Batch __wrap_draw_batch(Curator *curator)
 }
 
 WRAP(release_gradient);
-void __wrap_release_gradient(Curator *curator, float *sum, size_t count)
+void __wrap_release_gradient(Curator *curator, double *sum, size_t count)
 {
     Entry *entry = next_entry("gradient %zu", count);
     check_input(entry, SPAN(sum, count), l2_distance, 1);

@@ -164,7 +164,7 @@ static void every_step_adds_noise_even_to_an_empty_batch(void **state)
     Curator *curator = curator_of((Guarantee){1, 1e-6, 1}, 0, (BudgetPlan){0, 0.5, 0.1, STEPS});
     double *values = ALLOCATE(double, STEPS *LENGTH), repeated = 0;
     for (int step = 0; step < STEPS; step++) {
-        float sum[LENGTH] = {0};
+        double sum[LENGTH] = {0};
         assert_int_equal(draw_batch(curator).count, 0);
         release_gradient(curator, sum, LENGTH);
         for (int i = 0; i < LENGTH; i++)

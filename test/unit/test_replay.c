@@ -5,6 +5,8 @@
 #include "support/unit.h"
 
 #include "base/common.h"
+#include "privacy/marginals.h"
+#include "privacy/sgd.h"
 #include "privacy/state.h"
 #include "support/people.h"
 #include "support/tape.h"
@@ -121,11 +123,46 @@ static void the_default_method_replays_every_kind_of_mechanism(void **state)
         assert_true(tape_holds(calls[i]));
 }
 
+static int key_as_mode(const void *context, Cell cell)
+{
+    return (int)cell.key;
+}
+
+static void take_one_huge_step(const Critic *critic, int extra_units)
+{
+    Curator *curator = curator_open((Guarantee){1, 1e-6, 1}, 1);
+    Intake *intake = intake_open(curator, SIZE_MAX);
+    Random random = {1};
+    for (int row = -extra_units; row < 500000; row++) {
+        intake_start_unit(intake);
+        intake_next_row(intake)->key = row < 0 ? 2 : random_below(&random, 2);
+    }
+    intake_close(intake);
+    curator_calibrate(curator, (BudgetPlan){0, 0.5, 1, 1});
+    curator_code_feature(curator, 0, (Binning){3, key_as_mode});
+    tape_set_extra_units(extra_units);
+    measure_gradient(sgd_open(curator, critic), 1e-3F, ALLOCATE(float, critic->parameter_count));
+}
+
+static void rounding_in_a_huge_batch_stays_within_the_sensitivity(void **state)
+{
+    blas_load();
+    Critic critic = {{1, (int[]){0, 3}}, (const float[]){0.3F, 0.6F, 0.1F}, 1, {8}};
+    critic_initialise(&critic, &(Random){1});
+    tape_record();
+    take_one_huge_step(&critic, 0);
+    tape_replay();
+    take_one_huge_step(&critic, 1);
+    assert_between(tape_finish_replay(), 0.998, 1);
+}
+
 int main(void)
 {
     struct CMUnitTest tests[32] = {
-        cmocka_unit_test(the_default_method_replays_every_kind_of_mechanism)};
-    size_t count = 1;
+        cmocka_unit_test(the_default_method_replays_every_kind_of_mechanism),
+        cmocka_unit_test(rounding_in_a_huge_batch_stays_within_the_sensitivity),
+    };
+    size_t count = 2;
     for (const Method *const *method = METHODS; *method; method++)
         if ((*method)->is_private)
             tests[count++] = (struct CMUnitTest){(*method)->name, neighbours_replay_alike,
