@@ -43,6 +43,14 @@ static Person awkward_person(int index)
 #define AWKWARD_PEOPLE 4
 #define NOBODY (-1)
 
+/* Sanitizers slow training fiftyfold: they get one pair of the last scenario, which runs most code.
+ */
+#ifdef __SANITIZE_ADDRESS__
+#define THOROUGH false
+#else
+#define THOROUGH true
+#endif
+
 /* A unit whose tag comes from this stream survives sampling. */
 static Secret *stream_with_low_tag(void)
 {
@@ -100,12 +108,14 @@ static void assert_replays(const Method *method, const Scenario *scenario, int e
 static void neighbours_replay_alike(void **state)
 {
     const Method *method = *state;
-    for (const Scenario *scenario = SCENARIOS; scenario < SCENARIOS + COUNT_OF(SCENARIOS);
-         scenario++) {
-        tape_record();
-        Writer model = train(method, scenario, NOBODY);
-        for (int extra = 0; extra < AWKWARD_PEOPLE; extra++)
-            assert_replays(method, scenario, extra, model);
+    for (const Scenario *scenario = SCENARIOS + (THOROUGH ? 0 : COUNT_OF(SCENARIOS) - 1);
+         scenario < SCENARIOS + COUNT_OF(SCENARIOS); scenario++) {
+        if (THOROUGH) {
+            tape_record();
+            Writer model = train(method, scenario, NOBODY);
+            for (int extra = 0; extra < AWKWARD_PEOPLE; extra++)
+                assert_replays(method, scenario, extra, model);
+        }
 
         /* The other way round, what was released must be there without the unit too. */
         tape_record();
