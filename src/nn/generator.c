@@ -14,6 +14,11 @@ static Matrix take_matrix(float **next, int rows, int columns)
     return matrix;
 }
 
+static int output_count(const Generator *generator)
+{
+    return layout_width(generator->codes ? generator->codes->blocks : generator->layout);
+}
+
 GeneratorWeights generator_weights(const Generator *generator, float *flat)
 {
     GeneratorWeights weights = {0};
@@ -23,7 +28,8 @@ GeneratorWeights generator_weights(const Generator *generator, float *flat)
         weights.layers[layer] = take_matrix(&flat, generator->widths[layer], units);
         units += generator->widths[layer];
     }
-    weights.output = take_matrix(&flat, layout_width(generator->layout), units);
+    weights.output = take_matrix(&flat, output_count(generator), units);
+    weights.mode_biases = generator->codes ? take_matrix(&flat, layout_width(generator->layout), 1) : matrix_columns(weights.output, 0, 1);
     return weights;
 }
 
@@ -42,7 +48,7 @@ void generator_initialise(Generator *generator, const float *shares, Random *ran
         units += generator->widths[layer];
     }
     generator->unit_count = units;
-    generator->parameter_count = count + layout_width(generator->layout) * units;
+    generator->parameter_count = count + output_count(generator) * units + (generator->codes ? layout_width(generator->layout) : 0);
     generator->parameters = ALLOCATE(float, generator->parameter_count);
 
     GeneratorWeights weights = generator_weights(generator, generator->parameters);
@@ -50,8 +56,8 @@ void generator_initialise(Generator *generator, const float *shares, Random *ran
     for (int layer = 0; layer < generator->layer_count; layer++)
         fill_normal(weights.layers[layer], sqrt(2.0 / weights.layers[layer].columns), random);
     fill_normal(weights.output, 0.1 / sqrt(units), random);
-    for (int mode = 0; mode < weights.output.rows; mode++)
-        matrix_row(weights.output, mode)[0] = logf(shares[mode]);
+    for (int mode = 0; mode < weights.mode_biases.rows; mode++)
+        *matrix_row(weights.mode_biases, mode) = logf(shares[mode]);
 }
 
 VECTORISED static void relu_forward(Matrix units)
@@ -148,6 +154,37 @@ static void input_backward(const Generator *generator, const GeneratorPass *pass
     }
 }
 
+static Matrix feature_coefficients(const Codes *codes, const GeneratorPass *pass, int feature)
+{
+    return matrix_rows(pass->coefficients, codes->blocks.starts[feature],
+                       layout_modes(codes->blocks, feature));
+}
+
+VECTORISED static void codes_forward(const Generator *generator, const GeneratorPass *pass, Matrix biases)
+{
+    for (int mode = 0; mode < biases.rows; mode++) {
+        float *logits = matrix_row(pass->probabilities, mode), bias = *matrix_row(biases, mode);
+        for (int point = 0; point < pass->units.columns; point++)
+            logits[point] = bias;
+    }
+    for (int feature = 0; feature < generator->layout.feature_count; feature++)
+        multiply(feature_rows(generator, pass->probabilities, feature), 1,
+                 generator->codes->tables[feature],
+                 feature_coefficients(generator->codes, pass, feature), 1);
+}
+
+static void codes_backward(const Generator *generator, const GeneratorPass *pass, Matrix biases)
+{
+    const float *ones = pass->units.values;
+    for (int mode = 0; mode < biases.rows; mode++)
+        *matrix_row(biases, mode) =
+            dot(matrix_row(pass->mode_gradients, mode), ones, pass->units.columns);
+    for (int feature = 0; feature < generator->layout.feature_count; feature++)
+        multiply(feature_coefficients(generator->codes, pass, feature), 1,
+                 transposed(generator->codes->tables[feature]),
+                 feature_rows(generator, pass->mode_gradients, feature), 0);
+}
+
 void generator_forward(const Generator *generator, const GeneratorPass *pass)
 {
     GeneratorWeights weights = generator_weights(generator, generator->parameters);
@@ -158,7 +195,9 @@ void generator_forward(const Generator *generator, const GeneratorPass *pass)
         multiply(outputs, 1, weight, matrix_rows(pass->units, 0, weight.columns), 0);
         relu_forward(outputs);
     }
-    multiply(pass->probabilities, 1, weights.output, pass->units, 0);
+    multiply(generator->codes ? pass->coefficients : pass->probabilities, 1, weights.output, pass->units, 0);
+    if (generator->codes)
+        codes_forward(generator, pass, weights.mode_biases);
     if (generator->condition_boost > 0)
         for (int point = 0; point < pass->units.columns; point++)
             matrix_row(pass->probabilities, pass->conditions[point])[point] +=
@@ -174,8 +213,11 @@ void generator_backward(const Generator *generator, const GeneratorPass *pass, f
     for (int feature = 0; feature < generator->layout.feature_count; feature++)
         softmax_backward(feature_rows(generator, pass->probabilities, feature),
                          feature_rows(generator, pass->mode_gradients, feature));
-    multiply(gradients.output, 1, pass->mode_gradients, transposed(pass->units), 0);
-    multiply(pass->unit_gradients, 1, transposed(weights.output), pass->mode_gradients, 0);
+    if (generator->codes)
+        codes_backward(generator, pass, gradients.mode_biases);
+    Matrix by_outputs = generator->codes ? pass->coefficients : pass->mode_gradients;
+    multiply(gradients.output, 1, by_outputs, transposed(pass->units), 0);
+    multiply(pass->unit_gradients, 1, transposed(weights.output), by_outputs, 0);
     for (int layer = generator->layer_count - 1; layer >= 0; layer--) {
         Matrix weight = weights.layers[layer];
         Matrix output_gradients = matrix_rows(pass->unit_gradients, weight.columns, weight.rows);

@@ -5,9 +5,8 @@
  */
 #pragma once
 
-#include "base/blas.h"
 #include "base/random.h"
-#include "nn/layout.h"
+#include "nn/codes.h"
 
 #define MAX_GENERATOR_LAYERS 4
 /* The most points in one call of generator_forward or generator_backward. */
@@ -20,6 +19,8 @@ typedef struct Generator {
     int condition_count, conditions_per_point;
     /* If positive, the one condition of a point is a mode, and this is added to its logit. */
     float condition_boost;
+    /* If set, the outputs are coefficients: a logit is their product with its mode's code. */
+    const Codes *codes;
     int layer_count;
     int widths[MAX_GENERATOR_LAYERS];
 
@@ -33,13 +34,15 @@ typedef struct Generator {
 typedef struct GeneratorWeights {
     Matrix embedding;                    /* [condition][noise_width], added to the noise */
     Matrix layers[MAX_GENERATOR_LAYERS]; /* [width][units before the layer] */
-    Matrix output;                       /* [mode][unit]; column 0 is the bias */
+    Matrix output;                       /* [mode or coefficient][unit]; column 0 is a bias */
+    Matrix mode_biases; /* [mode][1]: without codes, that column */
 } GeneratorWeights;
 
 typedef struct GeneratorPass {
     Matrix noise;    /* [noise_width][point] */
     int *conditions; /* [point][conditions_per_point] */
     Matrix units, unit_gradients;
+    Matrix coefficients; /* with codes; the backward pass leaves their gradients here */
     Matrix probabilities;  /* [mode][point] */
     Matrix mode_gradients; /* of the loss by the probabilities; the backward pass overwrites it */
 } GeneratorPass;

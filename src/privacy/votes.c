@@ -9,6 +9,9 @@
 
 #define ROWS_PER_VOTING_CHECK 1024
 
+/* Spelt out, as GCC leaves the plain loop scalar. Unsigned sums wrap alike for any ballot. */
+typedef uint16_t Lanes __attribute__((vector_size(32), aligned(2), may_alias));
+
 struct Teachers {
     Curator *curator;
     int count;
@@ -48,13 +51,12 @@ Teachers *teachers_open(Curator *curator, int part_count, int teacher_count)
 VECTORISED void row_similarities(const Ballot *ballot, uint8_t *const *modes, size_t row,
                                  PerQuery sums)
 {
-    PerQuery own = {0};
+    Lanes own[sizeof(PerQuery) / (sizeof(Lanes))] = {0};
     for (int feature = 0; feature < ballot->layout.feature_count; feature++) {
-        const int16_t *addend =
-            ballot->similarities[ballot->layout.starts[feature] + modes[feature][row]];
-#pragma GCC unroll 32
-        for (int query = 0; query < BALLOT_QUERIES; query++)
-            own[query] = (int16_t)(own[query] + addend[query]);
+        const Lanes *addend =
+            (Lanes *)ballot->similarities[ballot->layout.starts[feature] + modes[feature][row]];
+        for (int i = 0; i < COUNT_OF(own); i++)
+            own[i] += addend[i];
     }
     memcpy(sums, own, sizeof own);
 }

@@ -12,7 +12,7 @@
 
 #define BALLOT_QUERIES 256
 /* A teacher with more rows uses the last bar. */
-#define BAR_COUNT 8
+#define BAR_COUNT 24
 #define FULL_VOTE 64
 
 typedef int16_t PerQuery[BALLOT_QUERIES];

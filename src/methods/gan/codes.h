@@ -1,17 +1,11 @@
 /*
- * A short vector for each mode, centred on the feature's shares. Ordered modes lie along a few slow
+ * The GANs' codes, centred on the feature's shares. Ordered modes lie along a few slow
  * waves, so that what is learnt about one carries over to its neighbours. Others are one-hot.
  */
 #pragma once
 
-#include "base/blas.h"
 #include "domain/domain.h"
-#include "nn/layout.h"
-
-typedef struct Codes {
-    Layout blocks;  /* where each feature lies in a row's vector */
-    Matrix *tables; /* [feature], each [mode][the block's width] */
-} Codes;
+#include "nn/codes.h"
 
 Codes codes_new(const Domain *domains, int feature_count);
 

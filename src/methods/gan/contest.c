@@ -14,7 +14,7 @@
 #define CRITIC_STEPS 1
 #define INFORMATION_PRICE 0.003
 /* The shares pull as hard as would a count of this many rows: a slice cannot match them exactly. */
-#define SHARES_ROWS 1.0
+#define SHARES_ROWS 3.0
 #define SHARE_FLOOR 0.02
 /* The final weights are the mean over the steps after this fraction. */
 #define AVERAGING_START 0.6
@@ -74,14 +74,14 @@ static void train_opponents(Game *game, double progress)
 /* Iterative proportional fitting of the output biases, which leaves all odds ratios as they are. */
 static void match_shares(Mixture *mixture)
 {
-    Matrix output = generator_weights(&mixture->generator, mixture->generator.parameters).output;
+    Matrix biases = generator_weights(&mixture->generator, mixture->generator.parameters).mode_biases;
     for (int round = 0; round < MATCHING_ROUNDS; round++) {
         mixture_forward(mixture, NULL, 0);
         double total = mixture_total_weight(mixture);
-        for (int mode = 0; mode < output.rows; mode++) {
+        for (int mode = 0; mode < biases.rows; mode++) {
             float mass = dot(matrix_row(mixture->pass.probabilities, mode), mixture->weights,
                              mixture->point_count);
-            matrix_row(output, mode)[0] += (float)log(mixture->shares[mode] * total / mass);
+            *matrix_row(biases, mode) += (float)log(mixture->shares[mode] * total / mass);
         }
     }
 }

@@ -136,7 +136,7 @@ Draws *draws_new(const Recipe *recipe, const Training *training, Random *random)
 {
     Draws *draws = ALLOCATE(Draws, 1);
     *draws = (Draws){recipe->conditioning, codes_new(training->domains, training->feature_count),
-                     .shape = {LAYER_WIDTH, MOMENTUM_DECAY}, .random = {random_bits(random)}};
+                     .shape = {LAYER_WIDTH, MOMENTUM_DECAY, .codes = &draws->codes}, .random = {random_bits(random)}};
     hold_rows(draws, recipe->rows);
     if (recipe->conditioning == ON_MODES)
         group_by_categories(draws, training);

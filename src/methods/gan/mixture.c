@@ -87,6 +87,7 @@ static void shape_generator(Mixture *mixture, LayerWidths layers, GeneratorShape
     generator->condition_count = shape.condition_count ?: modes;
     generator->conditions_per_point = shape.conditions_per_point;
     generator->condition_boost = shape.imposes_mode ? CONDITION_BOOST : 0;
+    generator->codes = shape.codes;
     generator->layer_count = layers.count;
     memcpy(generator->widths, layers.widths, sizeof generator->widths);
     generator_initialise(generator, mixture->shares, random);
@@ -107,6 +108,7 @@ static void make_room(Mixture *mixture, int point_count)
         .conditions = allocate(capacity, generator->conditions_per_point * sizeof(int)),
         .units = per_point_matrix(mixture, generator->unit_count),
         .unit_gradients = per_point_matrix(mixture, generator->unit_count),
+        .coefficients = per_point_matrix(mixture, generator->codes ? layout_width(generator->codes->blocks) : 0),
         .probabilities = per_point_matrix(mixture, modes),
         .mode_gradients = per_point_matrix(mixture, modes),
     };
@@ -190,6 +192,7 @@ static GeneratorPass slice_pass(const Mixture *mixture, int slice)
             pass->conditions + slice * SLICE_POINTS * mixture->generator.conditions_per_point,
         .units = slice_of(pass->units, slice),
         .unit_gradients = slice_of(pass->unit_gradients, slice),
+        .coefficients = slice_of(pass->coefficients, slice),
         .probabilities = slice_of(pass->probabilities, slice),
         .mode_gradients = slice_of(pass->mode_gradients, slice),
     };

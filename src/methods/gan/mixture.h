@@ -43,6 +43,7 @@ typedef struct GeneratorShape {
     int condition_count; /* 0 if conditions are modes */
     int conditions_per_point;
     bool imposes_mode; /* whether a point's rows take the mode that is its condition */
+    const Codes *codes; /* or NULL, for an output per mode */
 } GeneratorShape;
 
 /* The layers asked for, or else the defaults, narrowed if rows are too wide for them. */
