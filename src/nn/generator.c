@@ -29,7 +29,8 @@ GeneratorWeights generator_weights(const Generator *generator, float *flat)
         units += generator->widths[layer];
     }
     weights.output = take_matrix(&flat, output_count(generator), units);
-    weights.mode_biases = generator->codes ? take_matrix(&flat, layout_width(generator->layout), 1) : matrix_columns(weights.output, 0, 1);
+    weights.mode_biases = generator->codes ? take_matrix(&flat, layout_width(generator->layout), 1)
+                                           : matrix_columns(weights.output, 0, 1);
     return weights;
 }
 
@@ -48,7 +49,8 @@ void generator_initialise(Generator *generator, const float *shares, Random *ran
         units += generator->widths[layer];
     }
     generator->unit_count = units;
-    generator->parameter_count = count + output_count(generator) * units + (generator->codes ? layout_width(generator->layout) : 0);
+    generator->parameter_count = count + output_count(generator) * units +
+                                 (generator->codes ? layout_width(generator->layout) : 0);
     generator->parameters = ALLOCATE(float, generator->parameter_count);
 
     GeneratorWeights weights = generator_weights(generator, generator->parameters);
@@ -160,7 +162,8 @@ static Matrix feature_coefficients(const Codes *codes, const GeneratorPass *pass
                        layout_modes(codes->blocks, feature));
 }
 
-VECTORISED static void codes_forward(const Generator *generator, const GeneratorPass *pass, Matrix biases)
+VECTORISED static void codes_forward(const Generator *generator, const GeneratorPass *pass,
+                                     Matrix biases)
 {
     for (int mode = 0; mode < biases.rows; mode++) {
         float *logits = matrix_row(pass->probabilities, mode), bias = *matrix_row(biases, mode);
@@ -195,7 +198,8 @@ void generator_forward(const Generator *generator, const GeneratorPass *pass)
         multiply(outputs, 1, weight, matrix_rows(pass->units, 0, weight.columns), 0);
         relu_forward(outputs);
     }
-    multiply(generator->codes ? pass->coefficients : pass->probabilities, 1, weights.output, pass->units, 0);
+    multiply(generator->codes ? pass->coefficients : pass->probabilities, 1, weights.output,
+             pass->units, 0);
     if (generator->codes)
         codes_forward(generator, pass, weights.mode_biases);
     if (generator->condition_boost > 0)

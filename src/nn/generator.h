@@ -35,14 +35,14 @@ typedef struct GeneratorWeights {
     Matrix embedding;                    /* [condition][noise_width], added to the noise */
     Matrix layers[MAX_GENERATOR_LAYERS]; /* [width][units before the layer] */
     Matrix output;                       /* [mode or coefficient][unit]; column 0 is a bias */
-    Matrix mode_biases; /* [mode][1]: without codes, that column */
+    Matrix mode_biases;                  /* [mode][1]: without codes, that column */
 } GeneratorWeights;
 
 typedef struct GeneratorPass {
     Matrix noise;    /* [noise_width][point] */
     int *conditions; /* [point][conditions_per_point] */
     Matrix units, unit_gradients;
-    Matrix coefficients; /* with codes; the backward pass leaves their gradients here */
+    Matrix coefficients;   /* with codes; the backward pass leaves their gradients here */
     Matrix probabilities;  /* [mode][point] */
     Matrix mode_gradients; /* of the loss by the probabilities; the backward pass overwrites it */
 } GeneratorPass;

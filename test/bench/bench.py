@@ -5,13 +5,14 @@ import time
 from pathlib import Path
 
 from accuracy import measure_accuracy
+from gans import measure_gans
 from page import figures_table, write_page
 from peers import HEADLINE_TABLE, run_peers
 from results import Results
 from speed import TIMED_PARTS, Workload
 from tables import find_tables
 
-PARTS = ["peers", "accuracy", *TIMED_PARTS, "page"]
+PARTS = ["peers", "accuracy", "gans", *TIMED_PARTS, "page"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -46,6 +47,10 @@ def main() -> None:
                 measure_accuracy(
                     table, arguments.methods, arguments.epsilons, arguments.repeats, results
                 )
+        elif part == "gans":
+            figures = list(measure_gans(tables, arguments.repeats))
+            results.save_figures(part, figures)
+            print(figures_table(figures))
         elif part == "page":
             write_page(arguments.page, list(everything.values()), headline, results)
         else:

@@ -3,10 +3,13 @@
 
 #include "base/common.h"
 #include "domain/learn.h"
+#include "methods/gan/distance.h"
+#include "methods/gan/draws.h"
 #include "methods/gan/moments.h"
 #include "methods/gan/shares.h"
 #include "methods/gan/tables.h"
 #include "nn/vectors.h"
+#include "privacy/rows.h"
 #include "privacy/sgd.h"
 #include "support/people.h"
 
@@ -60,35 +63,45 @@ static double mixture_loss(void *context)
     return mixture_forward(objective->mixture, &objective->term, 1);
 }
 
+static Mixture *perturbed(Mixture *mixture, Random *random)
+{
+    for (int i = 0; i < mixture->generator.parameter_count; i++)
+        mixture->generator.parameters[i] += (float)(0.1 * random_normal(random));
+    return mixture;
+}
+
 /* Two slices, and features that depend on the latent point. */
 static Mixture *uneven_mixture(const Training *training)
 {
     Random random = {1};
     Mixture *mixture = mixture_new(training, 2 * SLICE_POINTS, &random);
     mixture_split(mixture, &random);
-    for (int i = 0; i < mixture->generator.parameter_count; i++)
-        mixture->generator.parameters[i] += (float)(0.1 * random_normal(&random));
-    return mixture;
+    return perturbed(mixture, &random);
 }
 
-static void assert_term_gradient(Mixture *mixture, LossTerm term)
+static void assert_generator_gradient(Mixture *mixture, LossTerm term)
 {
     Objective objective = {mixture, term};
     Generator *generator = &mixture->generator;
     mixture_loss(&objective);
     float *gradient =
         duplicate(mixture_backward(mixture, &term, 1), generator->parameter_count, sizeof(float));
-    float *weight_gradient = ALLOCATE(float, mixture->point_count);
-    set_product(weight_gradient, mixture->weight_gradients, mixture->weights, mixture->point_count);
-
     GeneratorWeights weights = generator_weights(generator, generator->parameters);
-    Matrix blocks[] = {weights.embedding, weights.layers[0], weights.layers[1], weights.output};
+    Matrix blocks[] = {weights.embedding, weights.layers[0], weights.layers[1], weights.output,
+                       weights.mode_biases};
     for (Matrix *block = blocks; block < blocks + COUNT_OF(blocks); block++)
         assert_gradient(mixture_loss, &objective, block->values,
                         gradient + (block->values - generator->parameters),
                         block->rows * block->columns, 0.005F);
-    assert_gradient(mixture_loss, &objective, mixture->log_weights, weight_gradient,
-                    mixture->point_count, 0.05F);
+}
+
+static void assert_term_gradient(Mixture *mixture, LossTerm term)
+{
+    assert_generator_gradient(mixture, term);
+    float *weight_gradient = ALLOCATE(float, mixture->point_count);
+    set_product(weight_gradient, mixture->weight_gradients, mixture->weights, mixture->point_count);
+    assert_gradient(mixture_loss, &(Objective){mixture, term}, mixture->log_weights,
+                    weight_gradient, mixture->point_count, 0.05F);
     release_all();
 }
 
@@ -129,6 +142,20 @@ static void tables_gradient(void **state)
         tables_add(term, &table, measure_marginal(training.curator, counts, cost), 1);
     }
     assert_term_gradient(mixture, tables_loss(term));
+}
+
+/* Also covers a generator that has codes, and a whole row as its condition. */
+static void distance_gradient(void **state)
+{
+    Training training = people_training();
+    const CodedRows *rows = curator_coded_rows(training.curator);
+    Recipe recipe = {.conditioning = ON_REAL_ROWS, .rows = {rows->modes, rows->row_count}};
+    Random random = {1};
+    Draws *draws = draws_new(&recipe, &training, &random);
+    Mixture *mixture = mixture_open(&training, draws->shape, SLICE_POINTS, &random);
+    draw_points(draws, mixture);
+    assert_generator_gradient(perturbed(mixture, &random), distance_loss(mixture, 3));
+    release_all();
 }
 
 typedef struct Scoring {
@@ -272,6 +299,69 @@ static void unclipped_rows_give_the_logistic_gradient(void **state)
                     scoring->critic.parameter_count, 2e-4F);
 }
 
+#define DENSE_WIDTH 6
+
+typedef struct DenseScoring {
+    Critic critic;
+    CriticPass pass;
+    float rows[CRITIC_ROWS * DENSE_WIDTH];
+    float *gradient;
+} DenseScoring;
+
+static DenseScoring *dense_scoring_new(void)
+{
+    DenseScoring *scoring = ALLOCATE(DenseScoring, 1);
+    scoring->critic = (Critic){.layer_count = 2, .widths = {4, 4}, .dense_width = DENSE_WIDTH};
+    Random random = {3};
+    blas_load();
+    critic_initialise(&scoring->critic, &random);
+    scoring->pass = critic_pass_new(&scoring->critic);
+    scoring->pass.row_count = CRITIC_ROWS;
+    for (int i = 0; i < COUNT_OF(scoring->rows); i++)
+        scoring->rows[i] = (float)random_normal(&random);
+    scoring->gradient = ALLOCATE(float, scoring->critic.parameter_count);
+    return scoring;
+}
+
+static double dense_scores(void *context)
+{
+    DenseScoring *scoring = context;
+    memcpy(scoring->pass.inputs.values, scoring->rows, sizeof scoring->rows);
+    critic_evaluate(&scoring->critic, &scoring->pass);
+    return dot(scoring->pass.scores, ROW_FACTORS, CRITIC_ROWS);
+}
+
+static double penalty(void *context)
+{
+    DenseScoring *scoring = context;
+    dense_scores(scoring);
+    return critic_add_penalty(&scoring->critic, &scoring->pass, 10, scoring->gradient);
+}
+
+static void dense_critic_gradients(void **state)
+{
+    DenseScoring *scoring = dense_scoring_new();
+    Critic *critic = &scoring->critic;
+    dense_scores(scoring);
+    critic_scale_rows(critic, &scoring->pass, ROW_FACTORS);
+    critic_add_gradient(critic, &scoring->pass, scoring->gradient);
+    critic_differentiate_inputs(critic, &scoring->pass);
+    float *by_inputs = duplicate(scoring->pass.inputs.values, 1, sizeof scoring->rows);
+    assert_gradient(dense_scores, scoring, critic->parameters, scoring->gradient,
+                    critic->parameter_count, 2e-4F);
+    assert_gradient(dense_scores, scoring, scoring->rows, by_inputs, COUNT_OF(scoring->rows),
+                    2e-4F);
+}
+
+static void penalty_gradient(void **state)
+{
+    DenseScoring *scoring = dense_scoring_new();
+    int count = scoring->critic.parameter_count;
+    penalty(scoring);
+    assert_gradient(penalty, scoring, scoring->critic.parameters,
+                    duplicate(scoring->gradient, count, sizeof(float)), count, 2e-4F);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -279,6 +369,9 @@ int main(void)
         cmocka_unit_test(information_gradient),
         cmocka_unit_test(moments_gradient),
         cmocka_unit_test(tables_gradient),
+        cmocka_unit_test(distance_gradient),
+        cmocka_unit_test(dense_critic_gradients),
+        cmocka_unit_test(penalty_gradient),
         cmocka_unit_test(critic_parameter_gradient),
         cmocka_unit_test(critic_input_gradient),
         cmocka_unit_test(norms_are_those_of_the_built_gradients),

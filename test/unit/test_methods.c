@@ -19,6 +19,7 @@ typedef struct Shape {
 } Shape;
 
 static const char *const PRIVATE_METHODS[] = {"dpctgan", "aim", "mst"};
+static const char *const OTHER_GANS[] = {"patectgan", "ctgan", "gan", "cgan", "wgan", "adsgan"};
 
 /* Each feature repeats the one before it nine times in ten. */
 static void take_chain(Curator *curator, Shape shape)
@@ -37,7 +38,7 @@ static void take_chain(Curator *curator, Shape shape)
 }
 
 /* Also checks that the budget is used up, and that the network is valid and of a bounded size. */
-static Model *train(const char *name, Shape shape)
+static Model *train_with(const char *name, Shape shape, Settings settings)
 {
     static char *labels[LABELS] = {"a", "b", "c", "d", "e", "f"};
     Schema schema = {.features = ALLOCATE(Feature, shape.features),
@@ -52,8 +53,7 @@ static Model *train(const char *name, Shape shape)
     Guarantee guarantee = {method->is_private ? shape.epsilon : INFINITY, 1e-6, 1};
     Curator *curator = curator_open(guarantee, shape.features);
     take_chain(curator, shape);
-    Model *model =
-        synthesize(method, curator, guarantee, &schema, &(Settings){.epochs = shape.epochs}, 1);
+    Model *model = synthesize(method, curator, guarantee, &schema, &settings, 1);
     if (method->is_private)
         assert_true(curator_remaining(curator) == 0);
     curator_close(curator);
@@ -63,6 +63,11 @@ static Model *train(const char *name, Shape shape)
     model->network = network_read(&(Reader){writer.bytes, writer.length});
     assert_in_range(writer.length, 1, 5 << 20);
     return model;
+}
+
+static Model *train(const char *name, Shape shape)
+{
+    return train_with(name, shape, (Settings){.epochs = shape.epochs});
 }
 
 /* How often a feature equals the one before it. */
@@ -91,6 +96,8 @@ static void tiny_and_constant_tables_train(void **state)
         train("aim", shapes[i]);
         train("mst", shapes[i]);
         train("smote", shapes[i]);
+        for (int gan = 0; gan < COUNT_OF(OTHER_GANS); gan++)
+            train_with(OTHER_GANS[gan], shapes[i], (Settings){.epochs = 1, .latent_points = 16});
         release_all();
     }
 }
@@ -128,12 +135,55 @@ static void five_hundred_features_are_linked(void **state)
     release_all();
 }
 
+/* Independent features would agree one time in six. */
+static void every_gan_learns_a_chain(void **state)
+{
+    Shape shape = {5000, 4, LABELS, 20, .epochs = 15};
+    for (int gan = 0; gan < COUNT_OF(OTHER_GANS); gan++)
+        assert_between(agreement(train(OTHER_GANS[gan], shape)), 0.7, 1);
+    shape.has_target = true;
+    assert_between(agreement(train("cgan", shape)), 0.7, 1);
+    release_all();
+}
+
+static void gans_honour_their_settings(void **state)
+{
+    Shape shape = {300, 3, LABELS, 1};
+    for (int gan = 0; gan < COUNT_OF(OTHER_GANS); gan++) {
+        Settings settings = {1, 1, 300, {1, {2}}, {3, {1, 2, 3}}};
+        const Model *first = train_with(OTHER_GANS[gan], shape, settings);
+        assert_int_equal(first->network.nodes[0].size, 512);
+        size_t bytes = first->parameter_count * sizeof(float);
+        Settings others[] = {settings, settings, settings, settings};
+        others[0].epochs = 2;
+        others[1].batch_size = 301;
+        others[2].critic_layers.count = 1;
+        others[3].generator_layers.widths[0] = 3;
+        for (int i = 0; i < COUNT_OF(others); i++)
+            assert_memory_not_equal(train_with(OTHER_GANS[gan], shape, others[i])->parameters,
+                                    first->parameters, bytes);
+        release_all();
+    }
+}
+
+static void gans_train_on_five_hundred_features(void **state)
+{
+    for (int gan = 0; gan < COUNT_OF(OTHER_GANS); gan++) {
+        Settings settings = {1, 16, 256, {1, {8}}, {1, {8}}};
+        train_with(OTHER_GANS[gan], (Shape){100, 500, 2, 10}, settings);
+        release_all();
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tiny_and_constant_tables_train),
         cmocka_unit_test(a_chain_is_learnt),
         cmocka_unit_test(the_target_draws_the_tree_to_itself),
+        cmocka_unit_test(every_gan_learns_a_chain),
+        cmocka_unit_test(gans_honour_their_settings),
+        cmocka_unit_test(gans_train_on_five_hundred_features),
         cmocka_unit_test(five_hundred_features_are_linked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

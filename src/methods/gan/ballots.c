@@ -5,14 +5,16 @@
 #include "nn/vectors.h"
 #include "privacy/votes.h"
 
-/* The noise on a total is the same for any number of teachers, so many small ones say the most. */
-#define ROWS_PER_TEACHER 3.0
+/*
+ * The noise on a total is the same for any number of teachers, so they are small. With fewer rows
+ * still, the best match is so far off that a vote says little about the row itself.
+ */
+#define ROWS_PER_TEACHER 10.0
 /* A larger table lends the teachers only about this many of its cells. */
 #define MAX_TEACHER_CELLS 6e5
 /* The generated rows from which the bars are set. */
 #define REFERENCE_ROWS 512
 /* Margins are small shares of the teachers. Labels stretch them, as far as the noise allows. */
-#define NORM_PART 0.0
 #define LABEL_GAIN 4.0
 #define MAX_LABEL_NOISE 0.25
 
@@ -48,9 +50,9 @@ static int16_t **similarity_kernels(const Codes *codes)
         int16_t *next = kernels[feature] = allocate(table.rows, table.rows * sizeof(int16_t));
         for (int mode = 0; mode < table.rows; mode++)
             for (int other = 0; other < table.rows; other++)
-                *next++ = (int16_t)((INT16_MAX - 1) / largest_sum / (1+NORM_PART) * (-NORM_PART*dot(matrix_row(table, mode), matrix_row(table, mode),table.columns)+
+                *next++ = (int16_t)((INT16_MAX - 1) / largest_sum *
                                     dot(matrix_row(table, mode), matrix_row(table, other),
-                                        table.columns)));
+                                        table.columns));
     }
     return kernels;
 }

@@ -3,18 +3,19 @@
 #include "base/common.h"
 #include "methods/gan/discriminator.h"
 #include "methods/gan/distance.h"
+#include "methods/gan/guidance.h"
 #include "methods/gan/shares.h"
 #include "methods/marginals/resolutions.h"
 #include "nn/vectors.h"
 
-#define EPOCHS 60
 /* A table of more modes gets fewer epochs, to bound the time. */
 #define MAX_MODE_EPOCHS 2e5
-#define LEARNING_RATE 0.004
-#define CRITIC_STEPS 1
-#define INFORMATION_PRICE 0.003
-/* The shares pull as hard as would a count of this many rows: a slice cannot match them exactly. */
-#define SHARES_ROWS 3.0
+#define LEARNING_RATE 0.008
+/* Per nat that a point tells about a feature. */
+#define INFORMATION_PRICE 0.0007
+/* Added to that, over the signal-to-noise ratio, so that noisy votes invent no dependence. */
+#define NOISE_PRICE 50.0
+/* Added to a share before its error is divided by it. */
 #define SHARE_FLOOR 0.02
 /* The final weights are the mean over the steps after this fraction. */
 #define AVERAGING_START 0.6
@@ -23,6 +24,19 @@
 #define MATCHING_ROUNDS 8
 /* The size of the rows on which shares_loss counts. */
 #define NOMINAL_ROWS 1e4
+
+typedef struct Pace {
+    int epochs;
+    /*
+     * Of the shares' chi-squared error, which damps the game. Too much drives the features towards
+     * independence, since only then does every random slice have the right shares.
+     */
+    double shares_weight;
+} Pace;
+
+static const Pace PACES[] = {[LOGISTIC_LOSS] = {50, 2}, [WASSERSTEIN_LOSS] = {100, 0.7}};
+/* Every step costs a pass over the teachers, and more steps only spread the budget thinner. */
+static const Pace STUDENT_PACE = {30, 0.7};
 
 typedef struct Contest {
     const Recipe *recipe;
@@ -33,7 +47,8 @@ typedef struct Contest {
     int averaged_steps;
 } Contest;
 
-static LossTerm loose_shares_loss(const Mixture *mixture)
+/* shares_loss, on counts whose variance is set to give this weight. */
+static LossTerm loose_shares_loss(const Mixture *mixture, double weight, double information_price)
 {
     Mixture loose = *mixture;
     Layout layout = mixture->generator.layout;
@@ -44,11 +59,11 @@ static LossTerm loose_shares_loss(const Mixture *mixture)
         for (int mode = 0; mode < domain->mode_count; mode++, share++) {
             domain->modes[mode].count = *share * NOMINAL_ROWS;
             domain->modes[mode].variance =
-                (*share + SHARE_FLOOR) * NOMINAL_ROWS * NOMINAL_ROWS / SHARES_ROWS;
+                (*share + SHARE_FLOOR) * NOMINAL_ROWS * NOMINAL_ROWS / weight;
         }
     }
     loose.domains = domains;
-    return shares_loss(&loose, NOMINAL_ROWS, INFORMATION_PRICE);
+    return shares_loss(&loose, NOMINAL_ROWS, information_price);
 }
 
 static void set_points(Game *game, double progress)
@@ -60,8 +75,7 @@ static void set_points(Game *game, double progress)
 static void train_opponents(Game *game, double progress)
 {
     Contest *contest = game->state;
-    for (int step = 0; step < CRITIC_STEPS; step++)
-        discriminator_step(contest->discriminator, game->mixture);
+    discriminator_step(contest->discriminator, game->mixture);
     if (progress > AVERAGING_START) {
         const Generator *generator = &game->mixture->generator;
         float weight = 1.F / (float)++contest->averaged_steps;
@@ -74,7 +88,8 @@ static void train_opponents(Game *game, double progress)
 /* Iterative proportional fitting of the output biases, which leaves all odds ratios as they are. */
 static void match_shares(Mixture *mixture)
 {
-    Matrix biases = generator_weights(&mixture->generator, mixture->generator.parameters).mode_biases;
+    Matrix biases =
+        generator_weights(&mixture->generator, mixture->generator.parameters).mode_biases;
     for (int round = 0; round < MATCHING_ROUNDS; round++) {
         mixture_forward(mixture, NULL, 0);
         double total = mixture_total_weight(mixture);
@@ -105,17 +120,23 @@ Game contest_game(const Recipe *recipe, const Training *training, Random *random
 {
     Draws *draws = draws_new(recipe, training, random);
     Mixture *mixture = mixture_open(training, draws->shape, SLICE_POINTS, random);
+    bool has_student = recipe->protection == BY_NOISY_VOTES;
+    Pace pace = has_student ? STUDENT_PACE : PACES[recipe->loss];
     double affordable = MAX_MODE_EPOCHS / layout_width(mixture->generator.layout);
-    int steps = STEPS_PER_EPOCH * (training->settings->epochs ?: (int)fmin(EPOCHS, affordable));
-    if (recipe->protection == UNPROTECTED && draws->row_count == 0)
+    int steps =
+        STEPS_PER_EPOCH * (training->settings->epochs ?: (int)fmin(pace.epochs, affordable));
+    if (!has_student && draws->row_count == 0)
         steps = 0;
+
+    double price = INFORMATION_PRICE + (has_student ? NOISE_PRICE / signal_to_noise(training) : 0);
 
     Contest *contest = ALLOCATE(Contest, 1);
     *contest = (Contest){recipe, training->settings, draws,
-                         discriminator_new(recipe, training, draws, steps * CRITIC_STEPS),
+                         discriminator_new(recipe, training, draws, steps),
                          ALLOCATE(float, mixture->generator.parameter_count)};
     Game game = {mixture,
-                 {loose_shares_loss(mixture), discriminator_loss(contest->discriminator)},
+                 {loose_shares_loss(mixture, pace.shares_weight, price),
+                  discriminator_loss(contest->discriminator)},
                  .term_count = 2,
                  .steps = steps,
                  .learning_rate = LEARNING_RATE,

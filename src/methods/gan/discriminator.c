@@ -6,13 +6,16 @@
 #include "nn/critic.h"
 #include "nn/vectors.h"
 
-#define LAYER_WIDTH 64
-#define LEARNING_RATE 0.003F
 #define MOMENTUM_DECAY 0.5F
 #define VARIANCE_DECAY 0.99F
 #define PENALTY_WEIGHT 10.F
 #define MAX_BATCH_ROWS 4096
-#define COND_SIZE 1.F
+/* The height of the one-hot condition, beside codes of about 1. */
+#define CONDITION_SIZE 2.F
+
+/* With no penalty to hold it, a wide or fast critic learns the rows by heart. */
+static const int LAYER_WIDTHS[] = {[LOGISTIC_LOSS] = 32, [WASSERSTEIN_LOSS] = 128};
+static const float LEARNING_RATES[] = {[LOGISTIC_LOSS] = 0.0015F, [WASSERSTEIN_LOSS] = 0.003F};
 
 struct Discriminator {
     CriticLoss loss;
@@ -43,9 +46,9 @@ Discriminator *discriminator_new(const Recipe *recipe, const Training *training,
 
     Critic *critic = &self->critic;
     critic->dense_width = packed * self->row_width;
-    LayerWidths layers =
-        affordable_layers(training->settings->critic_layers,
-                          (LayerWidths){2, {LAYER_WIDTH, LAYER_WIDTH}}, critic->dense_width);
+    int width = LAYER_WIDTHS[recipe->loss];
+    LayerWidths layers = affordable_layers(training->settings->critic_layers,
+                                           (LayerWidths){2, {width, width}}, critic->dense_width);
     critic->layer_count = layers.count;
     memcpy(critic->widths, layers.widths, sizeof layers.widths);
     critic_initialise(critic, &draws->random);
@@ -79,7 +82,7 @@ static void score_rows(Discriminator *self, CriticPass *pass, int count)
                    vector);
         memset(vector + code_width, 0, (self->row_width - code_width) * sizeof(float));
         if (self->row_width > code_width)
-            vector[code_width + self->draws->point_groups[point]] = COND_SIZE;
+            vector[code_width + self->draws->point_groups[point]] = CONDITION_SIZE;
     }
     critic_evaluate(&self->critic, pass);
 }
@@ -141,7 +144,7 @@ void discriminator_step(Discriminator *self, const Mixture *mixture)
     memset(self->gradient, 0, count * sizeof(float));
     for (int done = 0; done < self->batch_rows; done += SLICE_POINTS)
         add_pass_gradient(self, mixture, LESSER(self->batch_rows - done, SLICE_POINTS));
-    adam_change(&self->adam, self->gradient, LEARNING_RATE);
+    adam_change(&self->adam, self->gradient, LEARNING_RATES[self->loss]);
     add_scaled(self->critic.parameters, 1, self->gradient, count);
 }
 

@@ -4,7 +4,7 @@
 #include "methods/marginals/resolutions.h"
 #include "nn/vectors.h"
 
-#define LAYER_WIDTH 32
+#define LAYER_WIDTH 64
 #define MOMENTUM_DECAY 0.5F
 /* The sample of real rows. Training could hardly look at more. */
 #define MAX_ROWS (1 << 18)
@@ -136,7 +136,8 @@ Draws *draws_new(const Recipe *recipe, const Training *training, Random *random)
 {
     Draws *draws = ALLOCATE(Draws, 1);
     *draws = (Draws){recipe->conditioning, codes_new(training->domains, training->feature_count),
-                     .shape = {LAYER_WIDTH, MOMENTUM_DECAY, .codes = &draws->codes}, .random = {random_bits(random)}};
+                     .shape = {LAYER_WIDTH, MOMENTUM_DECAY, .codes = &draws->codes},
+                     .random = {random_bits(random)}};
     hold_rows(draws, recipe->rows);
     if (recipe->conditioning == ON_MODES)
         group_by_categories(draws, training);

@@ -108,7 +108,8 @@ static void make_room(Mixture *mixture, int point_count)
         .conditions = allocate(capacity, generator->conditions_per_point * sizeof(int)),
         .units = per_point_matrix(mixture, generator->unit_count),
         .unit_gradients = per_point_matrix(mixture, generator->unit_count),
-        .coefficients = per_point_matrix(mixture, generator->codes ? layout_width(generator->codes->blocks) : 0),
+        .coefficients = per_point_matrix(
+            mixture, generator->codes ? layout_width(generator->codes->blocks) : 0),
         .probabilities = per_point_matrix(mixture, modes),
         .mode_gradients = per_point_matrix(mixture, modes),
     };

@@ -42,7 +42,7 @@ typedef struct GeneratorShape {
     float momentum_decay;
     int condition_count; /* 0 if conditions are modes */
     int conditions_per_point;
-    bool imposes_mode; /* whether a point's rows take the mode that is its condition */
+    bool imposes_mode;  /* whether a point's rows take the mode that is its condition */
     const Codes *codes; /* or NULL, for an output per mode */
 } GeneratorShape;
 
