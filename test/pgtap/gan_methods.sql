@@ -3,6 +3,7 @@
 BEGIN;
 CREATE EXTENSION pgtap;
 SELECT no_plan();
+SET LOCAL client_min_messages = warning;
 
 CREATE TABLE gan_source AS
 SELECT i % 100 AS level, i % 100 >= 50 AS high, 200 - i % 100 - i / 100 % 20 AS falling,

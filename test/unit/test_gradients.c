@@ -79,7 +79,7 @@ static Mixture *uneven_mixture(const Training *training)
     return perturbed(mixture, &random);
 }
 
-static void assert_generator_gradient(Mixture *mixture, LossTerm term)
+static void assert_generator_gradient(Mixture *mixture, LossTerm term, float step)
 {
     Objective objective = {mixture, term};
     Generator *generator = &mixture->generator;
@@ -92,12 +92,12 @@ static void assert_generator_gradient(Mixture *mixture, LossTerm term)
     for (Matrix *block = blocks; block < blocks + COUNT_OF(blocks); block++)
         assert_gradient(mixture_loss, &objective, block->values,
                         gradient + (block->values - generator->parameters),
-                        block->rows * block->columns, 0.005F);
+                        block->rows * block->columns, step);
 }
 
 static void assert_term_gradient(Mixture *mixture, LossTerm term)
 {
-    assert_generator_gradient(mixture, term);
+    assert_generator_gradient(mixture, term, 0.005F);
     float *weight_gradient = ALLOCATE(float, mixture->point_count);
     set_product(weight_gradient, mixture->weight_gradients, mixture->weights, mixture->point_count);
     assert_gradient(mixture_loss, &(Objective){mixture, term}, mixture->log_weights,
@@ -154,7 +154,7 @@ static void distance_gradient(void **state)
     Draws *draws = draws_new(&recipe, &training, &random);
     Mixture *mixture = mixture_open(&training, draws->shape, SLICE_POINTS, &random);
     draw_points(draws, mixture);
-    assert_generator_gradient(perturbed(mixture, &random), distance_loss(mixture, 3));
+    assert_generator_gradient(perturbed(mixture, &random), distance_loss(mixture, 3), 5e-4F);
     release_all();
 }
 

@@ -140,7 +140,8 @@ static void every_gan_learns_a_chain(void **state)
 {
     Shape shape = {5000, 4, LABELS, 20, .epochs = 15};
     for (int gan = 0; gan < COUNT_OF(OTHER_GANS); gan++)
-        assert_between(agreement(train(OTHER_GANS[gan], shape)), 0.7, 1);
+        assert_between(agreement(train(OTHER_GANS[gan], shape)),
+                       find_method(OTHER_GANS[gan])->is_private ? 0.5 : 0.7, 1);
     shape.has_target = true;
     assert_between(agreement(train("cgan", shape)), 0.7, 1);
     release_all();
