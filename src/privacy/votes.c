@@ -67,7 +67,7 @@ VECTORISED static void add_votes(const Teachers *teachers, int teacher, const Ba
     size_t first = teachers->starts[teacher], end = teachers->starts[teacher + 1];
     if (first == end)
         return;
-    PerQuery best, similarities;
+    PerQuery best = {0}, similarities = {0};
     for (size_t row = first; row < end; row++) {
         if (row % ROWS_PER_VOTING_CHECK == 0)
             check_cancel();

@@ -3,6 +3,7 @@
 import math
 
 import pandas as pd
+
 from results import Results, Run
 from scoring import Scorer
 from session import DEFAULT_METHOD, Session, median_cost

@@ -14,15 +14,16 @@ import numpy as np
 import pandas as pd
 from scipy.stats import entropy
 from sdmetrics.reports import QualityReport
-from session import Session
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from tables import Table, find_tables, typed_like
 from threadpoolctl import threadpool_limits
+
+from session import Session
+from tables import Table, find_tables, typed_like
 
 REPEATS = 3
 

@@ -134,7 +134,11 @@ def write_page(page: Path, tables: list[Table], headline: Table, results: Result
         "targets": figures_table(target_figures(runs)),
         "comparison": comparison_table(runs),
         "others": runs_table(other_runs),
-        **{part: figures_table(found) for part in ("gans", *TIMED_PARTS) if (found := results.figures(part))},
+        **{
+            part: figures_table(found)
+            for part in ("gans", *TIMED_PARTS)
+            if (found := results.figures(part))
+        },
     }
     text = page.read_text()
     for name, content in sections.items():

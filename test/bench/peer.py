@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+
 from results import Results, Run
 from scoring import Scorer
 from tables import DELTA, find_tables

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, StrMethodFormatter
+
 from results import Run
 
 COLOURS = {"dpctgan": "#c2410c", "aim": "#1d4ed8", "mst": "#047857", "peer MST": "#6b7280"}

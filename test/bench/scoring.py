@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.stats import ks_2samp
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import roc_auc_score
+
 from tables import Table, typed_like
 
 FIGURES = ("shapes", "pairs", "triples", "grid", "corr", "auc")

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 import psycopg
 from psycopg.sql import SQL, Identifier
+
 from tables import DELTA, Table, read_rows
 
 DEFAULT_METHOD = "dpctgan"

@@ -5,6 +5,7 @@ import os
 
 import psycopg
 import pytest
+
 from spending import one
 
 # With this much budget, noise is far inside every margin that these tests allow.

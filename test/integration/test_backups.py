@@ -6,8 +6,9 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from clusters import wait_until
 from psycopg import errors
+
+from clusters import wait_until
 from spending import QUICK, balance, load, new_role, one, refused, set_cap, train, unique
 
 CONTENTS = [

@@ -4,6 +4,7 @@ import json
 
 import psycopg
 import pytest
+
 from samples import share, synthesize
 from spending import one
 

@@ -2,6 +2,7 @@
 
 import psycopg
 import pytest
+
 from samples import distinct, fit, load_copy, refused_for_free, share, synthesize, treatments
 from spending import one
 

@@ -2,6 +2,7 @@
 
 import psycopg
 import pytest
+
 from samples import fit, treatments
 from spending import new_role, one
 

@@ -8,6 +8,7 @@ import os
 import random
 
 import pytest
+
 from samples import fit, load_copy
 
 # By family: types, values of row i, and checks on one column that those values meet.

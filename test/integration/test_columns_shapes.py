@@ -1,6 +1,7 @@
 """Shapes of data that have broken other synthesizers."""
 
 import pytest
+
 from samples import distinct, fit, load_copy, share, synthesize, treatments
 from spending import one
 

@@ -7,6 +7,7 @@ import random
 
 import psycopg
 import pytest
+
 from samples import fit, refused_for_free, share, synthesize
 from spending import new_role, one
 

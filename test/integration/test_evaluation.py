@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 
 import pytest
 from psycopg import errors
+
 from spending import new_role, one, set_cap, train
 
 PEOPLE = """

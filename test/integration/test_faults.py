@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count, product
 
 import psycopg
+
 from clusters import wait_until
 from trainings import REPLACE, reconnect, start_with_people, value
 

@@ -5,8 +5,9 @@ import signal
 
 import psycopg
 import pytest
-from clusters import wait_until
 from psycopg import errors
+
+from clusters import wait_until
 from trainings import (
     QUICK,
     REPLACE,

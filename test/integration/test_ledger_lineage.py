@@ -2,6 +2,7 @@
 
 import pytest
 from psycopg import errors
+
 from spending import balance, load, new_role, one, refused, set_cap, train
 
 PARTITIONED = "CREATE TABLE whole (flag bool, person int) PARTITION BY LIST (flag)"

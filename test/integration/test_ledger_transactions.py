@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
 
 import pytest
-from clusters import wait_until
 from psycopg import errors
+
+from clusters import wait_until
 from spending import balance, is_blocked, load, one, refused, set_cap, train
 
 WORKERS = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'dpsynth ledger'"

@@ -3,8 +3,9 @@
 import re
 
 import pytest
-from clusters import wait_until
 from psycopg import errors
+
+from clusters import wait_until
 from trainings import QUICK, create_people, epsilon_spent, new_role, value
 
 CONTENTS = "SELECT string_agg(t::text, '') FROM t"

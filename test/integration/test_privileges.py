@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from psycopg import errors
+
 from spending import QUICK, balance, load, new_role, one, set_cap, train
 
 ROLES = ["superuser", "owner", "trainer", "analyst", "stranger"]

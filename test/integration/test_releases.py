@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
+
 from spending import balance, load, new_role, one, refused, train
 
 PROJECT = Path(__file__).parents[2]

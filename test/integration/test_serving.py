@@ -5,8 +5,9 @@ import psycopg
 import pyodbc
 import pytest
 import sqlalchemy
-from clusters import wait_until
 from psycopg import errors
+
+from clusters import wait_until
 from spending import one, unique
 
 SOURCE = """

@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from clusters import wait_until
 from psycopg import errors
+
+from clusters import wait_until
 from trainings import (
     QUICK,
     create_people,

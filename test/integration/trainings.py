@@ -3,6 +3,7 @@
 import uuid
 
 import psycopg
+
 from clusters import wait_until
 
 QUICK = """options => '{"epochs": 1, "latent_points": 16}'"""

@@ -73,7 +73,7 @@ LossTerm distance_loss(const Mixture *mixture, double lambda)
     for (int feature = 0; feature < layout.feature_count; feature++) {
         double entropy = 0;
         for (int mode = layout.starts[feature]; mode < layout.starts[feature + 1]; mode++)
-            entropy -= mixture->shares[mode] * log(mixture->shares[mode]);
+            entropy -= mixture->shares[mode] * logf(mixture->shares[mode]);
         term->squared_weights[feature] = (float)pow(fmax(entropy, LEAST_ENTROPY), -2);
     }
     return (LossTerm){term, forward, combine, backward};
