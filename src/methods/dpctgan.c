@@ -4,14 +4,20 @@
 #include "methods/gan/guided.h"
 #include "methods/gan/trainer.h"
 
+/* The critic needs many rows to see past its noise, so its share grows with them. */
+#define LEAST_CRITIC_SHARE 0.05
 #define CRITIC_SHARE 0.1
+#define ROWS_FOR_CRITIC_SHARE 20000
 #define CRITIC_STEPS_PER_EPOCH 8
 #define BATCH_ROWS 1024
 #define MAX_SAMPLING_RATE 0.25
 
 static BudgetPlan plan(const Settings *settings, double rows, int feature_count)
 {
-    double share = settings->has_critic_share ? settings->critic_share : CRITIC_SHARE;
+    double share =
+        settings->has_critic_share
+            ? settings->critic_share
+            : fmax(LEAST_CRITIC_SHARE, CRITIC_SHARE * fmin(1, rows / ROWS_FOR_CRITIC_SHARE));
     if (share == 0)
         return (BudgetPlan){0};
     return (BudgetPlan){

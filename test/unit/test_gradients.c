@@ -3,6 +3,7 @@
 
 #include "base/common.h"
 #include "domain/learn.h"
+#include "methods/gan/dependence.h"
 #include "methods/gan/distance.h"
 #include "methods/gan/draws.h"
 #include "methods/gan/moments.h"
@@ -74,9 +75,7 @@ static Mixture *perturbed(Mixture *mixture, Random *random)
 static Mixture *uneven_mixture(const Training *training)
 {
     Random random = {1};
-    Mixture *mixture = mixture_new(training, 2 * SLICE_POINTS, &random);
-    mixture_split(mixture, &random);
-    return perturbed(mixture, &random);
+    return perturbed(mixture_new(training, 2 * SLICE_POINTS, &random), &random);
 }
 
 static void assert_generator_gradient(Mixture *mixture, LossTerm term, float step)
@@ -142,6 +141,78 @@ static void tables_gradient(void **state)
         tables_add(term, &table, measure_marginal(training.curator, counts, cost), 1);
     }
     assert_term_gradient(mixture, tables_loss(term));
+}
+
+/* The divergence of two features from independence, summed over all their cells. */
+static double exact_dependence(void *context)
+{
+    Mixture *mixture = context;
+    mixture_forward(mixture, NULL, 0);
+    Matrix probabilities = mixture->pass.probabilities;
+    int boundary = mixture->generator.layout.starts[1];
+    double divergence = 0;
+    for (int a = 0; a < boundary; a++) {
+        for (int b = boundary; b < probabilities.rows; b++) {
+            double share = 0;
+            for (int point = 0; point < mixture->point_count; point++)
+                share += (double)mixture->weights[point] * matrix_row(probabilities, a)[point] *
+                         matrix_row(probabilities, b)[point];
+            share /= mixture_total_weight(mixture);
+            divergence += share * log(share / mixture->shares[a] / mixture->shares[b]);
+        }
+    }
+    return divergence;
+}
+
+/* The term draws rows, so it is its mean over many steps that must be right. */
+static void dependence_gradient(void **state)
+{
+    const int warm_up = 8, steps = 16000;
+    Training training = people_training();
+    training.domains += PLAN;
+    training.feature_count = 2;
+    Mixture *mixture = uneven_mixture(&training);
+    Random random = {2};
+    for (int i = 0; i < 20; i++)
+        perturbed(mixture, &random);
+    LossTerm term = dependence_loss(mixture, &(float){1}, &random);
+
+    int count = mixture->generator.parameter_count, points = mixture->point_count;
+    float *gradient = ALLOCATE(float, count), *weight_gradient = ALLOCATE(float, points);
+    double loss = 0;
+    for (int step = -warm_up; step < steps; step++) {
+        float part = step < 0 ? 0 : 1.F / (float)steps;
+        loss += part * mixture_forward(mixture, &term, 1);
+        add_scaled(gradient, part, mixture_backward(mixture, &term, 1), count);
+        scale_vector(mixture->weight_gradients, part, points);
+        add_product(weight_gradient, mixture->weight_gradients, mixture->weights, points);
+    }
+    assert_near(loss / exact_dependence(mixture), 1, 0.02);
+    assert_gradient(exact_dependence, mixture, mixture->generator.parameters, gradient, count,
+                    0.005F);
+    assert_gradient(exact_dependence, mixture, mixture->log_weights, weight_gradient, points,
+                    0.05F);
+    release_all();
+}
+
+/* Gradients that all lie along one direction: it becomes the first axis, and turning loses nothing.
+ */
+static void the_eigenbasis_finds_the_principal_axis(void **state)
+{
+    float direction[] = {0.48F, -0.6F, 0, 0.64F}, values[4], momentum[4];
+    blas_load();
+    Eigenbases bases = {0};
+    eigenbases_add(&bases, (Matrix){values, 1, 4, 4}, (Matrix){momentum, 1, 4, 4});
+    memcpy(momentum, direction, sizeof momentum);
+    for (int step = 0; step < 100; step++) {
+        memcpy(values, direction, sizeof values);
+        eigenbases_enter(&bases);
+        assert_near(fabsf(values[0]), 1, 1e-3);
+        assert_near(dot(values, momentum, 4), 1, 1e-3);
+        eigenbases_leave(&bases);
+        for (int i = 0; i < 4; i++)
+            assert_near(values[i], direction[i], 1e-4);
+    }
 }
 
 /* Also covers a generator that has codes, and a whole row as its condition. */
@@ -367,6 +438,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shares_gradient),
         cmocka_unit_test(information_gradient),
+        cmocka_unit_test(dependence_gradient),
+        cmocka_unit_test(the_eigenbasis_finds_the_principal_axis),
         cmocka_unit_test(moments_gradient),
         cmocka_unit_test(tables_gradient),
         cmocka_unit_test(distance_gradient),

@@ -16,23 +16,36 @@ typedef struct Shape {
     double epsilon;
     int epochs;
     bool has_target;
+    bool is_parity; /* of two labels: the last feature is the parity of the others */
 } Shape;
 
 static const char *const PRIVATE_METHODS[] = {"dpctgan", "aim", "mst"};
 static const char *const OTHER_GANS[] = {"patectgan", "ctgan", "gan", "cgan", "wgan", "adsgan"};
 
 /* Each feature repeats the one before it nine times in ten. */
-static void take_chain(Curator *curator, Shape shape)
+static void fill_chain(Cell *cells, Shape shape, Random *random)
+{
+    for (int feature = 0; feature < shape.features; feature++)
+        cells[feature].key = feature > 0 && random_unit(random) < 0.9
+                                 ? cells[feature - 1].key
+                                 : random_below(random, shape.labels);
+}
+
+static void fill_parity(Cell *cells, Shape shape, Random *random)
+{
+    Cell *parity = &cells[shape.features - 1];
+    parity->key = 0;
+    for (Cell *cell = cells; cell < parity; cell++)
+        parity->key ^= cell->key = random_below(random, 2);
+}
+
+static void take_rows(Curator *curator, Shape shape)
 {
     Random random = {1};
     Intake *intake = intake_open(curator, 64 << 20);
     for (int row = 0; row < shape.rows; row++) {
         intake_start_unit(intake);
-        Cell *cells = intake_next_row(intake);
-        for (int feature = 0; feature < shape.features; feature++)
-            cells[feature].key = feature > 0 && random_unit(&random) < 0.9
-                                     ? cells[feature - 1].key
-                                     : random_below(&random, shape.labels);
+        (shape.is_parity ? fill_parity : fill_chain)(intake_next_row(intake), shape, &random);
     }
     intake_close(intake);
 }
@@ -52,7 +65,7 @@ static Model *train_with(const char *name, Shape shape, Settings settings)
     const Method *method = find_method(name);
     Guarantee guarantee = {method->is_private ? shape.epsilon : INFINITY, 1e-6, 1};
     Curator *curator = curator_open(guarantee, shape.features);
-    take_chain(curator, shape);
+    take_rows(curator, shape);
     Model *model = synthesize(method, curator, guarantee, &schema, &settings, 1);
     if (method->is_private)
         assert_true(curator_remaining(curator) == 0);
@@ -82,6 +95,31 @@ static double agreement(const Model *model)
             equal += strcmp(draws[feature].leaf->label, draws[feature - 1].leaf->label) == 0;
     }
     return (double)equal / DRAWS / (features - 1);
+}
+
+static double even_share(const Model *model)
+{
+    int features = model->schema.feature_count, even = 0;
+    Sampler *sampler = sampler_open(model, 1, NULL, NULL, 0);
+    Draw *draws = ALLOCATE(Draw, features);
+    for (int row = 0; row < DRAWS; row++) {
+        sampler_draw(sampler, row, 0, draws);
+        int ones = 0;
+        for (int feature = 0; feature < features; feature++)
+            ones += strcmp(draws[feature].leaf->label, "b") == 0;
+        even += ones % 2 == 0;
+    }
+    return (double)even / DRAWS;
+}
+
+/* Any three of the four features are independent, so no pair or triple shows the rule. */
+static void the_critic_learns_what_marginals_cannot_see(void **state)
+{
+    Shape shape = {20000, 4, 2, 3, .is_parity = true};
+    assert_between(even_share(train("dpctgan", shape)), 0.8, 1);
+    assert_near(even_share(train_with("dpctgan", shape, (Settings){.has_critic_share = true})), 0.5,
+                0.1);
+    release_all();
 }
 
 static void tiny_and_constant_tables_train(void **state)
@@ -139,9 +177,11 @@ static void five_hundred_features_are_linked(void **state)
 static void every_gan_learns_a_chain(void **state)
 {
     Shape shape = {5000, 4, LABELS, 20, .epochs = 15};
-    for (int gan = 0; gan < COUNT_OF(OTHER_GANS); gan++)
-        assert_between(agreement(train(OTHER_GANS[gan], shape)),
-                       find_method(OTHER_GANS[gan])->is_private ? 0.5 : 0.7, 1);
+    for (int gan = 0; gan < COUNT_OF(OTHER_GANS); gan++) {
+        /* A student is slower to learn than a critic that sees rows, and gets its default. */
+        Settings settings = {.epochs = find_method(OTHER_GANS[gan])->is_private ? 0 : shape.epochs};
+        assert_between(agreement(train_with(OTHER_GANS[gan], shape, settings)), 0.7, 1);
+    }
     shape.has_target = true;
     assert_between(agreement(train("cgan", shape)), 0.7, 1);
     release_all();
@@ -181,6 +221,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tiny_and_constant_tables_train),
         cmocka_unit_test(a_chain_is_learnt),
+        cmocka_unit_test(the_critic_learns_what_marginals_cannot_see),
         cmocka_unit_test(the_target_draws_the_tree_to_itself),
         cmocka_unit_test(every_gan_learns_a_chain),
         cmocka_unit_test(gans_honour_their_settings),

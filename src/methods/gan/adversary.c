@@ -6,7 +6,13 @@
 #include "privacy/sgd.h"
 
 #define LAYER_WIDTH 32
-#define LEARNING_RATE 0.01F
+#define LEARNING_RATE 0.04F
+#define MOMENTUM_DECAY 0.9F
+#define VARIANCE_DECAY 0.99F
+/* The rate falls as the square when the whole run's gradients stand less far above their noise. */
+#define FULL_SIGNAL 2200.0
+/* Scores this near their mean are mostly noise, and the generator heeds them little. */
+#define DOUBT 2.F
 /* The clip, over the mean norm of a generated row's score gradient. An undecided loss halves that.
  */
 #define CLIP_RATIO 0.5
@@ -25,7 +31,7 @@ struct Adversary {
     Slice *slices;
     Matrix slice_gradients; /* of the generated rows */
     float *gradient;
-    float expected_batch;
+    float expected_batch, learning_rate;
     float clip;
     float strength, mean_score;
 };
@@ -35,7 +41,8 @@ static void score_slice(void *state, const Mixture *mixture, int index, int thre
     Adversary *adversary = state;
     Slice *slice = &adversary->slices[index];
     slice->pass.row_count = SLICE_POINTS;
-    mixture_draw_slice(mixture, index, &slice->random, slice->pass.modes);
+    mixture_draw_points(mixture, index * SLICE_POINTS, SLICE_POINTS, &slice->random,
+                        slice->pass.modes);
     critic_evaluate(&adversary->critic, &slice->pass);
 }
 
@@ -49,15 +56,18 @@ Adversary *adversary_new(const Mixture *mixture, const Training *training, Rando
     *critic = (Critic){mixture->generator.layout, mixture->shares, layers.count};
     memcpy(critic->widths, layers.widths, sizeof layers.widths);
     critic_initialise(critic, random);
-    adversary->adam = adam_new(critic->parameter_count, 0.5F, 0.99F);
+    adversary->adam = adam_new(critic->parameter_count, MOMENTUM_DECAY, VARIANCE_DECAY);
     adversary->sgd = sgd_open(training->curator, critic);
     adversary->mixture = mixture;
     adversary->gradient = ALLOCATE(float, critic->parameter_count);
     adversary->expected_batch =
         training->plan.sgd_sampling_rate * training->rows * real_row_weight(training->curator);
-    adversary->slice_gradients = matrix_new(mixture->slice_capacity, critic->parameter_count);
-    adversary->slices = ALLOCATE(Slice, mixture->slice_capacity);
-    for (int i = 0; i < mixture->slice_capacity; i++)
+    double signal = adversary->expected_batch * sqrt(training->plan.sgd_steps) /
+                    curator_noise_multiplier(training->curator);
+    adversary->learning_rate = LEARNING_RATE * (float)pow(fmin(1, signal / FULL_SIGNAL), 2);
+    adversary->slice_gradients = matrix_new(mixture->slice_count, critic->parameter_count);
+    adversary->slices = ALLOCATE(Slice, mixture->slice_count);
+    for (int i = 0; i < mixture->slice_count; i++)
         adversary->slices[i] = (Slice){critic_pass_new(critic), {random_bits(random)}};
     return adversary;
 }
@@ -97,7 +107,7 @@ void adversary_step(Adversary *adversary, const Mixture *mixture)
     add_scaled(adversary->gradient, adversary->expected_batch,
                sum_slices(mixture, adversary->slice_gradients), count);
     /* Adam does not see the gradient's scale, so dividing by the expected batch is left out. */
-    adam_change(&adversary->adam, adversary->gradient, LEARNING_RATE);
+    adam_change(&adversary->adam, adversary->gradient, adversary->learning_rate);
     add_scaled(adversary->critic.parameters, 1, adversary->gradient, count);
 }
 
@@ -120,9 +130,10 @@ static void backward(void *state, const Mixture *mixture, int index, int thread)
     float factors[SLICE_POINTS];
     for (int row = 0; row < SLICE_POINTS; row++) {
         int point = index * SLICE_POINTS + row;
-        factors[row] = -adversary->strength * mixture->weights[point];
-        mixture->weight_gradients[point] -=
-            adversary->strength * (pass->scores[row] - adversary->mean_score);
+        float excess = pass->scores[row] - adversary->mean_score;
+        float pull = adversary->strength * excess * excess / (excess * excess + DOUBT * DOUBT);
+        factors[row] = -pull * mixture->weights[point];
+        mixture->weight_gradients[point] -= pull * excess;
     }
     critic_scale_rows(&adversary->critic, pass, factors);
     critic_add_input_gradients(&adversary->critic, pass,

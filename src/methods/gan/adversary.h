@@ -10,5 +10,5 @@ Adversary *adversary_new(const Mixture *mixture, const Training *training, Rando
 /* One step of the critic, against one generated row per latent point. */
 void adversary_step(Adversary *adversary, const Mixture *mixture);
 
-/* `strength` times the mean score that the critic gives generated rows, negated. */
+/* Rewards the generator for the critic's scores: by `strength` where the critic is sure. */
 LossTerm adversary_loss(Adversary *adversary, float strength);

@@ -108,8 +108,8 @@ static void finish(Game *game)
     if (contest->averaged_steps > 0)
         mixture->generator.parameters = contest->mean_parameters;
     double affordable = MAX_FINAL_PROBABILITIES / layout_width(mixture->generator.layout);
-    mixture_enlarge(mixture,
-                    contest->settings->latent_points ?: (int)fmin(FINAL_POINTS, affordable));
+    mixture_resize(mixture,
+                   contest->settings->latent_points ?: (int)fmin(FINAL_POINTS, affordable));
     draw_points(contest->draws, mixture);
     /* Matching would undo the distance that was paid for. */
     if (contest->recipe->lambda == 0)

@@ -123,7 +123,8 @@ static void add_penalty_gradient(Discriminator *self)
 
 static void add_pass_gradient(Discriminator *self, const Mixture *mixture, int count)
 {
-    mixture_draw_slice(mixture, 0, &self->draws->random, self->generated_modes);
+    mixture_draw_points(mixture, 0 * SLICE_POINTS, SLICE_POINTS, &self->draws->random,
+                        self->generated_modes);
     score_rows(self, &self->generated, count);
     if (self->ballots) {
         float labels[SLICE_POINTS];
@@ -151,7 +152,8 @@ void discriminator_step(Discriminator *self, const Mixture *mixture)
 static void forward(void *state, const Mixture *mixture, int slice, int thread)
 {
     Discriminator *self = state;
-    mixture_draw_slice(mixture, slice, &self->draws->random, self->generated_modes);
+    mixture_draw_points(mixture, slice * SLICE_POINTS, SLICE_POINTS, &self->draws->random,
+                        self->generated_modes);
     score_rows(self, &self->generated, SLICE_POINTS);
 }
 

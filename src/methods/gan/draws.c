@@ -6,6 +6,7 @@
 
 #define LAYER_WIDTH 64
 #define MOMENTUM_DECAY 0.5F
+#define VARIANCE_DECAY 0.995F
 /* The sample of real rows. Training could hardly look at more. */
 #define MAX_ROWS (1 << 18)
 #define MAX_CELLS (1 << 23)
@@ -136,7 +137,7 @@ Draws *draws_new(const Recipe *recipe, const Training *training, Random *random)
 {
     Draws *draws = ALLOCATE(Draws, 1);
     *draws = (Draws){recipe->conditioning, codes_new(training->domains, training->feature_count),
-                     .shape = {LAYER_WIDTH, MOMENTUM_DECAY, .codes = &draws->codes},
+                     .shape = {LAYER_WIDTH, MOMENTUM_DECAY, VARIANCE_DECAY, .codes = &draws->codes},
                      .random = {random_bits(random)}};
     hold_rows(draws, recipe->rows);
     if (recipe->conditioning == ON_MODES)

@@ -16,7 +16,7 @@ struct Game {
 
     /* Around each step of the generator. `progress` is the fraction done once that step is. */
     void *state;
-    void (*set_points)(Game *game, double progress);
+    void (*set_points)(Game *game, double progress); /* or NULL, for fixed points */
     void (*train_opponents)(Game *game, double progress);
     void (*finish)(Game *game); /* or NULL */
 };

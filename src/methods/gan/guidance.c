@@ -4,7 +4,9 @@
 #include "methods/gan/moments.h"
 #include "methods/gan/selection.h"
 
-#define MOMENTS_SHARE 0.45
+/* The wider the table, the fewer of its pairs get a table, and the more the moments matter. */
+#define FEATURES_FOR_HALF_SHARE 10.0
+#define MAX_MOMENTS_SHARE 0.8
 /* The tables number this times the root of the signal-to-noise ratio, up to a limit for speed. */
 #define TABLE_RATIO 0.8
 #define MAX_TABLES 100
@@ -44,8 +46,9 @@ Guidance *guidance_new(const Mixture *mixture, const Training *training, LossTer
         (int)fmax(1, fmin(TABLE_RATIO * sqrt(signal_to_noise(training)), most_tables));
 
     if (varying >= 2) {
-        guidance->moments = moments_term_new(mixture, training,
-                                             MOMENTS_SHARE * curator_remaining(training->curator));
+        double share = fmin(MAX_MOMENTS_SHARE, varying / (varying + FEATURES_FOR_HALF_SHARE));
+        guidance->moments =
+            moments_term_new(mixture, training, share * curator_remaining(training->curator));
         terms[(*term_count)++] = moments_loss(guidance->moments);
     }
     Resolutions *resolutions = list_resolutions(training->domains, training->feature_count);
@@ -65,4 +68,9 @@ void guidance_advance(Guidance *guidance, double progress, Random *random)
     int rounds = (int)ceil(ROUNDS * (progress - FIRST_ROUND) / (LAST_ROUND - FIRST_ROUND));
     int due = (guidance->table_count * CLAMP(rounds, 0, ROUNDS) + ROUNDS - 1) / ROUNDS;
     measure_worst_tables(guidance->selection, guidance->tables, due, random);
+}
+
+double guidance_misfit(const Guidance *guidance)
+{
+    return guidance->moments ? moments_misfit(guidance->moments) : 1;
 }

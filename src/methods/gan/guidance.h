@@ -19,3 +19,6 @@ Guidance *guidance_new(const Mixture *mixture, const Training *training, LossTer
 
 /* Takes the measurements that are due when this fraction of the steps is done. */
 void guidance_advance(Guidance *guidance, double progress, Random *random);
+
+/* About 1 if the mixture is as far from the measurements as the truth is, and less if nearer. */
+double guidance_misfit(const Guidance *guidance);

@@ -3,7 +3,7 @@
 
 #include "methods/gan/game.h"
 
-#define DEFAULT_EPOCHS 30
+#define DEFAULT_EPOCHS 45
 
 /* Keeps `random`. */
 Game guided_game(const Training *training, Random *random);

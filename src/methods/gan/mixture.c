@@ -10,9 +10,7 @@
 #define LAYER_WIDTH 32
 #define CONDITION_BOOST 6
 #define MOMENTUM_DECAY 0.9F
-#define VARIANCE_DECAY 0.995F
-/* How far the two halves of a split point move apart, in units of the noise. */
-#define SPLIT_DISTANCE 0.2
+#define VARIANCE_DECAY 0.95F
 /* Limits on memory and on the stored model, which only very wide tables reach. */
 #define MAX_ROW_WEIGHTS (1 << 22)
 #define MAX_PROBABILITIES (1 << 24)
@@ -20,8 +18,7 @@
 Matrix per_point_matrix(const Mixture *mixture, int rows)
 {
     /* A stride that is no power of two spreads a slice's rows over the cache's sets. */
-    int points = mixture->slice_capacity * SLICE_POINTS;
-    return matrix_columns(matrix_new(rows, points + 16), 0, points);
+    return matrix_columns(matrix_new(rows, mixture->point_count + 16), 0, mixture->point_count);
 }
 
 float *sum_slices(const Mixture *mixture, Matrix per_slice)
@@ -93,19 +90,19 @@ static void shape_generator(Mixture *mixture, LayerWidths layers, GeneratorShape
     generator_initialise(generator, mixture->shares, random);
 }
 
-static void make_room(Mixture *mixture, int point_count)
+void mixture_resize(Mixture *mixture, int point_count)
 {
     const Generator *generator = &mixture->generator;
     int modes = layout_width(generator->layout);
     point_count = LESSER(point_count, MAX_PROBABILITIES / modes);
-    mixture->slice_capacity = (point_count + SLICE_POINTS - 1) / SLICE_POINTS;
-    int capacity = mixture->slice_capacity * SLICE_POINTS;
-    mixture->weights = ALLOCATE(float, capacity);
-    mixture->log_weights = ALLOCATE(float, capacity);
-    mixture->weight_gradients = ALLOCATE(float, capacity);
+    mixture->slice_count = (point_count + SLICE_POINTS - 1) / SLICE_POINTS;
+    mixture->point_count = mixture->slice_count * SLICE_POINTS;
+    mixture->weights = ALLOCATE(float, mixture->point_count);
+    mixture->log_weights = ALLOCATE(float, mixture->point_count);
+    mixture->weight_gradients = ALLOCATE(float, mixture->point_count);
     mixture->pass = (GeneratorPass){
         .noise = per_point_matrix(mixture, generator->noise_width),
-        .conditions = allocate(capacity, generator->conditions_per_point * sizeof(int)),
+        .conditions = allocate(mixture->point_count, generator->conditions_per_point * sizeof(int)),
         .units = per_point_matrix(mixture, generator->unit_count),
         .unit_gradients = per_point_matrix(mixture, generator->unit_count),
         .coefficients = per_point_matrix(
@@ -120,54 +117,37 @@ Mixture *mixture_open(const Training *training, GeneratorShape shape, int point_
 {
     Mixture *mixture = ALLOCATE(Mixture, 1);
     mixture->domains = training->domains;
-    mixture->slice_count = 1;
-    mixture->point_count = SLICE_POINTS;
     lay_out_modes(mixture, training->feature_count);
     shape_generator(mixture, training->settings->generator_layers, shape, random);
-    make_room(mixture, point_count);
+    mixture_resize(mixture, point_count);
     int parameter_count = mixture->generator.parameter_count;
-    mixture->slice_gradients = matrix_new(mixture->slice_capacity, parameter_count);
-    mixture->generator_adam = adam_new(parameter_count, shape.momentum_decay, VARIANCE_DECAY);
+    mixture->slice_gradients = matrix_new(mixture->slice_count, parameter_count);
+    mixture->generator_adam = adam_new(parameter_count, shape.momentum_decay, shape.variance_decay);
     mixture->weight_adam = adam_new(mixture->point_count, MOMENTUM_DECAY, VARIANCE_DECAY);
     return mixture;
 }
 
+static void turn_generator(Mixture *mixture)
+{
+    const Generator *generator = &mixture->generator;
+    GeneratorWeights gradient = generator_weights(generator, mixture->slice_gradients.values);
+    GeneratorWeights momentum = generator_weights(generator, mixture->generator_adam.momentum);
+    eigenbases_add(&mixture->eigenbases, gradient.output, momentum.output);
+    for (int layer = 0; layer < generator->layer_count; layer++)
+        eigenbases_add(&mixture->eigenbases, gradient.layers[layer], momentum.layers[layer]);
+}
+
 Mixture *mixture_new(const Training *training, int point_count, Random *random)
 {
-    GeneratorShape shape = {LAYER_WIDTH, MOMENTUM_DECAY, .conditions_per_point = 1,
+    GeneratorShape shape = {LAYER_WIDTH, MOMENTUM_DECAY, VARIANCE_DECAY, .conditions_per_point = 1,
                             .imposes_mode = true};
     Mixture *mixture = mixture_open(training, shape, point_count, random);
+    turn_generator(mixture);
     assign_conditions(mixture, training->rows);
     for (int input = 0; input < mixture->generator.noise_width; input++)
         for (int point = 0; point < mixture->point_count; point++)
             matrix_row(mixture->pass.noise, input)[point] = (float)random_normal(random);
     return mixture;
-}
-
-void mixture_enlarge(Mixture *mixture, int point_count)
-{
-    make_room(mixture, point_count);
-    mixture->slice_count = mixture->slice_capacity;
-    mixture->point_count = mixture->slice_count * SLICE_POINTS;
-}
-
-void mixture_split(Mixture *mixture, Random *random)
-{
-    int added_slices = LESSER(mixture->slice_count, mixture->slice_capacity - mixture->slice_count);
-    for (int point = 0; point < added_slices * SLICE_POINTS; point++) {
-        int twin = mixture->point_count + point;
-        mixture->pass.conditions[twin] = mixture->pass.conditions[point];
-        mixture->log_weights[twin] = mixture->log_weights[point] -= (float)M_LN2;
-        for (int input = 0; input < mixture->generator.noise_width; input++) {
-            float *noise = matrix_row(mixture->pass.noise, input);
-            float offset = (float)(SPLIT_DISTANCE * random_normal(random));
-            noise[twin] = noise[point] - offset;
-            noise[point] += offset;
-        }
-    }
-    mixture->slice_count += added_slices;
-    mixture->point_count = mixture->slice_count * SLICE_POINTS;
-    mixture->weight_adam = adam_new(mixture->point_count, MOMENTUM_DECAY, VARIANCE_DECAY);
 }
 
 double mixture_total_weight(const Mixture *mixture)
@@ -246,7 +226,9 @@ void mixture_step(Mixture *mixture, const LossTerm *terms, int term_count, float
 {
     mixture_forward(mixture, terms, term_count);
     float *change = mixture_backward(mixture, terms, term_count);
+    eigenbases_enter(&mixture->eigenbases);
     adam_change(&mixture->generator_adam, change, learning_rate);
+    eigenbases_leave(&mixture->eigenbases);
     add_scaled(mixture->generator.parameters, 1, change, mixture->generator.parameter_count);
 
     for (int point = 0; point < mixture->point_count; point++)
@@ -277,27 +259,27 @@ uint8_t **mixture_draw_rows(const Mixture *mixture, int count, Random *random)
     return modes;
 }
 
-VECTORISED void mixture_draw_slice(const Mixture *mixture, int slice, Random *random,
-                                   uint8_t *modes)
+VECTORISED void mixture_draw_points(const Mixture *mixture, int first, int count, Random *random,
+                                    uint8_t *modes)
 {
     int feature_count = mixture->generator.layout.feature_count;
     for (int feature = 0; feature < feature_count; feature++) {
         Matrix probabilities =
-            slice_of(feature_of(mixture, mixture->pass.probabilities, feature), slice);
+            matrix_columns(feature_of(mixture, mixture->pass.probabilities, feature), first, count);
         float left[SLICE_POINTS];
         int drawn[SLICE_POINTS] = {0};
         uint64_t start = random_bits(random);
-        for (int point = 0; point < SLICE_POINTS; point++)
+        for (int point = 0; point < count; point++)
             left[point] =
                 (float)(int)(scramble(start + point * GOLDEN_RATIO_BITS) >> 40) * 0x1p-24F;
         for (int mode = 0; mode < probabilities.rows - 1; mode++) {
             const float *probability = matrix_row(probabilities, mode);
-            for (int point = 0; point < SLICE_POINTS; point++) {
+            for (int point = 0; point < count; point++) {
                 left[point] -= probability[point];
                 drawn[point] += left[point] >= 0;
             }
         }
-        for (int point = 0; point < SLICE_POINTS; point++)
+        for (int point = 0; point < count; point++)
             modes[point * feature_count + feature] = (uint8_t)drawn[point];
     }
 }

@@ -9,6 +9,7 @@
 
 #include "methods/method.h"
 #include "nn/adam.h"
+#include "nn/eigenbases.h"
 #include "nn/generator.h"
 
 #define SLICE_POINTS MAX_PASS_POINTS
@@ -16,15 +17,15 @@
 typedef struct Mixture {
     Generator generator;
     const Domain *domains;
-    float *shares;                /* [mode], from the domain stage */
-    int point_count, slice_count; /* in use */
-    int slice_capacity;
+    float *shares; /* [mode], from the domain stage */
+    int point_count, slice_count;
     GeneratorPass pass; /* of all points */
     /* Each point's share of the rows. They sum to about 1: the total is fitted like all else. */
     float *weights, *weight_gradients;
     float *log_weights;
     Matrix slice_gradients; /* [slice][parameter] */
     Adam generator_adam, weight_adam;
+    Eigenbases eigenbases; /* of the first slice's gradient, which ends up as the sum */
 } Mixture;
 
 /* A part of the generator's loss. The slice functions are parallel tasks; any may be NULL. */
@@ -39,7 +40,7 @@ typedef struct LossTerm {
 
 typedef struct GeneratorShape {
     int layer_width; /* unless the settings give the layers */
-    float momentum_decay;
+    float momentum_decay, variance_decay;
     int condition_count; /* 0 if conditions are modes */
     int conditions_per_point;
     bool imposes_mode;  /* whether a point's rows take the mode that is its condition */
@@ -49,21 +50,15 @@ typedef struct GeneratorShape {
 /* The layers asked for, or else the defaults, narrowed if rows are too wide for them. */
 LayerWidths affordable_layers(LayerWidths layers, LayerWidths defaults, int row_width);
 
-/*
- * Starts with one slice in use, and room for `point_count` points, rounded up to whole slices. The
- * caller sets their noise, conditions and log_weights.
- */
+/* Rounds the points up to whole slices. The caller sets their noise, conditions and log_weights. */
 Mixture *mixture_open(const Training *training, GeneratorShape shape, int point_count,
                       Random *random);
 
-/* The same with the first slice's points set, each conditioned on a mode. */
+/* The same with fixed points, each conditioned on a mode, and with Adam run in eigenbases. */
 Mixture *mixture_new(const Training *training, int point_count, Random *random);
 
 /* Ends training: replaces the points by this many blank ones. */
-void mixture_enlarge(Mixture *mixture, int point_count);
-
-/* Doubles the points in use, as far as there is room, by splitting each into two near copies. */
-void mixture_split(Mixture *mixture, Random *random);
+void mixture_resize(Mixture *mixture, int point_count);
 
 double mixture_total_weight(const Mixture *mixture);
 
@@ -95,7 +90,8 @@ void mixture_step(Mixture *mixture, const LossTerm *terms, int term_count, float
 /* Draws rows from the whole mixture, as [feature][row]. */
 uint8_t **mixture_draw_rows(const Mixture *mixture, int count, Random *random);
 
-/* Draws one row from each point of a slice, as [point][feature]. */
-void mixture_draw_slice(const Mixture *mixture, int slice, Random *random, uint8_t *modes);
+/* Draws one row from each of at most SLICE_POINTS points, as [point][feature]. */
+void mixture_draw_points(const Mixture *mixture, int first, int count, Random *random,
+                         uint8_t *modes);
 
 void mixture_export(Mixture *mixture, Model *model);

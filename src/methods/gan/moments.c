@@ -5,12 +5,16 @@
 #include "nn/vectors.h"
 
 /* Generated rows on which the effect of clipping is estimated. */
-#define TRIAL_ROWS 4096
+#define TRIAL_ROWS 8192
+/* Most real dependence lies between first contrasts, and most of the others' is noise. */
+#define FIRST_CONTRAST_TRUST 1.3
+#define OTHER_CONTRAST_TRUST 0.5
 
 struct MomentsTerm {
     Embedding embedding;
-    double rows, precision;
+    double rows, precision, misfit;
     double *measured, *targets;          /* before and after clipping is undone */
+    double *trusts;                      /* [dimension] */
     Matrix vectors, weighted, gradients; /* [dimension][point] */
     Matrix slice_moments, moment_gradients;
 };
@@ -28,12 +32,17 @@ MomentsTerm *moments_term_new(const Mixture *mixture, const Training *training, 
         .precision = 1 / ((noise * noise + 1) * embedding.clip * embedding.clip),
         .measured = measured,
         .targets = duplicate(measured, width, width * sizeof *measured),
+        .trusts = ALLOCATE(double, width),
         .vectors = per_point_matrix(mixture, width),
         .weighted = per_point_matrix(mixture, width),
         .gradients = per_point_matrix(mixture, width),
-        .slice_moments = matrix_new(mixture->slice_capacity, width * width),
+        .slice_moments = matrix_new(mixture->slice_count, width * width),
         .moment_gradients = matrix_new(width, width),
     };
+    const int *starts = embedding.blocks.starts;
+    for (int feature = 0; feature < training->feature_count; feature++)
+        for (int i = starts[feature]; i < starts[feature + 1]; i++)
+            term->trusts[i] = i == starts[feature] ? FIRST_CONTRAST_TRUST : OTHER_CONTRAST_TRUST;
     return term;
 }
 
@@ -88,17 +97,21 @@ static double combine(void *state, const Mixture *mixture)
     int width = layout_width(blocks);
     const float *moments = sum_slices(mixture, term->slice_moments);
     double loss = 0;
+    double squares = 0;
+    int count = 0;
     for (int feature = 0; feature < blocks.feature_count; feature++) {
         for (int i = blocks.starts[feature]; i < blocks.starts[feature + 1]; i++) {
-            for (int j = blocks.starts[feature + 1]; j < width; j++) {
+            for (int j = blocks.starts[feature + 1]; j < width; j++, count++) {
                 double error = moments[i * width + j] - term->targets[i * width + j];
-                loss += term->precision * error * error / 2;
+                double slope = term->precision * term->trusts[i] * term->trusts[j] * error;
+                loss += slope * error / 2;
+                squares += error * error;
                 matrix_row(term->moment_gradients, i)[j] =
-                    matrix_row(term->moment_gradients, j)[i] =
-                        (float)(term->precision * error * term->rows);
+                    matrix_row(term->moment_gradients, j)[i] = (float)(slope * term->rows);
             }
         }
     }
+    term->misfit = term->precision * squares / GREATER(count, 1);
     return loss;
 }
 
@@ -123,6 +136,11 @@ static void backward(void *state, const Mixture *mixture, int slice, int thread)
         if (layout_modes(term->embedding.blocks, feature) > 0)
             multiply(feature_of(mixture, mode_gradients, feature), 1,
                      feature_scores(term, mixture, feature), block_of(term, gradients, feature), 1);
+}
+
+double moments_misfit(const MomentsTerm *term)
+{
+    return term->misfit;
 }
 
 LossTerm moments_loss(MomentsTerm *term)

@@ -11,4 +11,7 @@ MomentsTerm *moments_term_new(const Mixture *mixture, const Training *training, 
 /* Estimates, on generated rows, what clipping took from the measurement, and adds it back. */
 void moments_undo_clipping(MomentsTerm *term, const Mixture *mixture, Random *random);
 
+/* The mean squared error at the last evaluation, over the variance of the noise. */
+double moments_misfit(const MomentsTerm *term);
+
 LossTerm moments_loss(MomentsTerm *term);

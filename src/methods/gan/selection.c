@@ -5,7 +5,7 @@
 /* Of each table's budget, what its choice costs. */
 #define CHOICE_SHARE 0.12
 /* The finest table has this many cells per noise deviation's worth of rows. */
-#define CELLS_PER_NOISE 0.5
+#define CELLS_PER_NOISE 1.5
 #define MAX_CELLS 1100
 /* A set of features is offered at up to this many sizes, each a third of the one before. */
 #define SIZE_COUNT 3

@@ -86,8 +86,8 @@ LossTerm shares_loss(const Mixture *mixture, double rows, double information_pri
         .precisions = ALLOCATE(float, width),
         .prices = ALLOCATE(float, width),
         .logarithms = per_point_matrix(mixture, width),
-        .slice_masses = matrix_new(mixture->slice_capacity, width),
-        .slice_negentropies = matrix_new(mixture->slice_capacity, width),
+        .slice_masses = matrix_new(mixture->slice_count, width),
+        .slice_negentropies = matrix_new(mixture->slice_count, width),
         .mass_gradients = ALLOCATE(float, width),
     };
     for (int feature = 0, index = 0; feature < layout.feature_count; feature++) {

@@ -92,7 +92,7 @@ void tables_add(TablesTerm *term, const Table *table, const double *counts, doub
                                      cells,
                                      ALLOCATE(float, cells),
                                      0,
-                                     matrix_new(term->mixture->slice_capacity, cells),
+                                     matrix_new(term->mixture->slice_count, cells),
                                      ALLOCATE(float, cells)};
     }
     measurement->precision += 1 / variance;

@@ -21,7 +21,8 @@ void train_gan(const Recipe *recipe, const Training *training, Model *model)
                                                          : contest_game(recipe, training, &random);
     for (int step = 0; step < game.steps; step++) {
         double progress = (step + 1.) / game.steps;
-        game.set_points(&game, progress);
+        if (game.set_points)
+            game.set_points(&game, progress);
         mixture_step(game.mixture, game.terms, game.term_count, learning_rate(&game, step));
         game.train_opponents(&game, progress);
         report_fit_progress(progress);

@@ -18,7 +18,7 @@
 /* The most noise on a correlation that is worth having, relative to the squared priority. */
 #define TOLERATED_NOISE 1.0
 /* Clipping at the typical norm costs little, as its effect is estimated and undone. */
-#define CLIP_RATIO 1.0
+#define CLIP_RATIO 0.9
 /* The scale of the other features when there is a target. */
 #define OFF_TARGET_SCALE 0.5
 
@@ -157,6 +157,8 @@ Embedding embed_features(const Training *training, double noise)
         int width = own->count - 1;
         bool off_target = training->target_feature >= 0 && training->target_feature != feature;
         double unit = MAX_SCORE / LARGEST_SCORE * (off_target ? OFF_TARGET_SCALE : 1);
+        /* A feature of many contrasts may not take more of the sensitivity than a flag does. */
+        unit /= sqrt(fmax(1, mean_square(own)));
         embedding.blocks.starts[feature + 1] = embedding.blocks.starts[feature] + width;
         float *score = embedding.scores[feature] = allocate(own->mode_count, width * sizeof(float));
         for (int mode = 0; mode < own->mode_count; mode++)
