@@ -5,14 +5,13 @@ import time
 from pathlib import Path
 
 from accuracy import measure_accuracy
-from gans import measure_gans
 from page import figures_table, write_page
+from parts import MEASURED_PARTS
 from peers import HEADLINE_TABLE, run_peers
 from results import Results
-from speed import TIMED_PARTS, Workload
-from tables import find_tables
+from tables import Workload, find_tables
 
-PARTS = ["peers", "accuracy", "gans", *TIMED_PARTS, "page"]
+PARTS = ["peers", "accuracy", *MEASURED_PARTS, "page"]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -37,6 +36,7 @@ def main() -> None:
     tables = {name: everything[name] for name in arguments.tables or everything}
     headline = everything.get(HEADLINE_TABLE) or next(iter(everything.values()))
     results = Results(arguments.cache)
+    work = Workload(headline, tables, arguments.repeats, arguments.size)
 
     for part in arguments.parts or PARTS:
         start = time.monotonic()
@@ -47,15 +47,10 @@ def main() -> None:
                 measure_accuracy(
                     table, arguments.methods, arguments.epsilons, arguments.repeats, results
                 )
-        elif part == "gans":
-            figures = list(measure_gans(tables, arguments.repeats))
-            results.save_figures(part, figures)
-            print(figures_table(figures))
         elif part == "page":
             write_page(arguments.page, list(everything.values()), headline, results)
         else:
-            work = Workload(headline, arguments.repeats, arguments.size)
-            figures = list(TIMED_PARTS[part](work))
+            figures = list(MEASURED_PARTS[part](work))
             results.save_figures(part, figures)
             print(figures_table(figures))
         print(f"{part} took {time.monotonic() - start:.0f} s", flush=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from results import Figure
 from session import Session
-from tables import Table
+from tables import Table, Workload
 
 LAMBDAS = (0, 0.1, 1, 10)
 FALLING_WITH_INCOME = ("poverty", "unemployment")
@@ -14,7 +14,7 @@ FALLING_WITH_INCOME = ("poverty", "unemployment")
 
 def measure_identifiability(session: Session, table: Table, repeats: int) -> Iterator[Figure]:
     def identifiability(weight: float) -> float:
-        session.train(table.name, math.inf, "adsgan", **{"lambda": weight})
+        session.train(table.name, math.inf, "adsgan", {"lambda": weight})
         return float(
             session.value(
                 """SELECT value FROM dpsynth.metrics
@@ -49,10 +49,10 @@ def measure_signs(session: Session, table: Table, repeats: int) -> Iterator[Figu
             yield Figure(f"`{method}`: income and {column}", value, "", at_most=0)
 
 
-def measure_gans(tables: dict[str, Table], repeats: int) -> Iterator[Figure]:
+def measure_gans(work: Workload) -> Iterator[Figure]:
     for name, measure in (("pima", measure_identifiability), ("census_county", measure_signs)):
-        if name in tables:
+        if name in work.tables:
             with Session() as session:
-                session.load(tables[name])
+                session.load(work.tables[name])
                 session.drop_model()
-                yield from measure(session, tables[name], repeats)
+                yield from measure(session, work.tables[name], work.repeats)

@@ -1,14 +1,8 @@
-"""dpsynth_compare beside SDMetrics and scikit-learn, in CPU seconds on one core.
-
-test/tools/with_cluster.sh python test/bench/metrics_speed.py FOLDER_OF_TABLES TABLE
-"""
+"""dpsynth_compare beside SDMetrics and scikit-learn, in CPU seconds on one core."""
 
 import json
-import sys
 import time
-import warnings
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,10 +14,10 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from threadpoolctl import threadpool_limits
 
+from results import Figure
 from session import Session
-from tables import Table, find_tables, typed_like
+from tables import Table, Workload, typed_like
 
 REPEATS = 3
 
@@ -78,7 +72,7 @@ def identifiability(points: pd.DataFrame, real_rows: int) -> float:
     return float(np.mean(to_synthetic < to_real))
 
 
-def classifier_lines(session: Session, table: Table, real: pd.DataFrame) -> Iterator[str]:
+def classifier_gaps(session: Session, table: Table, real: pd.DataFrame) -> Iterator[Figure]:
     ours, _ = compare(session, table, metrics=["utility"], target=table.target)
     features = pd.get_dummies(
         real.drop(columns=table.target).fillna(real.median(numeric_only=True))
@@ -91,21 +85,22 @@ def classifier_lines(session: Session, table: Table, real: pd.DataFrame) -> Iter
         theirs = cross_val_score(
             model, features, real[table.target], cv=folds, scoring="roc_auc_ovr"
         )
-        yield f"{name} AUC: {ours[f'roc_auc_{name}_real']:.4f}, scikit-learn {theirs.mean():.4f}"
+        gap = abs(ours[f"roc_auc_{name}_real"] - theirs.mean())
+        yield Figure(f"AUC of `{name}`: distance from scikit-learn's", gap, "", at_most=0.02)
 
 
-def speed_line(
-    metric: str, ours: tuple[dict[str, float], float], theirs: tuple[float, float]
-) -> str:
+def speed_figures(
+    metric: str, ours: tuple[dict[str, float], float], theirs: tuple[float, float], speed_up: float
+) -> Iterator[Figure]:
     (figures, seconds), (value, peer_seconds) = ours, theirs
-    return (
-        f"{metric}: {figures[metric]:.9f} in {seconds:.2f} s, peer {value:.9f} in"
-        f" {peer_seconds:.2f} s, {peer_seconds / max(seconds, 0.01):.1f} times as long"
-    )
+    yield Figure(f"`{metric}`: CPU time", seconds, "s")
+    yield Figure("Speed over the peer", peer_seconds / max(seconds, 0.01), "times", None, speed_up)
+    yield Figure("Distance from the peer's value", abs(figures[metric] - value), "")
 
 
-def measure(session: Session, table: Table) -> Iterator[str]:
+def measure(session: Session, table: Table) -> Iterator[Figure]:
     session.load(table)
+    session.drop_model()
     session.train(table.name)
     text = table.split()[0]
     real, synthetic = typed_like(text, text), typed_like(session.sample(len(text)), text)
@@ -114,16 +109,18 @@ def measure(session: Session, table: Table) -> Iterator[str]:
         copy.write(synthetic.to_csv(index=False, header=False, float_format="%.17g"))
 
     ours = compare(session, table, metrics=["columns", "pairs"])
-    yield speed_line("column_shapes", ours, timed(lambda: quality_report(real, synthetic)))
+    yield from speed_figures(
+        "column_shapes", ours, timed(lambda: quality_report(real, synthetic)), 10
+    )
     points = weighted_matrix(real, pd.concat([real, synthetic], ignore_index=True))
     ours = compare(session, table, metrics=["identifiability"], risk_rows=len(real))
-    yield speed_line("identifiability", ours, timed(lambda: identifiability(points, len(real))))
+    yield from speed_figures(
+        "identifiability", ours, timed(lambda: identifiability(points, len(real))), 2
+    )
     if table.target:
-        yield from classifier_lines(session, table, real)
+        yield from classifier_gaps(session, table, real)
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    with threadpool_limits(1), Session() as connected:
-        for line in measure(connected, find_tables(Path(sys.argv[1]))[sys.argv[2]]):
-            print(line, flush=True)
+def measure_metrics(work: Workload) -> Iterator[Figure]:
+    with Session() as session:
+        yield from measure(session, work.table)

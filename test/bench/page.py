@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from accuracy import COMPARED_METHODS
+from parts import MEASURED_PARTS
 from peers import HEADLINE_EPSILON
 from plot import draw_plot
 from results import Figure, Results, Run
 from scoring import FIGURES
 from session import DEFAULT_METHOD
-from speed import TIMED_PARTS
 from tables import Table
 from targets import TARGETS
 
@@ -136,7 +136,7 @@ def write_page(page: Path, tables: list[Table], headline: Table, results: Result
         "others": runs_table(other_runs),
         **{
             part: figures_table(found)
-            for part in ("gans", *TIMED_PARTS)
+            for part in MEASURED_PARTS
             if (found := results.figures(part))
         },
     }

@@ -5,6 +5,7 @@ import json
 import os
 import statistics
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -87,12 +88,17 @@ class Session:
         self.lift_cap(name)
 
     def train(
-        self, source: str, epsilon: float = 1, method: str = DEFAULT_METHOD, **options: object
+        self,
+        source: str,
+        epsilon: float = 1,
+        method: str = DEFAULT_METHOD,
+        options: Mapping[str, object] | None = None,
     ) -> Cost:
         """The model is called `model`."""
+        text = json.dumps({"replace": True, **(options or {})})
         return self.measure(
             "SELECT dpsynth_train('model', %s, %s::float8, %s, %s, %s)",
-            *(self.quote(source), epsilon, DELTA, method, json.dumps({"replace": True, **options})),
+            *(self.quote(source), epsilon, DELTA, method, text),
         )
 
     def sample(self, count: int) -> pd.DataFrame:

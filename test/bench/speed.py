@@ -4,24 +4,13 @@ import math
 import statistics
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from results import Figure
 from session import Session, train_afresh
-from tables import Table
+from tables import Table, Workload
 
 CUSTOMERS = Path(__file__).parents[1] / "demo" / "customers.sql"
-
-
-@dataclass(frozen=True)
-class Workload:
-    table: Table
-    repeats: int
-    size: float  # scales the generated tables and samples; 1 for the real benchmark
-
-    def scaled(self, rows: int) -> int:
-        return max(round(rows * self.size), 100)
 
 
 def measure_threads(work: Workload) -> Iterator[Figure]:
@@ -155,7 +144,7 @@ def time_calls(session: Session, source: str, rows: int, repeats: int) -> dict[s
             "SELECT dpsynth_drop(dpsynth_import('imported', dpsynth_export('model')))"
         ),
     }
-    session.train(source, constraints=["income > 500 * age"])
+    session.train(source, options={"constraints": ["income > 500 * age"]})
     times["`dpsynth_sample` with a constraint"] = seconds(sample, None)
     returned, taken = zip(*(start_job(session, source) for _ in range(repeats)), strict=True)
     times["`dpsynth_train_async` returns"] = statistics.median(returned)
@@ -180,11 +169,3 @@ def measure_calls(work: Workload) -> Iterator[Figure]:
     for call in timings[2_000]:
         for rows, times in timings.items():
             yield Figure(f"{call}, {rows:,} rows", 1000 * times[call], "ms")
-
-
-TIMED_PARTS = {
-    "threads": measure_threads,
-    "sampling": measure_sampling,
-    "scale": measure_scale,
-    "calls": measure_calls,
-}

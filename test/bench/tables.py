@@ -36,6 +36,17 @@ class Table:
         return rows[~held_out].reset_index(drop=True), rows[held_out].reset_index(drop=True)
 
 
+@dataclass(frozen=True)
+class Workload:
+    table: Table  # the headline one
+    tables: dict[str, Table]
+    repeats: int
+    size: float  # scales the generated tables and samples; 1 for the real benchmark
+
+    def scaled(self, rows: int) -> int:
+        return max(round(rows * self.size), 100)
+
+
 def find_tables(data: Path) -> dict[str, Table]:
     """By name, largest first."""
     listing = data / "tables.json"

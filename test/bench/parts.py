@@ -1,0 +1,16 @@
+"""The parts of the benchmark that each fill one table of figures."""
+
+from critic import measure_critic
+from gans import measure_gans
+from metrics_speed import measure_metrics
+from speed import measure_calls, measure_sampling, measure_scale, measure_threads
+
+MEASURED_PARTS = {
+    "critic": measure_critic,
+    "gans": measure_gans,
+    "threads": measure_threads,
+    "sampling": measure_sampling,
+    "scale": measure_scale,
+    "metrics": measure_metrics,
+    "calls": measure_calls,
+}
