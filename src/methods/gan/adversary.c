@@ -131,7 +131,8 @@ static void backward(void *state, const Mixture *mixture, int index, int thread)
     for (int row = 0; row < SLICE_POINTS; row++) {
         int point = index * SLICE_POINTS + row;
         float excess = pass->scores[row] - adversary->mean_score;
-        float pull = adversary->strength * excess * excess / (excess * excess + DOUBT * DOUBT);
+        float odds = excess * excess / (DOUBT * DOUBT);
+        float pull = adversary->strength * odds * odds / (1 + odds * odds);
         factors[row] = -pull * mixture->weights[point];
         mixture->weight_gradients[point] -= pull * excess;
     }

@@ -13,7 +13,7 @@
 #define GREATEST_MISFIT 1.5
 #define PRICE_DECAY 0.95
 /* The critic's pull on the generator, per row. */
-#define CRITIC_STRENGTH 2.0
+#define CRITIC_STRENGTH 4.0
 /* Fractions of the steps. The critic starts late, to spend its budget on what marginals miss. */
 #define CRITIC_START 0.2
 #define CRITIC_END 0.9
