@@ -70,11 +70,14 @@ LossTerm distance_loss(const Mixture *mixture, double lambda)
     DistanceTerm *term = ALLOCATE(DistanceTerm, 1);
     *term = (DistanceTerm){(float)lambda, ALLOCATE(float, layout.feature_count),
                            matrix_new(layout_width(layout), SLICE_POINTS)};
+    float total = 0;
     for (int feature = 0; feature < layout.feature_count; feature++) {
         double entropy = 0;
         for (int mode = layout.starts[feature]; mode < layout.starts[feature + 1]; mode++)
             entropy -= mixture->shares[mode] * logf(mixture->shares[mode]);
-        term->squared_weights[feature] = (float)pow(fmax(entropy, LEAST_ENTROPY), -2);
+        total += term->squared_weights[feature] = (float)pow(fmax(entropy, LEAST_ENTROPY), -2);
     }
+    /* Otherwise lambda would do less on a table of finer modes. */
+    scale_vector(term->squared_weights, (float)layout.feature_count / total, layout.feature_count);
     return (LossTerm){term, forward, combine, backward};
 }
