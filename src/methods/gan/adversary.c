@@ -5,14 +5,15 @@
 #include "nn/vectors.h"
 #include "privacy/sgd.h"
 
-#define LAYER_WIDTH 32
-#define LEARNING_RATE 0.04F
+#define LAYER_WIDTH 16
+/* Over the root of the features, since the noise in each one's weights adds to a score. */
+#define LEARNING_RATE 0.1
 #define MOMENTUM_DECAY 0.9F
 #define VARIANCE_DECAY 0.99F
 /* The rate falls as the square when the whole run's gradients stand less far above their noise. */
 #define FULL_SIGNAL 2200.0
-/* Scores this near their mean are mostly noise, and the generator heeds them little. */
-#define DOUBT 2.F
+/* The generator heeds a score little until its square passes this: less is mostly noise. */
+#define DOUBT_PER_FEATURE 0.5F
 /* The clip, over the mean norm of a generated row's score gradient. An undecided loss halves that.
  */
 #define CLIP_RATIO 0.5
@@ -64,7 +65,8 @@ Adversary *adversary_new(const Mixture *mixture, const Training *training, Rando
         training->plan.sgd_sampling_rate * training->rows * real_row_weight(training->curator);
     double signal = adversary->expected_batch * sqrt(training->plan.sgd_steps) /
                     curator_noise_multiplier(training->curator);
-    adversary->learning_rate = LEARNING_RATE * (float)pow(fmin(1, signal / FULL_SIGNAL), 2);
+    adversary->learning_rate = (float)(LEARNING_RATE / sqrt(training->feature_count) *
+                                       pow(fmin(1, signal / FULL_SIGNAL), 2));
     adversary->slice_gradients = matrix_new(mixture->slice_count, critic->parameter_count);
     adversary->slices = ALLOCATE(Slice, mixture->slice_count);
     for (int i = 0; i < mixture->slice_count; i++)
@@ -127,11 +129,12 @@ static void backward(void *state, const Mixture *mixture, int index, int thread)
 {
     Adversary *adversary = state;
     CriticPass *pass = &adversary->slices[index].pass;
+    float features = (float)adversary->critic.layout.feature_count;
     float factors[SLICE_POINTS];
     for (int row = 0; row < SLICE_POINTS; row++) {
         int point = index * SLICE_POINTS + row;
         float excess = pass->scores[row] - adversary->mean_score;
-        float odds = excess * excess / (DOUBT * DOUBT);
+        float odds = excess * excess / (DOUBT_PER_FEATURE * features);
         float pull = adversary->strength * odds * odds / (1 + odds * odds);
         factors[row] = -pull * mixture->weights[point];
         mixture->weight_gradients[point] -= pull * excess;

@@ -12,11 +12,13 @@
 #define LEAST_MISFIT 0.6
 #define GREATEST_MISFIT 1.5
 #define PRICE_DECAY 0.95
-/* The critic's pull on the generator, per row. */
-#define CRITIC_STRENGTH 4.0
-/* Fractions of the steps. The critic starts late, to spend its budget on what marginals miss. */
+/* The critic's pull on the generator, per row, over the features. */
+#define CRITIC_STRENGTH 32.0
+/*
+ * A fraction of the steps. The critic starts late, to spend its budget on what marginals miss, and
+ * goes on to the end, since the generator would exploit one that stood still.
+ */
 #define CRITIC_START 0.2
-#define CRITIC_END 0.9
 
 _Static_assert(MAX_GUIDANCE_TERMS + 3 <= MAX_LOSS_TERMS, "the other terms fit too");
 
@@ -48,11 +50,10 @@ static void train_opponents(Game *game, double progress)
     const Training *training = guided->training;
     adjust_price(guided);
     guidance_advance(guided->guidance, progress, guided->random);
-    double due = training->plan.sgd_steps *
-                 CLAMP((progress - CRITIC_START) / (CRITIC_END - CRITIC_START), 0, 1);
+    double due = training->plan.sgd_steps * ((progress - CRITIC_START) / (1 - CRITIC_START));
     if (guided->critic_steps == 0 && due > 0)
-        game->terms[game->term_count++] =
-            adversary_loss(guided->adversary, (float)(CRITIC_STRENGTH * training->rows));
+        game->terms[game->term_count++] = adversary_loss(
+            guided->adversary, (float)(CRITIC_STRENGTH * training->rows / training->feature_count));
     for (; guided->critic_steps < due; guided->critic_steps++)
         adversary_step(guided->adversary, game->mixture);
 }
