@@ -24,8 +24,8 @@ def markdown_table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+def number(value: float, digits: int = 3) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.{digits}g}"
 
 
 def score(run: Run, figure: str) -> str:
@@ -40,7 +40,7 @@ def figures_table(figures: Iterable[Figure]) -> str:
             target, is_met = f"at most {number(figure.at_most)}", figure.value <= figure.at_most
         if figure.at_least is not None:
             target, is_met = f"at least {number(figure.at_least)}", figure.value >= figure.at_least
-        value = f"{number(figure.value)} {figure.unit}".strip()
+        value = f"{number(figure.value, 3 if is_met else 4)} {figure.unit}".strip()
         rows.append([figure.label, value, target if is_met else f"{target}: **missed**"])
     return markdown_table(["Measure", "Result", "Target"], rows)
 
