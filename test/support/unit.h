@@ -14,6 +14,13 @@
 
 #include "support/host.h"
 
+/* Sanitizers slow training fiftyfold, so they get short runs of the same code. */
+#ifdef __SANITIZE_ADDRESS__
+#define THOROUGH false
+#else
+#define THOROUGH true
+#endif
+
 #define assert_between(value, low, high)                                                           \
     do {                                                                                           \
         double checked = (value);                                                                  \

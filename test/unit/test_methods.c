@@ -115,6 +115,8 @@ static double even_share(const Model *model)
 /* Any three of the four features are independent, so no pair or triple shows the rule. */
 static void the_critic_learns_what_marginals_cannot_see(void **state)
 {
+    if (!THOROUGH)
+        skip();
     Shape shape = {20000, 4, 2, 3, .is_parity = true};
     assert_between(even_share(train("dpctgan", shape)), 0.8, 1);
     assert_near(even_share(train_with("dpctgan", shape, (Settings){.has_critic_share = true})), 0.5,
@@ -130,7 +132,7 @@ static void tiny_and_constant_tables_train(void **state)
         {500, 3, 2, 1e6},    {500, 3, 2, 1, 1, true},
     };
     for (int i = 0; i < COUNT_OF(shapes); i++) {
-        train("dpctgan", shapes[i]);
+        train_with("dpctgan", shapes[i], (Settings){.epochs = THOROUGH ? shapes[i].epochs : 2});
         train("aim", shapes[i]);
         train("mst", shapes[i]);
         train("smote", shapes[i]);
@@ -142,6 +144,8 @@ static void tiny_and_constant_tables_train(void **state)
 
 static void a_chain_is_learnt(void **state)
 {
+    if (!THOROUGH)
+        skip();
     Shape shape = {5000, 6, LABELS, 4};
     double truth = 0.9 + 0.1 / LABELS;
     for (int i = 0; i < COUNT_OF(PRIVATE_METHODS); i++)
@@ -176,6 +180,8 @@ static void five_hundred_features_are_linked(void **state)
 /* Independent features would agree one time in six. */
 static void every_gan_learns_a_chain(void **state)
 {
+    if (!THOROUGH)
+        skip();
     Shape shape = {5000, 4, LABELS, 20, .epochs = 15};
     for (int gan = 0; gan < COUNT_OF(OTHER_GANS); gan++) {
         /* A student is slower to learn than a critic that sees rows, and gets its default. */

@@ -43,14 +43,6 @@ static Person awkward_person(int index)
 #define AWKWARD_PEOPLE 4
 #define NOBODY (-1)
 
-/* Sanitizers slow training fiftyfold: they get one pair of the last scenario, which runs most code.
- */
-#ifdef __SANITIZE_ADDRESS__
-#define THOROUGH false
-#else
-#define THOROUGH true
-#endif
-
 /* A unit whose tag comes from this stream survives sampling. */
 static Secret *stream_with_low_tag(void)
 {
@@ -108,6 +100,7 @@ static void assert_replays(const Method *method, const Scenario *scenario, int e
 static void neighbours_replay_alike(void **state)
 {
     const Method *method = *state;
+    /* Sanitizers get one pair of the last scenario, which runs most code. */
     for (const Scenario *scenario = SCENARIOS + (THOROUGH ? 0 : COUNT_OF(SCENARIOS) - 1);
          scenario < SCENARIOS + COUNT_OF(SCENARIOS); scenario++) {
         if (THOROUGH) {
