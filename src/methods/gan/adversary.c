@@ -14,8 +14,7 @@
 #define FULL_SIGNAL 2200.0
 /* The generator heeds a score little until its square passes this: less is mostly noise. */
 #define DOUBT_PER_FEATURE 0.5F
-/* The clip, over the mean norm of a generated row's score gradient. An undecided loss halves that.
- */
+/* The clip, over the mean norm of a generated row's score gradient, as for an undecided loss. */
 #define CLIP_RATIO 0.5
 
 typedef struct Slice {
