@@ -123,8 +123,7 @@ static void add_penalty_gradient(Discriminator *self)
 
 static void add_pass_gradient(Discriminator *self, const Mixture *mixture, int count)
 {
-    mixture_draw_points(mixture, 0 * SLICE_POINTS, SLICE_POINTS, &self->draws->random,
-                        self->generated_modes);
+    mixture_draw_points(mixture, 0, SLICE_POINTS, &self->draws->random, self->generated_modes);
     score_rows(self, &self->generated, count);
     if (self->ballots) {
         float labels[SLICE_POINTS];

@@ -57,7 +57,7 @@ Mixture *mixture_open(const Training *training, GeneratorShape shape, int point_
 /* The same with fixed points, each conditioned on a mode, and with Adam run in eigenbases. */
 Mixture *mixture_new(const Training *training, int point_count, Random *random);
 
-/* Ends training: replaces the points by this many blank ones. */
+/* Replaces the points by this many blank ones. Once it is open, that ends training. */
 void mixture_resize(Mixture *mixture, int point_count);
 
 double mixture_total_weight(const Mixture *mixture);

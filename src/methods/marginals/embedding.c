@@ -17,7 +17,7 @@
 #define RANK_DECAY 0.5
 /* The most noise on a correlation that is worth having, relative to the squared priority. */
 #define TOLERATED_NOISE 1.0
-/* Clipping at the typical norm costs little, as its effect is estimated and undone. */
+/* Clipping near the typical norm costs little, as its effect is estimated and undone. */
 #define CLIP_RATIO 0.9
 /* The scale of the other features when there is a target. */
 #define OFF_TARGET_SCALE 0.5
