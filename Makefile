@@ -36,7 +36,7 @@ all install installcheck:
 	$(error $(PG_CONFIG) finds no PGXS. Set PG_CONFIG, or on Debian run: make setup-build)
 endif
 include test/tests.mk
-include test/packaging/packaging.mk
+include test/tools/packaging/packaging.mk
 -include $(OBJS:.o=.d)
 
 $(DATA_built): $(SQL_PARTS)

@@ -14,7 +14,7 @@ SANITIZERS = -O1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-
 # These two start make again, since PGXS may be among what they install.
 demo: setup-build
 	@$(MAKE) --silent $(ALL_CORES) all
-	@$(CLUSTER) test/demo/demo.sh
+	@$(CLUSTER) test/tools/demo/demo.sh
 
 test: setup-build setup-test
 	$(MAKE) $(ALL_CORES) $(TESTS)
@@ -63,7 +63,7 @@ test-server: $(SERVER_TESTS)
 .PHONY: demo test test-server $(SERVER_TESTS) faults
 
 include test/tools/lint.mk
-include test/portability/portability.mk
+include test/tools/portability/portability.mk
 include test/audit/audit.mk
-include test/bench/bench.mk
+include test/tools/bench/bench.mk
 include test/fuzz/fuzz.mk

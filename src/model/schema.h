@@ -43,7 +43,7 @@ typedef struct Column {
     int parent_field;
     bool assumed_public; /* the user declared its set of values to be no secret */
     char *expression;    /* SQL, or NULL */
-    char *placeholder; /* a template for made-up text (see pg/columns/values/template.h), or NULL */
+    char *placeholder;   /* a template for made-up text (see pg/types/template.h), or NULL */
 } Column;
 
 typedef struct ColumnCheck {

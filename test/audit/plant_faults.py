@@ -51,7 +51,7 @@ class Fault:
 RELEASE = "src/privacy/release.c"
 INTAKE = "src/privacy/intake.c"
 METHOD = "src/methods/method.c"
-SOURCE = "src/pg/training/source.c"
+SOURCE = "src/pg/train/source.c"
 SGD = "src/privacy/sgd.c"
 NOISE = "normals[i] * (sigma * per_step)"
 BEFORE_DOMAIN = "    curator_calibrate(curator, plan);"

@@ -31,7 +31,7 @@ def test_the_examples_run_from_top_to_bottom(page, db, tmp_path):
     script.write_text(examples(page))
     if re.search(r"^\s*CREATE EXTENSION dpsynth", examples(page), re.MULTILINE):
         db.execute("DROP EXTENSION dpsynth")
-    files = ["-f", PROJECT / "test/demo/customers.sql", "-f", script]
+    files = ["-f", PROJECT / "test/tools/demo/customers.sql", "-f", script]
     command = ["psql", "-Xq", "-v", "ON_ERROR_STOP=1", *files, db.info.dbname]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr

@@ -21,7 +21,7 @@ version=$(psql -AtX -c "SELECT extversion FROM pg_extension WHERE extname = 'dps
 pg_dump --no-owner --exclude-table-data people |
     grep -vE '^(--|\\(un)?restrict |$)' >"$(dirname "$0")/dump-$version.sql"
 
-psql -qX -v ON_ERROR_STOP=1 -f "$(dirname "$0")/../demo/customers.sql"
+psql -qX -v ON_ERROR_STOP=1 -f "$(dirname "$0")/../tools/demo/customers.sql"
 psql -qAtX -v ON_ERROR_STOP=1 >"$(dirname "$0")/model-$version.json" <<'SQL'
 DELETE FROM customers WHERE id > 1500;
 ALTER TABLE customers ALTER income TYPE numeric(6, -3);

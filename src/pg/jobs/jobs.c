@@ -9,11 +9,11 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
-#include "pg/catalog/query.h"
 #include "pg/jobs/launch.h"
 #include "pg/jobs/status.h"
-#include "pg/training/session.h"
-#include "pg/training/source.h"
+#include "pg/train/source.h"
+#include "pg/util/query.h"
+#include "pg/util/session.h"
 
 void check_job_source(Oid source)
 {

@@ -12,7 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "pg/catalog/query.h"
+#include "pg/util/query.h"
 
 #define RESUME_INTERVAL_MS 2000
 #define STARTUP_ATTEMPTS 200

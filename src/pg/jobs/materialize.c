@@ -7,13 +7,13 @@
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
-#include "pg/catalog/query.h"
-#include "pg/serving/access.h"
-#include "pg/serving/arguments.h"
-#include "pg/serving/relation.h"
-#include "pg/serving/store.h"
-#include "pg/training/ownership.h"
-#include "pg/training/retrain.h"
+#include "pg/store/access.h"
+#include "pg/store/relation.h"
+#include "pg/store/store.h"
+#include "pg/train/retrain.h"
+#include "pg/util/arguments.h"
+#include "pg/util/ownership.h"
+#include "pg/util/query.h"
 
 /* NULL unless pg_cron is loaded. SQL would show the setting to superusers only. */
 static const char *cron_database(void)

@@ -5,8 +5,8 @@
 #include "storage/spin.h"
 #include "utils/snapmgr.h"
 
-#include "pg/catalog/query.h"
-#include "pg/training/progress.h"
+#include "pg/util/progress.h"
+#include "pg/util/query.h"
 
 /* After a restart, an old handle may name some other segment. */
 #define SEGMENT_MAGIC UINT64CONST(0x647073796e74686a)

@@ -14,12 +14,12 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "pg/catalog/query.h"
 #include "pg/jobs/jobs.h"
 #include "pg/jobs/launch.h"
 #include "pg/jobs/status.h"
-#include "pg/settings.h"
-#include "pg/training/session.h"
+#include "pg/util/query.h"
+#include "pg/util/session.h"
+#include "pg/util/settings.h"
 
 PGDLLEXPORT void dpsynth_job_main(Datum database);
 

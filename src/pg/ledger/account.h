@@ -5,7 +5,7 @@
 
 #include "datatype/timestamp.h"
 
-#include "pg/catalog/query.h"
+#include "pg/util/query.h"
 
 /* Like catalog_read, but sees all that is committed by now, whatever the isolation level. */
 QueryResult read_latest(const char *sql, const Argument *arguments);

@@ -10,7 +10,7 @@
 #include "pg/ledger/account.h"
 #include "pg/ledger/commit.h"
 #include "pg/ledger/origin.h"
-#include "pg/serving/arguments.h"
+#include "pg/util/arguments.h"
 
 static const char CAP_STATEMENT[] =
     "INSERT INTO dpsynth.cap_store (id, budget, epsilon, delta, overrides, is_for_view, set_by) "

@@ -5,7 +5,7 @@
 
 #include "datatype/timestamp.h"
 
-#include "pg/catalog/query.h"
+#include "pg/util/query.h"
 
 /*
  * Runs `sql` as the extension's owner, commits it synchronously, and returns the bigint that it

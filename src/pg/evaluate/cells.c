@@ -1,0 +1,212 @@
+#include "pg/evaluate/cells.h"
+
+#include <float.h>
+
+#include "catalog/pg_type.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/date.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+#define MAX_LABELS 2000
+#define MAX_LABEL_BYTES 200
+#define REMEMBERED_VALUES 64
+
+struct CellReader {
+    Oid type; /* under any domain */
+    ColumnReading reading;
+    FmgrInfo output;
+    bool by_value;
+    /* Saves printing a boolean or an enum for each row. */
+    struct {
+        bool known;
+        Datum value;
+        double cell;
+    } remembered[REMEMBERED_VALUES];
+};
+
+ColumnReading reading_of_type(Oid type)
+{
+    switch (getBaseType(type)) {
+    case FLOAT4OID:
+        return (ColumnReading){QUANTITY_NUMBER, .single_precision = true};
+    case INT2OID:
+    case INT4OID:
+    case INT8OID:
+    case FLOAT8OID:
+    case NUMERICOID:
+    case MONEYOID:
+        return (ColumnReading){QUANTITY_NUMBER};
+    case DATEOID:
+        return (ColumnReading){QUANTITY_DATE};
+    case TIMESTAMPOID:
+    case TIMESTAMPTZOID:
+        return (ColumnReading){QUANTITY_TIMESTAMP};
+    case TIMEOID:
+    case TIMETZOID:
+        return (ColumnReading){QUANTITY_TIME};
+    case INTERVALOID:
+        return (ColumnReading){QUANTITY_INTERVAL};
+    default:
+        return (ColumnReading){QUANTITY_NONE};
+    }
+}
+
+static bool is_on_calendar(ColumnReading reading)
+{
+    return reading.quantity == QUANTITY_DATE || reading.quantity == QUANTITY_TIMESTAMP;
+}
+
+ColumnReading common_reading(ColumnReading first, ColumnReading second)
+{
+    if (first.quantity == second.quantity)
+        return (ColumnReading){first.quantity, first.single_precision || second.single_precision};
+    return (ColumnReading){is_on_calendar(first) && is_on_calendar(second) ? QUANTITY_TIMESTAMP
+                                                                           : QUANTITY_NONE};
+}
+
+Labels *labels_new(void)
+{
+    Labels *labels = palloc0(sizeof(Labels));
+    labels->texts = palloc(MAX_LABELS * sizeof(char *));
+    labels->memory = CurrentMemoryContext;
+    return labels;
+}
+
+const char *label_of(const Labels *labels, double cell)
+{
+    int number = tally_find(&labels->keys, cell_bits(cell));
+    return number < 0 ? NULL : labels->texts[number];
+}
+
+/* With PostgreSQL's own, hashing took a tenth of a large comparison. */
+static inline uint64 hash_text(const char *text, int length)
+{
+    uint64 hash = length * GOLDEN_RATIO_BITS, word = 0;
+    if (length < (int)sizeof word) {
+        for (int i = 0; i < length; i++)
+            word = word << 8 | (unsigned char)text[i];
+        return scramble(hash + word);
+    }
+    for (int start = 0; start < length; start += sizeof word) {
+        memcpy(&word, text + Min(start, length - (int)sizeof word), sizeof word);
+        hash = scramble(hash + word);
+    }
+    return hash;
+}
+
+/* The key is 53 bits of a hash, which a double holds exactly. */
+static double key_of_text(Labels *labels, const char *text, int length)
+{
+    double key = (double)(int64)(hash_text(text, length) >> 11);
+    if (labels && labels->keys.size < MAX_LABELS && !label_of(labels, key)) {
+        MemoryContext row_memory = MemoryContextSwitchTo(labels->memory);
+        labels->texts[tally_add(&labels->keys, cell_bits(key))] =
+            pnstrdup(text, pg_mbcliplen(text, length, MAX_LABEL_BYTES));
+        MemoryContextSwitchTo(row_memory);
+    }
+    return key;
+}
+
+static double key_of_output(CellReader *reader, Datum value)
+{
+    const char *text = reader->type != BOOLOID ? OutputFunctionCall(&reader->output, value)
+                       : DatumGetBool(value)   ? "true"
+                                               : "false";
+    return key_of_text(reader->reading.labels, text, strlen(text));
+}
+
+static double read_category(CellReader *reader, Datum value)
+{
+    if (reader->type == TEXTOID || reader->type == VARCHAROID || reader->type == BPCHAROID) {
+        text *string = (text *)DatumGetPointer(value);
+        if (VARATT_IS_COMPRESSED(string) || VARATT_IS_EXTERNAL(string))
+            string = DatumGetTextPP(value);
+        int length = VARSIZE_ANY_EXHDR(string);
+        if (reader->type == BPCHAROID)
+            length = bpchartruelen(VARDATA_ANY(string), length);
+        return key_of_text(reader->reading.labels, VARDATA_ANY(string), length);
+    }
+    if (!reader->by_value)
+        return key_of_output(reader, value);
+    __auto_type slot = &reader->remembered[value % REMEMBERED_VALUES];
+    if (!slot->known || slot->value != value) {
+        slot->cell = key_of_output(reader, value);
+        slot->value = value;
+        slot->known = true;
+    }
+    return slot->cell;
+}
+
+static double numeric_as_double(Datum value)
+{
+    return DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, value));
+}
+
+static double read_quantity(const CellReader *reader, Datum value)
+{
+    switch (reader->type) {
+    case INT2OID:
+        return DatumGetInt16(value);
+    case INT4OID:
+        return DatumGetInt32(value);
+    case INT8OID:
+        return (double)DatumGetInt64(value);
+    case FLOAT4OID:
+        return DatumGetFloat4(value);
+    case FLOAT8OID:
+        return DatumGetFloat8(value);
+    case NUMERICOID:
+        return numeric_as_double(value);
+    case MONEYOID:
+        return numeric_as_double(DirectFunctionCall1(cash_numeric, value));
+    case DATEOID: {
+        DateADT days = DatumGetDateADT(value);
+        double unit = reader->reading.quantity == QUANTITY_DATE ? 1 : SECS_PER_DAY;
+        return days * (DATE_NOT_FINITE(days) ? INFINITY : unit);
+    }
+    case TIMEOID:
+        return (double)DatumGetTimeADT(value) / USECS_PER_SEC;
+    case TIMETZOID:
+        return (double)DatumGetTimeTzADTP(value)->time / USECS_PER_SEC +
+               DatumGetTimeTzADTP(value)->zone;
+    case INTERVALOID: {
+        const Interval *span = DatumGetIntervalP(value);
+        return (double)span->time / USECS_PER_SEC +
+               ((double)span->month * DAYS_PER_MONTH + span->day) * SECS_PER_DAY;
+    }
+    default: {
+        Timestamp moment = DatumGetTimestamp(value);
+        return TIMESTAMP_NOT_FINITE(moment) ? (double)moment * INFINITY
+                                            : (double)moment / USECS_PER_SEC;
+    }
+    }
+}
+
+CellReader *cell_reader_open(Oid type, ColumnReading reading)
+{
+    CellReader *reader = palloc0(sizeof(CellReader));
+    reader->type = getBaseType(type);
+    reader->reading = reading;
+    reader->by_value = get_typbyval(type);
+    Oid output;
+    bool is_varlena;
+    getTypeOutputInfo(type, &output, &is_varlena);
+    fmgr_info(output, &reader->output);
+    return reader;
+}
+
+double read_cell(CellReader *reader, Datum value)
+{
+    if (reader->reading.quantity == QUANTITY_NONE)
+        return read_category(reader, value);
+    double number = read_quantity(reader, value);
+    if (reader->reading.single_precision && fabs(number) <= FLT_MAX)
+        number = (float)number;
+    /* One NaN and one zero, so that equal cells have equal bits. */
+    return isnan(number) ? NAN : number + 0.0;
+}

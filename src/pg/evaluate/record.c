@@ -1,0 +1,176 @@
+/* Recording a model's metrics: briefly after each training, and fully in dpsynth_evaluate. */
+#include "pg/evaluate/record.h"
+
+#include "pg/evaluate/subject.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+#include "utils/resowner.h"
+#include "utils/snapmgr.h"
+
+#include "pg/util/arguments.h"
+#include "pg/util/query.h"
+
+static Argument array_argument(ArrayBuildState *elements)
+{
+    return (Argument){get_array_type(elements->element_type),
+                      makeArrayResult(elements, CurrentMemoryContext)};
+}
+
+static void append_element(ArrayBuildState *elements, Argument element)
+{
+    accumArrayResult(elements, element.value, element.is_null, element.type, CurrentMemoryContext);
+}
+
+static void store_scores(const Subject *subject, const Scores *scores, Oid holdout)
+{
+    /* Waits for a retraining or another evaluation, and never puts old figures on a new model. */
+    const Argument *training =
+        ARGUMENTS(oid_argument(subject->relation), bigint_argument(subject->ledger_id));
+    if (catalog_query(
+            "SELECT FROM dpsynth.model_store WHERE model = $1 AND ledger_id = $2 FOR UPDATE",
+            training)
+            .count == 0)
+        return;
+
+    enum {
+        METRIC,
+        COLUMN,
+        OTHER_COLUMN,
+        VALUE,
+        REASON,
+        FROM_HOLDOUT,
+        FIELDS
+    };
+    const Oid types[FIELDS] = {TEXTOID, TEXTOID, TEXTOID, FLOAT8OID, TEXTOID, BOOLOID};
+    ArrayBuildState *fields[FIELDS],
+        *columns = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+    for (int field = 0; field < FIELDS; field++)
+        fields[field] = initArrayResult(types[field], CurrentMemoryContext, false);
+    for (int i = 0; i < scores->count; i++) {
+        const Score *score = &scores->items[i];
+        append_element(fields[METRIC], text_argument(score->metric));
+        append_element(fields[COLUMN], text_argument(score->column));
+        append_element(fields[OTHER_COLUMN], text_argument(score->other_column));
+        append_element(fields[VALUE],
+                       (Argument){FLOAT8OID, Float8GetDatum(score->value), score->reason != NULL});
+        append_element(fields[REASON], text_argument(score->reason));
+        append_element(fields[FROM_HOLDOUT], bool_argument(score->from_holdout));
+        CHECK_FOR_INTERRUPTS();
+    }
+    ListCell *cell;
+    foreach(cell, subject->columns)
+        append_element(columns, text_argument(lfirst(cell)));
+
+    catalog_query("DELETE FROM dpsynth.metric_store WHERE model = $1", ARGUMENTS(training[0]));
+    catalog_query("INSERT INTO dpsynth.metric_store (model, ledger_id, columns, holdout, "
+                  "is_foreign, recorded_by, "
+                  "metrics, column_names, other_columns, figures, reasons, from_holdout) "
+                  "VALUES ($1, $2, $3::name[], $4, "
+                  "dpsynth.reads_foreign_table($4) OR dpsynth.reads_foreign_table($5), "
+                  "$6, $7, $8, $9, $10, $11, $12)",
+                  ARGUMENTS(training[0], training[1], array_argument(columns),
+                            oid_argument(holdout), oid_argument(subject->source),
+                            oid_argument(GetUserId()), array_argument(fields[METRIC]),
+                            array_argument(fields[COLUMN]), array_argument(fields[OTHER_COLUMN]),
+                            array_argument(fields[VALUE]), array_argument(fields[REASON]),
+                            array_argument(fields[FROM_HOLDOUT])));
+}
+
+static Scores failed_scores(const ComparisonPlan *plan, int sqlstate)
+{
+    const char *reason =
+        psprintf("the comparison failed with SQLSTATE %s; dpsynth_evaluate tries again",
+                 unpack_sql_state(sqlstate));
+    Scores scores = {0};
+    for (int column = 0; column < plan->settings.columns; column++) {
+        Variable variable = plan->settings.variables[column];
+        add_score(&scores,
+                  (Score){variable.is_number ? "ks" : "tvd", variable.name, .reason = reason});
+    }
+    const char *const overall[] = {"column_shapes", "pair_trends", "identifiability"};
+    for (size_t i = 0; i < lengthof(overall); i++)
+        add_score(&scores, (Score){overall[i], .reason = reason});
+    return scores;
+}
+
+/* The model is paid for, and only a cancel may now lose it. */
+static Scores compare_or_give_reasons(const ComparisonPlan *plan)
+{
+    MemoryContext memory = CurrentMemoryContext;
+    ResourceOwner owner = CurrentResourceOwner;
+    Scores *scores = palloc(sizeof(Scores));
+    BeginInternalSubTransaction(NULL);
+    MemoryContextSwitchTo(memory);
+    PG_TRY();
+    {
+        *scores = run_comparison(plan).scores;
+        ReleaseCurrentSubTransaction();
+    }
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(memory);
+        ErrorData *error = CopyErrorData();
+        FlushErrorState();
+        RollbackAndReleaseCurrentSubTransaction();
+        MemoryContextSwitchTo(memory);
+        CurrentResourceOwner = owner;
+        if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+            ReThrowError(error);
+        *scores = failed_scores(plan, error->sqlerrcode);
+    }
+    PG_END_TRY();
+    MemoryContextSwitchTo(memory);
+    CurrentResourceOwner = owner;
+    return *scores;
+}
+
+void record_training_metrics(Oid model, Oid source)
+{
+    /* The statement's own snapshot is older than the model. */
+    CommandCounterIncrement();
+    PushActiveSnapshot(GetTransactionSnapshot());
+    Subject subject = open_subject(model);
+    subject.source = source;
+    ComparisonPlan plan = plan_comparison(subject_request(&subject, NULL));
+    Scores scores = compare_or_give_reasons(&plan);
+    store_scores(&subject, &scores, InvalidOid);
+    PopActiveSnapshot();
+}
+
+static void require_source(const Subject *subject)
+{
+    if (!OidIsValid(subject->source))
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("model \"%s\" has no source to be compared with",
+                       get_rel_name(subject->relation)),
+                errdetail("It was imported, or its source was dropped."),
+                errhint("dpsynth_compare compares it with any relation."));
+    if (!may_see_exact_metrics(subject))
+        ereport(
+            ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("permission denied to evaluate model \"%s\"", get_rel_name(subject->relation)),
+            errdetail("Exact metrics reveal real values."),
+            errhint("It takes SELECT on every modelled column of the source, with no row security "
+                    "in force."));
+}
+
+PG_FUNCTION_INFO_V1(dpsynth_evaluate);
+
+Datum dpsynth_evaluate(PG_FUNCTION_ARGS)
+{
+    require_argument(fcinfo, 0, "model");
+    char *options = options_argument(fcinfo, 1);
+    PreventCommandIfReadOnly("dpsynth_evaluate()");
+    Subject subject = open_subject(PG_GETARG_OID(0));
+    require_source(&subject);
+    ComparisonPlan plan = plan_comparison(subject_request(&subject, options));
+    Scores scores = run_comparison(&plan).scores;
+    store_scores(&subject, &scores, plan.holdout);
+    return_scores(fcinfo, &scores);
+    notice_reused_test_rows(&scores);
+    return (Datum)0;
+}

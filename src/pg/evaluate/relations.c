@@ -1,0 +1,105 @@
+#include "pg/evaluate/relations.h"
+
+#include "access/relation.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "pg/store/relation.h"
+#include "pg/util/query.h"
+#include "pg/util/scan.h"
+
+typedef struct RelationSource {
+    RowSource source;
+    char *sql;
+    int columns;
+    CellReader **readers;
+    double *cells;
+    MemoryContext row_memory;
+    RowSink *sink;
+} RelationSource;
+
+List *relation_columns(Oid relation)
+{
+    Relation opened = try_relation_open(relation, AccessShareLock);
+    if (!opened)
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+                errmsg("relation with OID %u does not exist", relation));
+    const char kinds[] = {RELKIND_RELATION, RELKIND_PARTITIONED_TABLE, RELKIND_VIEW,
+                          RELKIND_MATVIEW,  RELKIND_FOREIGN_TABLE,     0};
+    if (!strchr(kinds, opened->rd_rel->relkind))
+        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+                errmsg("\"%s\" has no rows to compare", RelationGetRelationName(opened)),
+                errhint("Name a table, a view or a model."));
+    List *names = NIL;
+    for (int index = 0; index < opened->rd_att->natts; index++) {
+        Form_pg_attribute attribute = TupleDescAttr(opened->rd_att, index);
+        if (!attribute->attisdropped)
+            names = lappend(names, pstrdup(NameStr(attribute->attname)));
+    }
+    relation_close(opened, NoLock);
+    return names;
+}
+
+int position_in(const List *names, const char *name)
+{
+    ListCell *cell;
+    foreach(cell, names)
+        if (strcmp(lfirst(cell), name) == 0)
+            return foreach_current_index(cell);
+    return -1;
+}
+
+Oid named_column_type(Oid relation, const char *name)
+{
+    AttrNumber number = get_attnum(relation, name);
+    return number > 0 ? get_atttype(relation, number) : InvalidOid;
+}
+
+static void convert_row(void *context, const Datum *values, const bool *nulls)
+{
+    RelationSource *self = context;
+    if (self->sink->wants_row && !self->sink->wants_row(self->sink))
+        return;
+    MemoryContext lasting = MemoryContextSwitchTo(self->row_memory);
+    for (int column = 0; column < self->columns; column++)
+        self->cells[column] =
+            nulls[column] ? NAN : read_cell(self->readers[column], values[column]);
+    MemoryContextSwitchTo(lasting);
+    MemoryContextReset(self->row_memory);
+    self->sink->take_row(self->sink, self->cells);
+}
+
+static void scan_relation(RowSource *source, RowSink *sink)
+{
+    RelationSource *self = (RelationSource *)source;
+    self->sink = sink;
+    scan_query(self->sql, convert_row, self);
+}
+
+RowSource *relation_source(Oid relation, const List *names, const ColumnReading *readings,
+                           int64 row_limit)
+{
+    int columns = list_length(names);
+    RelationSource *self = palloc(sizeof(RelationSource));
+    *self = (RelationSource){
+        .source = {scan_relation},
+        .columns = columns,
+        .readers = palloc(columns * sizeof(CellReader *)),
+        .cells = palloc(columns * sizeof(double)),
+        .row_memory =
+            AllocSetContextCreate(CurrentMemoryContext, "dpsynth row", ALLOCSET_SMALL_SIZES),
+    };
+    StringInfo list = makeStringInfo();
+    for (int column = 0; column < columns; column++) {
+        const char *name = list_nth(names, column);
+        appendStringInfo(list, "%s%s", column > 0 ? ", " : "", quote_identifier(name));
+        self->readers[column] =
+            cell_reader_open(named_column_type(relation, name), readings[column]);
+    }
+    char *select = psprintf("SELECT %s FROM %s", list->data, relation_sql_name(relation));
+    /* No row is read, so its errors can be shown whole. */
+    run_query(psprintf("%s LIMIT 0", select), NULL);
+    self->sql = row_limit < 0 ? select : psprintf("%s LIMIT " INT64_FORMAT, select, row_limit);
+    return &self->source;
+}

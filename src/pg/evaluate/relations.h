@@ -1,0 +1,21 @@
+/* Relations as sources of rows for the metrics, always read with the current user's rights. */
+#pragma once
+
+#include "postgres.h"
+
+#include "nodes/pg_list.h"
+
+#include "pg/evaluate/cells.h"
+
+/* Locks the relation and lists its columns' names. Refuses one that has no rows to select. */
+List *relation_columns(Oid relation);
+
+/* -1 if the name is not there. */
+int position_in(const List *names, const char *name);
+
+/* InvalidOid if there is no such column. */
+Oid named_column_type(Oid relation, const char *name);
+
+/* Raises a missing privilege at once. `row_limit` is -1 for none. */
+RowSource *relation_source(Oid relation, const List *names, const ColumnReading *readings,
+                           int64 row_limit);

@@ -1,0 +1,89 @@
+#include "pg/evaluate/subject.h"
+
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+
+#include "pg/ledger/access.h"
+#include "pg/store/relation.h"
+#include "pg/store/store.h"
+#include "pg/util/query.h"
+
+static bool has_only_placeholders(const Model *model, const Column *column)
+{
+    if (column->treatment != TREATMENT_CATEGORY)
+        return false;
+    bool has_kind[LEAF_RARE + 1] = {0};
+    const Domain *domain = &model->domains[column->feature];
+    for (int mode = 0; mode < domain->mode_count; mode++)
+        for (int leaf = 0; leaf < domain->modes[mode].leaf_count; leaf++)
+            has_kind[domain->modes[mode].leaves[leaf].kind] = true;
+    return has_kind[LEAF_RARE] && !has_kind[LEAF_LABEL];
+}
+
+Subject open_subject(Oid relation)
+{
+    LockRelationOid(relation, AccessShareLock);
+    require_model_relation(relation);
+    Subject subject = {load_model(relation), relation};
+    QueryResult stored =
+        catalog_read("SELECT source::oid, ledger_id FROM dpsynth.model_store WHERE model = $1",
+                     ARGUMENTS(oid_argument(relation)));
+    if (stored.count > 0) {
+        subject.source = DatumGetObjectId(result_value(&stored, 0, 0, NULL));
+        subject.ledger_id = DatumGetInt64(result_value(&stored, 0, 1, NULL));
+    }
+    if (!get_rel_name(subject.source))
+        subject.source = InvalidOid;
+    const Schema *schema = &subject.model->schema;
+    for (Column *column = schema->columns; column < schema->columns + schema->column_count;
+         column++) {
+        if (!column_is_modelled(column))
+            continue;
+        subject.columns = lappend(subject.columns, column->name);
+        if (!has_only_placeholders(subject.model, column))
+            subject.compared = lappend(subject.compared, column->name);
+    }
+    return subject;
+}
+
+bool may_see_exact_metrics(const Subject *subject)
+{
+    return may_read_source(subject->source, subject->columns, GetUserId());
+}
+
+/* An empty name, which no column has, stands for one that was dropped from the relation. */
+static List *names_in_relation(const Subject *subject)
+{
+    List *present = relation_columns(subject->relation), *original = NIL, *names = NIL;
+    ListCell *cell, *wanted;
+    foreach(cell, present)
+        original = lappend(original, name_in_model(subject->relation,
+                                                   get_attnum(subject->relation, lfirst(cell))));
+    foreach(wanted, subject->compared) {
+        int position = position_in(original, lfirst(wanted));
+        names = lappend(names, position < 0 ? "" : list_nth(present, position));
+    }
+    return names;
+}
+
+static const char *target_of(const Schema *schema)
+{
+    for (int column = 0; column < schema->column_count && schema->target_feature != NONE; column++)
+        if (schema->columns[column].feature == schema->target_feature)
+            return schema->columns[column].name;
+    return NULL;
+}
+
+ComparisonRequest subject_request(const Subject *subject, const char *options)
+{
+    return (ComparisonRequest){
+        .relations = {subject->source, subject->relation},
+        .columns = subject->compared,
+        .synthetic_columns = names_in_relation(subject),
+        .options = options,
+        .default_target = options ? target_of(&subject->model->schema) : NULL,
+        /* The owner may have set the relation to billions of rows, which must not slow training. */
+        .synthetic_limit = options ? -1 : subject->model->row_count,
+    };
+}

@@ -1,0 +1,24 @@
+/* A model that is to be compared with its source. */
+#pragma once
+
+#include "pg/evaluate/plan.h"
+
+#include "model/model.h"
+
+typedef struct Subject {
+    const Model *model;
+    Oid relation;
+    Oid source; /* InvalidOid if the model was imported, or the source is gone */
+    int64 ledger_id;
+    /* By their names in the source. */
+    List *columns;  /* those that training read for their values */
+    List *compared; /* of those, the ones that got more than placeholders */
+} Subject;
+
+/* Locks the model, and checks no privilege. */
+Subject open_subject(Oid relation);
+
+bool may_see_exact_metrics(const Subject *subject);
+
+/* Compares the modelled columns. `options` is as in ComparisonRequest. */
+ComparisonRequest subject_request(const Subject *subject, const char *options);

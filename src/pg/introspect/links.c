@@ -1,0 +1,181 @@
+/* Checks that tie columns together, and that redrawing would seldom meet or would distort. */
+#include "pg/introspect/draft.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+
+#include "base/common.h"
+
+static bool depends_on(const Draft *draft, int column, int other)
+{
+    const Expression *computed = draft->columns[column].computed;
+    int anchor = draft->schema->columns[column].anchor;
+    for (int i = -1; computed && (i = bms_next_member(computed->columns, i)) >= 0;)
+        if (depends_on(draft, i, other))
+            return true;
+    return column == other || (anchor != NONE && depends_on(draft, anchor, other));
+}
+
+static bool may_compute(const Draft *draft, int index, Node *equation)
+{
+    const Column *column = &draft->schema->columns[index];
+    int mentions = 0;
+    ListCell *cell;
+    foreach(cell, pull_var_clause(equation, 0))
+        mentions += depends_on(draft, lfirst_node(Var, cell)->varattno - 1, index);
+    return mentions == 1 && column->bounds.kind != FEATURE_PUBLIC_LABELS && column_is_plain(column);
+}
+
+static bool compute_as(Draft *draft, int index, char *sql, const char *name)
+{
+    const ColumnType *type = &draft->row->types[index];
+    if (!cast_expression(parse_expression(draft->row, sql, name), type->base, type->base_typmod))
+        return false;
+    Column *column = &draft->schema->columns[index];
+    column->expression = sql;
+    treat(column, TREATMENT_COMPUTED, psprintf("check \"%s\" fixes its value", name));
+    draft->columns[index].computed = compile_computed(draft->row, index);
+    return true;
+}
+
+static bool is_numeric_sum(Node *tree)
+{
+    const char *name = operator_name(tree);
+    return (strcmp(name, "+") == 0 || strcmp(name, "-") == 0) &&
+           TypeCategory(exprType(operand(tree, 0))) == TYPCATEGORY_NUMERIC &&
+           TypeCategory(exprType(operand(tree, 1))) == TYPCATEGORY_NUMERIC;
+}
+
+/* Solves `side = sql` for a column at most `depth` sums or differences deep, the last first. */
+static bool solve(Draft *draft, int check, Node *equation, Node *side, char *sql, int depth)
+{
+    int column = column_under_casts(side);
+    if (column != NONE)
+        return may_compute(draft, column, equation) &&
+               compute_as(draft, column, sql, draft->schema->checks[check].name);
+    if (depth == 0 || !is_numeric_sum(side))
+        return false;
+    char *left = row_sql(draft, operand(side, 0)), *right = row_sql(draft, operand(side, 1));
+    bool adds = strcmp(operator_name(side), "+") == 0;
+    return solve(draft, check, equation, operand(side, 1),
+                 psprintf("(%s - %s)", adds ? sql : left, adds ? left : sql), depth - 1) ||
+           solve(draft, check, equation, operand(side, 0),
+                 psprintf("(%s %c %s)", sql, adds ? '-' : '+', right), depth - 1);
+}
+
+void treat_equations(Draft *draft)
+{
+    static const int DEPTHS[] = {0, 16};
+    for (int check = 0; check < draft->schema->check_count; check++) {
+        Node *tree = without_null_guards(draft_check(draft, check)->tree);
+        if (strcmp(operator_name(tree), "=") != 0 || bms_num_members(columns_in(tree)) < 2)
+            continue;
+        bool solved = false;
+        for (int i = 0; i < COUNT_OF(DEPTHS); i++)
+            for (int side = 0; side < 2 && !solved; side++)
+                solved = solve(draft, check, tree, operand(tree, side),
+                               row_sql(draft, operand(tree, 1 - side)), DEPTHS[i]);
+    }
+}
+
+typedef struct OrderedPair {
+    int lower, upper;
+    bool is_plain; /* compared as they are, with no constant added */
+    const char *name;
+} OrderedPair;
+
+/* The column in `column`, `column + constant` or `column - constant`; or NONE. */
+static int shifted_column(Node *tree)
+{
+    const char *name = operator_name(tree);
+    bool adds = strcmp(name, "+") == 0;
+    if ((adds || strcmp(name, "-") == 0) && !contain_var_clause(operand(tree, 1)))
+        return shifted_column(operand(tree, 0));
+    if (adds && !contain_var_clause(operand(tree, 0)))
+        return shifted_column(operand(tree, 1));
+    return column_under_casts(tree);
+}
+
+static OrderedPair read_pair(const Draft *draft, Node *tree)
+{
+    OrderedPair pair = {NONE, NONE};
+    if (!comparison_sign(tree))
+        return pair;
+    int lower_side = comparison_sign(tree) > 0;
+    Node *lower = operand(tree, lower_side), *upper = operand(tree, 1 - lower_side);
+    Node *difference = contain_var_clause(lower) ? contain_var_clause(upper) ? NULL : lower : upper;
+    if (difference && strcmp(operator_name(difference), "-") == 0)
+        return (OrderedPair){shifted_column(operand(difference, 1)),
+                             shifted_column(operand(difference, 0))};
+
+    pair = (OrderedPair){shifted_column(lower), shifted_column(upper)};
+    pair.is_plain = pair.lower != NONE && pair.upper != NONE && column_under_casts(lower) != NONE &&
+                    column_under_casts(upper) != NONE &&
+                    draft->row->types[pair.lower].base == exprType(lower) &&
+                    draft->row->types[pair.upper].base == exprType(upper) &&
+                    exprType(lower) == exprType(upper);
+    return pair;
+}
+
+static bool may_measure_from(const Draft *draft, int column, int anchor)
+{
+    Treatment treatment = draft->schema->columns[anchor].treatment;
+    const NumberFormat *format = &draft->row->types[anchor].number;
+    bool is_read = !draft->columns[anchor].options->skip && !draft->columns[anchor].is_unit;
+    return draft->schema->columns[column].treatment == TREATMENT_NUMBER && is_read &&
+           (treatment == TREATMENT_NUMBER || treatment == TREATMENT_GAP ||
+            (treatment == TREATMENT_KEY && is_calendar(format))) &&
+           number_ratio(format, &draft->row->types[column].number) > 0 &&
+           !depends_on(draft, anchor, column);
+}
+
+/* The anchor is the lower column, unless only the upper one is sure to be there. */
+static void link_pair(Draft *draft, const OrderedPair *pair)
+{
+    Column *columns = draft->schema->columns;
+    bool may_follow = may_measure_from(draft, pair->upper, pair->lower);
+    bool may_precede = may_measure_from(draft, pair->lower, pair->upper);
+    if (!may_follow && !may_precede)
+        return;
+    bool precedes = may_precede && (!may_follow || (columns[pair->lower].bounds.nullable &&
+                                                    !columns[pair->upper].bounds.nullable));
+    int index = precedes ? pair->lower : pair->upper;
+    Column *column = &columns[index];
+    column->anchor = precedes ? pair->upper : pair->lower;
+    column->precedes = precedes;
+    draft->columns[index].gap_is_plain = pair->is_plain;
+    treat(column, TREATMENT_GAP,
+          psprintf("check \"%s\" ties it to %s", pair->name,
+                   quote_identifier(columns[column->anchor].name)));
+}
+
+/* Of a < b, b < c and a < c, the last is best left to follow from the others. */
+static bool has_column_between(const OrderedPair *pairs, int count, const OrderedPair *pair)
+{
+    for (int i = 0; i < count; i++)
+        for (int j = 0; pairs[i].is_plain && pairs[i].lower == pair->lower && j < count; j++)
+            if (pairs[j].is_plain && pairs[j].lower == pairs[i].upper &&
+                pairs[j].upper == pair->upper)
+                return true;
+    return false;
+}
+
+void treat_ordered_pairs(Draft *draft)
+{
+    OrderedPair *pairs = ALLOCATE(OrderedPair, draft->schema->check_count);
+    int count = 0;
+    for (int check = 0; check < draft->schema->check_count; check++) {
+        OrderedPair pair = read_pair(draft, without_null_guards(draft_check(draft, check)->tree));
+        pair.name = draft->schema->checks[check].name;
+        if (pair.lower != NONE && pair.upper != NONE)
+            pairs[count++] = pair;
+    }
+    for (int pass = 0; pass < 2; pass++) {
+        for (int i = 0; i < count; i++) {
+            check_cancel();
+            if (pass == 1 || (pairs[i].is_plain && !has_column_between(pairs, count, &pairs[i])))
+                link_pair(draft, &pairs[i]);
+        }
+    }
+}

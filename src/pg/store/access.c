@@ -1,0 +1,53 @@
+#include "pg/store/access.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+#include "parser/parse_func.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+
+#include "pg/store/cache.h"
+
+bool model_is_private(const Model *model)
+{
+    return isfinite(model->epsilon);
+}
+
+static bool may_select(Oid relation, const Bitmapset *columns)
+{
+    if (pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) == ACLCHECK_OK)
+        return true;
+    for (int column = -1; (column = bms_next_member(columns, column)) >= 0;)
+        if (pg_attribute_aclcheck(relation, column, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+            return false;
+    return pg_attribute_aclcheck_all(relation, GetUserId(), ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
+}
+
+void require_select_privilege(Oid relation, const Bitmapset *columns)
+{
+    if (!may_select(relation, columns))
+        aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FOREIGN_TABLE, get_rel_name(relation));
+}
+
+/* Called directly, because a query of the user's own would need a new snapshot. */
+static bool may_see_real_values(Oid relation, const Model *model)
+{
+    QueryResult stored = find_model_origin(relation, model);
+    List *name = list_make2(makeString("dpsynth"), makeString("may_see_real_values"));
+    return stored.count == 1 && DatumGetBool(OidFunctionCall3(LookupFuncName(name, -1, NULL, false),
+                                                              ObjectIdGetDatum(relation),
+                                                              result_value(&stored, 0, 0, NULL),
+                                                              result_value(&stored, 0, 1, NULL)));
+}
+
+void require_access_to_real_values(Oid relation, const Model *model)
+{
+    if (!model_is_private(model) && !may_see_real_values(relation, model))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied for model \"%s\", which is not private",
+                       get_rel_name(relation)),
+                errdetail("Its rows are only for roles that may read its source. If that is gone "
+                          "or foreign, they are only for the model's owner."),
+                errhint("To share synthetic rows, train with a private method."));
+}

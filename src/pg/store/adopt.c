@@ -1,0 +1,91 @@
+/* Taking in a model that was trained in another database. */
+#include "pg/generate/maker.h"
+
+#include "common/string.h"
+#include "mb/pg_wchar.h"
+
+#include "base/common.h"
+
+/* Through UTF-8, the only encoding that converts to and from all others. */
+static void convert_text(char **text, int encoding)
+{
+    if (!*text || pg_is_ascii(*text))
+        return;
+    if (encoding != GetDatabaseEncoding() && encoding != PG_SQL_ASCII) {
+        *text = (char *)pg_do_encoding_conversion((unsigned char *)*text, (int)strlen(*text),
+                                                  encoding, PG_UTF8);
+        encoding = PG_UTF8;
+    }
+    *text = pg_any_to_server(*text, (int)strlen(*text), encoding);
+}
+
+static void convert_texts(char **texts, int64 count, int encoding)
+{
+    for (int64 i = 0; texts && i < count; i++)
+        convert_text(&texts[i], encoding);
+}
+
+static void convert_column(Column *column, const Schema *schema, int encoding)
+{
+    char **texts[] = {&column->name,   &column->type_name,  &column->collation,
+                      &column->reason, &column->expression, &column->placeholder};
+    for (int i = 0; i < COUNT_OF(texts); i++)
+        convert_text(texts[i], encoding);
+    if (column->feature == NONE ||
+        column->bounds.labels != schema->features[column->feature].labels)
+        convert_texts(column->bounds.labels, column->bounds.label_count, encoding);
+}
+
+/* In the server's own encoding this changes nothing, but still refuses invalid bytes. */
+void convert_model_encoding(Model *model)
+{
+    Schema *schema = &model->schema;
+    int encoding = schema->encoding ? pg_valid_server_encoding(schema->encoding) : PG_UTF8;
+    require_intact(encoding >= 0, "its encoding is unknown");
+    schema->encoding = pstrdup(GetDatabaseEncodingName());
+    if (!schema->time_zone)
+        schema->time_zone = pstrdup("UTC");
+    convert_text(&schema->time_zone, encoding);
+
+    for (int i = 0; i < schema->column_count; i++)
+        convert_column(&schema->columns[i], schema, encoding);
+    for (int i = 0; i < schema->feature_count; i++) {
+        convert_texts(schema->features[i].labels, schema->features[i].label_count, encoding);
+        FOR_EACH_LEAF(leaf, &model->domains[i])
+            convert_text(&leaf->label, encoding);
+    }
+    for (int i = 0; i < schema->check_count; i++) {
+        convert_text(&schema->checks[i].name, encoding);
+        convert_text(&schema->checks[i].expression, encoding);
+    }
+    for (int i = 0; i < schema->key_count; i++) {
+        convert_text(&schema->keys[i].name, encoding);
+        convert_text(&schema->keys[i].exemption, encoding);
+    }
+    for (Parent *parent = schema->parents; parent < schema->parents + schema->parent_count;
+         parent++) {
+        convert_text(&parent->relation, encoding);
+        convert_texts(parent->keys, parent->key_count * parent->field_count, encoding);
+    }
+}
+
+static void check_values_parse(RowMaker *maker, ColumnMaker *column)
+{
+    const Column *stored = column->column;
+    if (column->fresh.capacity > 0)
+        fresh_value(&column->fresh, 0);
+    if (stored->treatment != TREATMENT_CATEGORY)
+        return;
+    FOR_EACH_LEAF(leaf, &maker->model->domains[stored->feature]) {
+        check_cancel();
+        if (leaf->kind == LEAF_LABEL)
+            parse_value(column->type, leaf->label);
+    }
+}
+
+void check_imported_model(const Model *model)
+{
+    RowMaker *maker = plan_maker(model, InvalidOid, true);
+    for (int i = 0; i < model->schema.column_count; i++)
+        check_values_parse(maker, &maker->columns[i]);
+}

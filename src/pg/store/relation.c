@@ -1,0 +1,158 @@
+#include "pg/store/relation.h"
+
+#include "access/reloptions.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_attribute.h"
+#include "catalog/pg_foreign_table.h"
+#include "commands/defrem.h"
+#include "common/int.h"
+#include "foreign/foreign.h"
+#include "parser/parse_type.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+#include "utils/varlena.h"
+
+#include "pg/util/query.h"
+
+/* `rows` follows the model by default, so that replacing a model need not lock out its readers. */
+#define ROWS_OF_MODEL "auto"
+#define DEFAULT_OPTIONS "seed '0', rows '" ROWS_OF_MODEL "', first_row '0'"
+#define COLUMN_OPTION "column_name"
+
+void require_model_relation(Oid relation)
+{
+    const char *name = get_rel_name(relation);
+    if (!name)
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+                errmsg("model with OID %u does not exist", relation));
+    if (get_rel_relkind(relation) != RELKIND_FOREIGN_TABLE ||
+        GetForeignTable(relation)->serverid != get_foreign_server_oid(SERVER_NAME, false))
+        ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+                errmsg("\"%s\" is not a dpsynth model", name),
+                errhint("The view dpsynth.models lists the models."));
+}
+
+void check_row_range(RowRange range)
+{
+    int64 end;
+    if (range.count < 0 || range.first < 0)
+        ereport(
+            ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("%s must not be negative", range.count < 0 ? "the number of rows" : "first_row"),
+            errhint("Pass 0 or more."));
+    if (pg_add_s64_overflow(range.first, range.count, &end))
+        ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+                errmsg("the last row is past the largest bigint"),
+                errhint("Lower first_row or the number of rows."));
+}
+
+static void reject_option(const DefElem *option, const char *hint)
+{
+    ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+            errmsg("invalid option \"%s\"", option->defname), errhint("%s", hint));
+}
+
+static RowRange parse_row_range(List *options, int64 rows_of_model)
+{
+    RowRange range = {.count = rows_of_model};
+    ListCell *cell;
+    foreach(cell, options) {
+        DefElem *option = lfirst(cell);
+        const char *value = defGetString(option);
+        if (strcmp(option->defname, "seed") == 0)
+            range.seed = pg_strtoint64(value);
+        else if (strcmp(option->defname, "first_row") == 0)
+            range.first = pg_strtoint64(value);
+        else if (strcmp(option->defname, "rows") != 0)
+            reject_option(option, "The options of a model are seed, rows and first_row.");
+        else if (pg_strcasecmp(value, ROWS_OF_MODEL) != 0)
+            range.count = pg_strtoint64(value);
+    }
+    check_row_range(range);
+    return range;
+}
+
+RowRange relation_row_range(Oid relation, const Model *model)
+{
+    return parse_row_range(GetForeignTable(relation)->options, model->row_count);
+}
+
+PG_FUNCTION_INFO_V1(dpsynth_relation_validator);
+Datum dpsynth_relation_validator(PG_FUNCTION_ARGS)
+{
+    List *options = untransformRelOptions(PG_GETARG_DATUM(0));
+    Oid catalog = PG_GETARG_OID(1);
+    if (catalog == ForeignTableRelationId) {
+        parse_row_range(options, 0);
+        PG_RETURN_VOID();
+    }
+    ListCell *cell;
+    foreach(cell, options) {
+        DefElem *option = lfirst(cell);
+        if (catalog != AttributeRelationId)
+            reject_option(option, "Only a model and its columns take options.");
+        if (strcmp(option->defname, COLUMN_OPTION) != 0)
+            reject_option(option, "The only option of a column is " COLUMN_OPTION ".");
+    }
+    PG_RETURN_VOID();
+}
+
+char *name_in_model(Oid relation, AttrNumber column)
+{
+    List *options = GetForeignColumnOptions(relation, column);
+    return options ? defGetString(linitial(options)) : get_attname(relation, column, false);
+}
+
+const Column *find_schema_column(const Schema *schema, const char *name)
+{
+    for (int i = 0; i < schema->column_count; i++)
+        if (strcmp(schema->columns[i].name, name) == 0)
+            return &schema->columns[i];
+    return NULL;
+}
+
+void resolve_column_type(const Column *column, Oid *type, int32 *modifier)
+{
+    parseTypeString(column->type_name, type, modifier, 0);
+}
+
+/* An imported model's texts are untrusted, so each is resolved to an object and printed afresh. */
+static char *column_definition(const Column *column)
+{
+    Oid type;
+    int32 modifier;
+    resolve_column_type(column, &type, &modifier);
+    char *definition =
+        psprintf("%s %s OPTIONS (" COLUMN_OPTION " %s)", quote_identifier(column->name),
+                 format_type_with_typemod(type, modifier), quote_literal_cstr(column->name));
+    if (!column->collation)
+        return definition;
+    List *names = textToQualifiedNameList(cstring_to_text(column->collation));
+    return psprintf("%s COLLATE %s", definition,
+                    generate_collation_name(get_collation_oid(names, false)));
+}
+
+Oid create_model_relation(Oid namespace, const char *name, const Schema *schema)
+{
+    StringInfo sql = makeStringInfo();
+    appendStringInfo(sql, "CREATE FOREIGN TABLE %s (",
+                     quote_qualified_identifier(get_namespace_name_or_temp(namespace), name));
+    for (int i = 0; i < schema->column_count; i++)
+        appendStringInfo(sql, "%s%s", i ? ", " : "", column_definition(&schema->columns[i]));
+    appendStringInfoString(sql, ") SERVER " SERVER_NAME " OPTIONS (" DEFAULT_OPTIONS ")");
+    run_query(sql->data, NULL);
+    return get_relname_relid(name, namespace);
+}
+
+void add_relation_column(Oid relation, const Column *column)
+{
+    run_query(psprintf("ALTER FOREIGN TABLE %s ADD COLUMN %s", relation_sql_name(relation),
+                       column_definition(column)),
+              NULL);
+}
+
+char *relation_sql_name(Oid relation)
+{
+    return quote_qualified_identifier(get_namespace_name_or_temp(get_rel_namespace(relation)),
+                                      get_rel_name(relation));
+}

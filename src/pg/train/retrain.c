@@ -1,0 +1,100 @@
+#include "pg/train/retrain.h"
+
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+
+#include "pg/store/relation.h"
+#include "pg/train/source.h"
+#include "pg/util/ownership.h"
+#include "pg/util/query.h"
+#include "pg/util/session.h"
+
+void record_recipe(Oid model, const TrainingRequest *request)
+{
+    catalog_query(
+        "INSERT INTO dpsynth.recipe_store "
+        "SELECT $1, $2::jsonb, $3, names, salt, dpsynth.settings_digest(names, salt) "
+        "FROM gen_random_uuid() AS salt, (SELECT CASE WHEN $4 THEN $5 ELSE '{}' END) AS "
+        "kept(names) "
+        "ON CONFLICT (model) WHERE model <> 0::oid DO UPDATE "
+        "SET options = excluded.options, settings = excluded.settings, salt = excluded.salt, "
+        "custom_settings = excluded.custom_settings, custom_digest = excluded.custom_digest",
+        ARGUMENTS(oid_argument(model), text_argument(request->options),
+                  {TEXTARRAYOID, lasting_settings()},
+                  bool_argument(rows_depend_on_session(request->source)),
+                  {TEXTARRAYOID, custom_setting_names()}));
+}
+
+/* Under other values it might learn another tenant's rows, for the same readers. */
+static void require_same_custom_settings(Oid model)
+{
+    QueryResult changed = catalog_query(
+        "SELECT array_to_string(custom_settings, ', ') FROM dpsynth.recipe_store "
+        "WHERE model = $1 AND dpsynth.settings_digest(custom_settings, salt) <> custom_digest",
+        ARGUMENTS(oid_argument(model)));
+    if (changed.count > 0)
+        ereport(
+            ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("model \"%s\" was trained under other values of %s", get_rel_name(model),
+                   result_text(&changed, 0, 0)),
+            errdetail("The rows of its source may depend on them, and they are not stored."),
+            errhint("Set them as they were, or use dpsynth_train with the option \"replace\"."));
+}
+
+static TrainingRequest read_recipe(Oid model, double epsilon, Datum *settings)
+{
+    QueryResult recipe = catalog_query(
+        "SELECT source::oid, delta, method, options || '{\"replace\": true}', settings "
+        "FROM dpsynth.model_store AS stored, dpsynth.recipe_store AS recipe "
+        "WHERE stored.model = $1 AND recipe.model = $1 AND source::oid <> 0",
+        ARGUMENTS(oid_argument(model)));
+    if (recipe.count == 0)
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("model \"%s\" has no source to retrain on", get_rel_name(model)),
+                errhint("Train it with dpsynth_train and the option \"replace\"."));
+    *settings = result_value(&recipe, 0, 4, NULL);
+    return (TrainingRequest){
+        .model_name = relation_sql_name(model),
+        .source = DatumGetObjectId(result_value(&recipe, 0, 0, NULL)),
+        .epsilon = epsilon,
+        .delta = DatumGetFloat8(result_value(&recipe, 0, 1, NULL)),
+        .method = result_text(&recipe, 0, 2),
+        .options = result_text(&recipe, 0, 3),
+    };
+}
+
+/* The options hold the owner's expressions, which must not run with the caller's rights. */
+static SavedRole become_trainer(Oid model, double epsilon, TrainingRequest *request)
+{
+    Oid caller = GetUserId();
+    Oid owner = lock_own_relation(model, AccessShareLock);
+    Datum settings;
+    *request = read_recipe(model, epsilon, &settings);
+
+    SavedRole saved = become_role(owner);
+    apply_settings(settings, PGC_USERSET);
+    lock_source(request->source);
+    if (caller != owner && rows_depend_on_session(request->source))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("only its owner can retrain model \"%s\"", get_rel_name(model)),
+                errdetail("The rows of its source depend on the session that reads them."),
+                errhint("Connect as \"%s\".", GetUserNameFromId(owner, false)));
+    require_same_custom_settings(model);
+    return saved;
+}
+
+void check_retraining(Oid model, double epsilon)
+{
+    TrainingRequest request;
+    SavedRole saved = become_trainer(model, epsilon, &request);
+    check_training(&request);
+    restore_role(saved);
+}
+
+void retrain_model(Oid model, double epsilon)
+{
+    TrainingRequest request;
+    SavedRole saved = become_trainer(model, epsilon, &request);
+    train_model(&request);
+    restore_role(saved);
+}

@@ -1,0 +1,184 @@
+#include "pg/train/train.h"
+
+#include <math.h>
+
+#include "catalog/namespace.h"
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/varlena.h"
+
+#include "base/blas.h"
+#include "base/common.h"
+#include "base/parallel.h"
+#include "methods/method.h"
+#include "pg/evaluate/record.h"
+#include "pg/jobs/launch.h"
+#include "pg/ledger/ledger.h"
+#include "pg/store/store.h"
+#include "pg/train/retrain.h"
+#include "pg/train/source.h"
+#include "pg/transforms/columns.h"
+#include "pg/util/arguments.h"
+#include "pg/util/progress.h"
+#include "pg/util/settings.h"
+
+/* Sets these advisory locks apart from those that SQL can take. */
+#define MODEL_NAME_LOCKS 0x646d
+#define STORING_START 0.85
+#define EVALUATING_START 0.9
+
+/* A request that has passed every check. */
+typedef struct CheckedRequest {
+    const Method *method;
+    const Options *options;
+    Schema *schema;
+    Guarantee guarantee;
+    Charge charge;
+} CheckedRequest;
+
+static void check_method_suits_epsilon(const Method *method, double epsilon)
+{
+    if (method->is_private && epsilon == INFINITY)
+        fail(FAULT_INVALID_ARGUMENT, "Give a finite epsilon, or choose a non-private method.",
+             "method \"%s\" is private, so epsilon must be finite", method->name);
+    if (!method->is_private && epsilon != INFINITY)
+        fail(FAULT_INVALID_ARGUMENT,
+             "Pass epsilon => 'Infinity' to accept that, or choose a private method.",
+             "method \"%s\" gives no privacy", method->name);
+}
+
+static CheckedRequest check_request(const TrainingRequest *request)
+{
+    const Method *method = find_method(request->method);
+    check_method_suits_epsilon(method, request->epsilon);
+    const Options *options = parse_options(request->options);
+    Guarantee guarantee = {request->epsilon, request->delta, options->max_rows_per_unit};
+    guarantee_check(guarantee);
+    blas_load();
+
+    lock_source(request->source);
+    Schema *schema = describe_source(request->source, options);
+    check_source_readable(schema, request->source, options->unit);
+    if (request->model_name)
+        check_model_name(request->model_name, schema, options->replace);
+    return (CheckedRequest){
+        .method = method,
+        .options = options,
+        .schema = schema,
+        .guarantee = guarantee,
+        .charge = {.source = request->source,
+                   .model_name = request->model_name,
+                   .method = method->name,
+                   .epsilon = request->epsilon,
+                   .delta = request->delta,
+                   .unit = options->unit,
+                   .max_rows_per_unit = options->max_rows_per_unit},
+    };
+}
+
+Schema *preview_training(const TrainingRequest *request)
+{
+    return check_request(request).schema;
+}
+
+void check_training(const TrainingRequest *request)
+{
+    CheckedRequest checked = check_request(request);
+    ledger_check(&checked.charge);
+}
+
+/* Of two trainings under one new name, the second waits here, and is refused before it pays. */
+static void reserve_model_name(const char *name, const CheckedRequest *checked)
+{
+    RangeVar *parsed = makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name)));
+    LOCKTAG tag;
+    SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, RangeVarGetCreationNamespace(parsed),
+                         string_hash(parsed->relname, NAMEDATALEN), MODEL_NAME_LOCKS);
+    LockAcquire(&tag, ExclusiveLock, false, false);
+    AcceptInvalidationMessages();
+    check_model_name(name, checked->schema, checked->options->replace);
+}
+
+/* All that touches real rows. Neither the noise key nor a thread outlives it, even on error. */
+static Model *learn_model(const CheckedRequest *checked, Oid source)
+{
+    uint64 seed;
+    strong_random(&seed, sizeof seed);
+    Model *volatile model;
+    Curator *curator = curator_open(checked->guarantee, checked->schema->feature_count);
+    PG_TRY();
+    {
+        read_source(curator, checked->schema, source, checked->options->unit);
+        parallel_set_threads(training_threads);
+        model = synthesize(checked->method, curator, checked->guarantee, checked->schema,
+                           &checked->options->settings, seed);
+    }
+    PG_FINALLY();
+    {
+        parallel_set_threads(1);
+        curator_close(curator);
+    }
+    PG_END_TRY();
+    return model;
+}
+
+Oid train_model(const TrainingRequest *request)
+{
+    /* After an error, aborting the (sub)transaction frees it. */
+    MemoryContext memory =
+        AllocSetContextCreate(CurTransactionContext, "dpsynth training", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(memory);
+
+    CheckedRequest checked = check_request(request);
+    reserve_model_name(request->model_name, &checked);
+    int64 ledger_id = ledger_charge(&checked.charge);
+
+    start_progress();
+    read_public_values(checked.schema, request->source);
+    Model *model = learn_model(&checked, request->source);
+    ledger_confirm(&checked.charge);
+
+    report_progress("storing", STORING_START);
+    fit_row_count(model);
+    Oid relation = store_model(request->model_name, model, request->source, ledger_id,
+                               checked.options->replace);
+    record_recipe(relation, request);
+
+    report_progress("evaluating", EVALUATING_START);
+    record_training_metrics(relation, request->source);
+    explain_treatments(model);
+
+    MemoryContextSwitchTo(caller);
+    MemoryContextDelete(memory);
+    return relation;
+}
+
+TrainingRequest training_request(FunctionCallInfo fcinfo)
+{
+    static const char *const NAMES[] = {"model", "source", "epsilon", "delta", "method", "options"};
+    for (int index = 0; index < COUNT_OF(NAMES); index++)
+        require_argument(fcinfo, index, NAMES[index]);
+    return (TrainingRequest){
+        .model_name = text_to_cstring(PG_GETARG_TEXT_PP(0)),
+        .source = PG_GETARG_OID(1),
+        .epsilon = PG_GETARG_FLOAT8(2),
+        .delta = PG_GETARG_FLOAT8(3),
+        .method = text_to_cstring(PG_GETARG_TEXT_PP(4)),
+        .options = DatumGetCString(DirectFunctionCall1(jsonb_out, PG_GETARG_DATUM(5))),
+    };
+}
+
+PG_FUNCTION_INFO_V1(dpsynth_train);
+
+Datum dpsynth_train(PG_FUNCTION_ARGS)
+{
+    TrainingRequest request = training_request(fcinfo);
+    Oid model = train_model(&request);
+    if (has_queued_jobs())
+        resume_jobs();
+    PG_RETURN_OID(model);
+}

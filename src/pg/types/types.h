@@ -1,0 +1,44 @@
+/* A column's type: how its values are parsed, printed and compared. */
+#pragma once
+
+#include "postgres.h"
+
+#include "fmgr.h"
+
+#include "pg/expr/sandbox.h"
+#include "pg/types/numbers.h"
+
+#define MAX_LABEL_BYTES 1024
+
+typedef struct ColumnType {
+    Oid oid, collation;
+    int32 typmod;
+    /* Under any domains. Values are made as this type, and the domains' checks judge them. */
+    Oid base;
+    int32 base_typmod;
+    int16 length;
+    bool by_value;
+    bool is_text; /* the datum's bytes are its text form */
+    FmgrInfo input, output;
+    Oid input_parameter;
+    Sandbox sandbox; /* for the input function */
+    NumberFormat number;
+} ColumnType;
+
+/* Checks of domains nested inside the type will run with no more than the rights of `owner`. */
+ColumnType column_type(Oid type, int32 typmod, Oid collation, Oid owner);
+
+/* From the text form under pinned settings. Raises the type's own error. */
+Datum parse_value(ColumnType *type, const char *text);
+bool try_parse_value(ColumnType *type, const char *text, Datum *value);
+/* From what a user wrote, under the session's settings; `typmod` may be -1. */
+Datum parse_user_value(ColumnType *type, const char *text, int32 typmod);
+/* The text form under pinned settings. */
+char *print_value(ColumnType *type, Datum value);
+
+/* NULL if the type has no such function. */
+FmgrInfo *equality_function(const ColumnType *type);
+FmgrInfo *ordering_function(const ColumnType *type);
+
+/* In characters; 0 if there is no limit. */
+int type_max_length(const ColumnType *type);

@@ -1,0 +1,118 @@
+#include "pg/util/query.h"
+
+#include "access/heaptoast.h"
+#include "access/htup_details.h"
+#include "catalog/pg_namespace.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/syscache.h"
+
+#define MAX_ARGUMENTS 24
+
+Datum result_value(const QueryResult *result, uint64 row, int column, bool *is_null)
+{
+    bool ignored;
+    return heap_getattr(result->rows[row], column + 1, result->description,
+                        is_null ? is_null : &ignored);
+}
+
+char *result_text(const QueryResult *result, uint64 row, int column)
+{
+    return SPI_getvalue(result->rows[row], result->description, column + 1);
+}
+
+static QueryResult copy_result(MemoryContext destination)
+{
+    QueryResult result = {.count = SPI_processed};
+    if (!SPI_tuptable)
+        return result;
+    MemoryContext previous = MemoryContextSwitchTo(destination);
+    result.description = CreateTupleDescCopy(SPI_tuptable->tupdesc);
+    result.rows = palloc(result.count * sizeof(HeapTuple));
+    for (uint64 row = 0; row < result.count; row++)
+        result.rows[row] = toast_flatten_tuple(SPI_tuptable->vals[row], result.description);
+    MemoryContextSwitchTo(previous);
+    return result;
+}
+
+static QueryResult execute(const char *sql, const Argument *arguments, bool read_only)
+{
+    Oid types[MAX_ARGUMENTS];
+    Datum values[MAX_ARGUMENTS];
+    char nulls[MAX_ARGUMENTS];
+    int count = 0;
+    for (; arguments && OidIsValid(arguments[count].type); count++) {
+        if (count == MAX_ARGUMENTS)
+            elog(ERROR, "too many query arguments");
+        types[count] = arguments[count].type;
+        values[count] = arguments[count].value;
+        nulls[count] = arguments[count].is_null ? 'n' : ' ';
+    }
+
+    MemoryContext caller = CurrentMemoryContext;
+    SPI_connect();
+    int status = SPI_execute_with_args(sql, count, types, values, nulls, read_only, 0);
+    if (status < 0)
+        elog(ERROR, "query failed: %s", SPI_result_code_string(status));
+    QueryResult result = copy_result(caller);
+    SPI_finish();
+    return result;
+}
+
+static QueryResult execute_as_owner(const char *sql, const Argument *arguments, bool read_only)
+{
+    SavedRole saved = become_role(extension_owner());
+    QueryResult result = execute(sql, arguments, read_only);
+    restore_role(saved);
+    return result;
+}
+
+QueryResult run_query(const char *sql, const Argument *arguments)
+{
+    return execute(sql, arguments, false);
+}
+
+QueryResult catalog_query(const char *sql, const Argument *arguments)
+{
+    return execute_as_owner(sql, arguments, false);
+}
+
+QueryResult catalog_read(const char *sql, const Argument *arguments)
+{
+    return execute_as_owner(sql, arguments, true);
+}
+
+void pin_setting(const char *name, const char *value)
+{
+    set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}
+
+SavedRole become_role(Oid role)
+{
+    SavedRole saved;
+    GetUserIdAndSecContext(&saved.user, &saved.security_context);
+    SetUserIdAndSecContext(role, saved.security_context | SECURITY_LOCAL_USERID_CHANGE |
+                                     SECURITY_RESTRICTED_OPERATION);
+    saved.settings_level = NewGUCNestLevel();
+    pin_setting("search_path", "pg_catalog, pg_temp");
+    return saved;
+}
+
+void restore_role(SavedRole saved)
+{
+    AtEOXact_GUC(false, saved.settings_level);
+    SetUserIdAndSecContext(saved.user, saved.security_context);
+}
+
+/* The extension's script creates the catalog schema, so both have one owner. */
+Oid extension_owner(void)
+{
+    HeapTuple tuple = SearchSysCache1(NAMESPACENAME, CStringGetDatum("dpsynth"));
+    if (!HeapTupleIsValid(tuple))
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_SCHEMA),
+                errmsg("extension \"dpsynth\" is not installed in this database"));
+    Oid owner = ((Form_pg_namespace)GETSTRUCT(tuple))->nspowner;
+    ReleaseSysCache(tuple);
+    return owner;
+}
