@@ -28,7 +28,7 @@ void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 /* Resizes a block, or makes one from NULL. New bytes are undefined. */
 void *reallocate(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 /* For large or short-lived blocks; the rest can be left to the host. Accepts NULL. */
-void release(void *block);
+void deallocate(void *block);
 
 #define ALLOCATE(type, count) ((type *)allocate((count), sizeof(type)))
 #define REALLOCATE(block, count) ((block) = reallocate((block), (count), sizeof(*(block))))

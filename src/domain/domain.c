@@ -8,35 +8,35 @@
 #include "domain/grain.h"
 #include "privacy/marginals.h"
 
-static bool is_point(const Leaf *leaf)
+static bool is_point(const Bin *bin)
 {
-    return !(leaf->low < leaf->high);
+    return !(bin->low < bin->high);
 }
 
-static bool is_countable(const Leaf *leaf)
+static bool is_countable(const Bin *bin)
 {
-    return grain_resolves(leaf->low, leaf->grain) && grain_resolves(leaf->high, leaf->grain);
+    return grain_resolves(bin->low, bin->grain) && grain_resolves(bin->high, bin->grain);
 }
 
-static double count_multiples(const Leaf *leaf)
+static double count_multiples(const Bin *bin)
 {
-    return steps_below(leaf->high, leaf->grain) - steps_above(leaf->low, leaf->grain) + 1;
+    return steps_below(bin->high, bin->grain) - steps_above(bin->low, bin->grain) + 1;
 }
 
-double leaf_number(const Leaf *leaf, uint64_t quantile)
+double bin_number(const Bin *bin, uint64_t quantile)
 {
-    if (is_point(leaf))
-        return leaf->low;
-    if (is_countable(leaf)) {
-        double offset = (double)scale_bits(quantile, (uint64_t)count_multiples(leaf));
-        return grain_multiple(steps_above(leaf->low, leaf->grain) + offset, leaf->grain);
+    if (is_point(bin))
+        return bin->low;
+    if (is_countable(bin)) {
+        double offset = (double)scale_bits(quantile, (uint64_t)count_multiples(bin));
+        return grain_multiple(steps_above(bin->low, bin->grain) + offset, bin->grain);
     }
     /* In two halves, because the whole width may overflow. */
-    double half = (leaf->high / 2 - leaf->low / 2) * bits_to_unit(quantile);
-    double value = leaf->low + half + half;
-    if (leaf->grain > 0 && isfinite(value / leaf->grain))
-        value = grain_multiple(rint(value / leaf->grain), leaf->grain);
-    return CLAMP(value, leaf->low, leaf->high);
+    double half = (bin->high / 2 - bin->low / 2) * bits_to_unit(quantile);
+    double value = bin->low + half + half;
+    if (bin->grain > 0 && isfinite(value / bin->grain))
+        value = grain_multiple(rint(value / bin->grain), bin->grain);
+    return CLAMP(value, bin->low, bin->high);
 }
 
 /* PostgreSQL's order of floats. */
@@ -45,42 +45,42 @@ static bool at_most(double a, double b)
     return isnan(b) || a <= b;
 }
 
-double leaf_restrict(Leaf *leaf, double low, double high)
+double bin_restrict(Bin *bin, double low, double high)
 {
-    if (!at_most(low, high) || !at_most(low, leaf->high) || !at_most(leaf->low, high))
+    if (!at_most(low, high) || !at_most(low, bin->high) || !at_most(bin->low, high))
         return 0;
-    if (is_point(leaf))
+    if (is_point(bin))
         return 1;
 
-    Leaf part = *leaf;
-    part.low = fmax(leaf->low, low);
-    part.high = fmin(leaf->high, high);
+    Bin part = *bin;
+    part.low = fmax(bin->low, low);
+    part.high = fmin(bin->high, high);
     double size = fmax(part.high / 2 - part.low / 2, DBL_TRUE_MIN);
-    double whole_size = fmax(leaf->high / 2 - leaf->low / 2, DBL_TRUE_MIN);
+    double whole_size = fmax(bin->high / 2 - bin->low / 2, DBL_TRUE_MIN);
     double share = fmax(size / whole_size, DBL_EPSILON);
     if (is_countable(&part)) {
         double multiples = count_multiples(&part);
         if (multiples < 1)
             return 0;
-        if (is_countable(leaf))
-            share = multiples / count_multiples(leaf);
+        if (is_countable(bin))
+            share = multiples / count_multiples(bin);
         part.high = grain_multiple(steps_below(part.high, part.grain), part.grain);
         part.low = grain_multiple(steps_above(part.low, part.grain), part.grain);
     }
-    *leaf = part;
+    *bin = part;
     return share;
 }
 
-static void leaf_write(Writer *writer, const Leaf *leaf)
+static void bin_write(Writer *writer, const Bin *bin)
 {
-    write_unsigned(writer, leaf->kind, 1);
-    write_unsigned(writer, leaf->weight, 4);
-    if (leaf->kind == LEAF_LABEL)
-        write_text(writer, leaf->label);
-    if (leaf->kind == LEAF_NUMBERS) {
-        write_double(writer, leaf->low);
-        write_double(writer, leaf->high);
-        write_double(writer, leaf->grain);
+    write_unsigned(writer, bin->kind, 1);
+    write_unsigned(writer, bin->weight, 4);
+    if (bin->kind == BIN_LABEL)
+        write_text(writer, bin->label);
+    if (bin->kind == BIN_NUMBERS) {
+        write_double(writer, bin->low);
+        write_double(writer, bin->high);
+        write_double(writer, bin->grain);
     }
 }
 
@@ -90,37 +90,37 @@ void domain_write(Writer *writer, const Domain *domain)
     write_unsigned(writer, domain->ordered_count, 4);
     for (const DomainMode *mode = domain->modes; mode < domain->modes + domain->mode_count;
          mode++) {
-        write_unsigned(writer, mode->leaf_count, 4);
-        for (int leaf = 0; leaf < mode->leaf_count; leaf++)
-            leaf_write(writer, &mode->leaves[leaf]);
+        write_unsigned(writer, mode->bin_count, 4);
+        for (int bin = 0; bin < mode->bin_count; bin++)
+            bin_write(writer, &mode->bins[bin]);
     }
 }
 
-static bool holds_numbers(const Leaf *leaf)
+static bool holds_numbers(const Bin *bin)
 {
-    if (!isfinite(leaf->grain) || leaf->grain < 0)
+    if (!isfinite(bin->grain) || bin->grain < 0)
         return false;
-    if (leaf->low == leaf->high || (isnan(leaf->low) && isnan(leaf->high)))
+    if (bin->low == bin->high || (isnan(bin->low) && isnan(bin->high)))
         return true;
-    return isfinite(leaf->low) && isfinite(leaf->high) && leaf->low < leaf->high &&
-           (!is_countable(leaf) || count_multiples(leaf) >= 1);
+    return isfinite(bin->low) && isfinite(bin->high) && bin->low < bin->high &&
+           (!is_countable(bin) || count_multiples(bin) >= 1);
 }
 
-static Leaf leaf_read(Reader *reader)
+static Bin bin_read(Reader *reader)
 {
     uint64_t kind = read_unsigned(reader, 1);
-    require_intact(kind <= LEAF_RARE, "a value is of an unknown kind");
-    Leaf leaf = {.kind = (LeafKind)kind, .weight = read_unsigned(reader, 4)};
-    require_intact(leaf.weight > 0, "a value has no weight");
-    if (leaf.kind == LEAF_LABEL)
-        leaf.label = read_text(reader);
-    if (leaf.kind == LEAF_NUMBERS) {
-        leaf.low = read_double(reader);
-        leaf.high = read_double(reader);
-        leaf.grain = read_double(reader);
-        require_intact(holds_numbers(&leaf), "a range holds no number");
+    require_intact(kind <= BIN_RARE, "a value is of an unknown kind");
+    Bin bin = {.kind = (BinKind)kind, .weight = read_unsigned(reader, 4)};
+    require_intact(bin.weight > 0, "a value has no weight");
+    if (bin.kind == BIN_LABEL)
+        bin.label = read_text(reader);
+    if (bin.kind == BIN_NUMBERS) {
+        bin.low = read_double(reader);
+        bin.high = read_double(reader);
+        bin.grain = read_double(reader);
+        require_intact(holds_numbers(&bin), "a range holds no number");
     }
-    return leaf;
+    return bin;
 }
 
 Domain domain_read(Reader *reader)
@@ -130,11 +130,11 @@ Domain domain_read(Reader *reader)
     require_intact(domain.mode_count > 0, "a column has no values");
     domain.modes = ALLOCATE(DomainMode, domain.mode_count);
     for (DomainMode *mode = domain.modes; mode < domain.modes + domain.mode_count; mode++) {
-        mode->leaf_count = read_count(reader, INT_MAX / MAX_MODES);
-        require_intact(mode->leaf_count > 0, "a mode has no values");
-        mode->leaves = ALLOCATE(Leaf, mode->leaf_count);
-        for (int leaf = 0; leaf < mode->leaf_count; leaf++)
-            mode->leaves[leaf] = leaf_read(reader);
+        mode->bin_count = read_count(reader, INT_MAX / MAX_MODES);
+        require_intact(mode->bin_count > 0, "a mode has no values");
+        mode->bins = ALLOCATE(Bin, mode->bin_count);
+        for (int bin = 0; bin < mode->bin_count; bin++)
+            mode->bins[bin] = bin_read(reader);
     }
     return domain;
 }

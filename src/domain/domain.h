@@ -1,33 +1,33 @@
 /*
- * The values that a feature can take. Leaves are the fine histogram; runs of leaves form modes.
- * Methods model the modes only, and a value decodes from the leaves inside its mode.
+ * The values that a feature can take. Bins are the fine histogram; runs of bins form modes.
+ * Methods model the modes only, and a value decodes from the bins inside its mode.
  */
 #pragma once
 
 #include "base/bytes.h"
 
 /* Models store these numbers. */
-typedef enum LeafKind {
-    LEAF_NULL,
-    LEAF_NUMBERS,
-    LEAF_LABEL,
-    LEAF_RARE, /* labels that were not released; decodes to a placeholder */
-} LeafKind;
+typedef enum BinKind {
+    BIN_NULL,
+    BIN_NUMBERS,
+    BIN_LABEL,
+    BIN_RARE, /* labels that were not released; decodes to a placeholder */
+} BinKind;
 
-typedef struct Leaf {
-    LeafKind kind;
-    uint32_t weight; /* positive; relative to the other leaves of its mode */
+typedef struct Bin {
+    BinKind kind;
+    uint32_t weight; /* positive; relative to the other bins of its mode */
     /*
      * Numbers: uniform over the multiples of `grain` in [low, high], or over all of it if grain is
-     * 0. A point mass has low = high, and may be NaN or infinite. Leaves may overlap.
+     * 0. A point mass has low = high, and may be NaN or infinite. Bins may overlap.
      */
     double low, high, grain;
     char *label;
-} Leaf;
+} Bin;
 
 typedef struct DomainMode {
-    Leaf *leaves;
-    int leaf_count;
+    Bin *bins;
+    int bin_count;
     /* Known while training only: the noisy count among the held rows, and its variance. */
     double count, variance;
 } DomainMode;
@@ -39,16 +39,16 @@ typedef struct Domain {
     int ordered_count;
 } Domain;
 
-/* The number at a quantile of a LEAF_NUMBERS, given as a fraction of 2^64. The same on any CPU. */
-double leaf_number(const Leaf *leaf, uint64_t quantile);
+/* The number at a quantile of a BIN_NUMBERS, given as a fraction of 2^64. The same on any CPU. */
+double bin_number(const Bin *bin, uint64_t quantile);
 
 /*
- * Narrows a LEAF_NUMBERS to [low, high], and returns the share of it that is left, maybe 0. As in
+ * Narrows a BIN_NUMBERS to [low, high], and returns the share of it that is left, maybe 0. As in
  * PostgreSQL, NaN equals itself and lies above infinity. One value of a continuous range has a tiny
  * positive share, so that equality can be asked for.
  */
-double leaf_restrict(Leaf *leaf, double low, double high);
+double bin_restrict(Bin *bin, double low, double high);
 
 void domain_write(Writer *writer, const Domain *domain);
-/* The bytes are untrusted: each leaf that this returns is safe to draw from. */
+/* The bytes are untrusted: each bin that this returns is safe to draw from. */
 Domain domain_read(Reader *reader);

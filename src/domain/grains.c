@@ -66,7 +66,7 @@ GrainMix measure_grains(Survey *survey, const RangeTree *tree, double rows, doub
     double cost = fmin(survey_cost(survey, FINE_NOISE * rows), max_cost);
     NoisyCount *counts = survey_measure(survey, (Binning){all->count, class_of, &classes}, cost);
     GrainMix mix = unmix(all, counts);
-    release(counts);
+    deallocate(counts);
     double explained = 0;
     for (int i = 0; i < mix.count; i++)
         explained += mix.shares[i];

@@ -31,15 +31,15 @@ enum {
     FIRST_LABEL_BIN,
 };
 
-typedef struct Bin {
-    Leaf leaf;
+typedef struct Category {
+    Bin bin;
     Cell cell;
     NoisyCount rows;
     int mode;
-} Bin;
+} Category;
 
 typedef struct Labels {
-    Bin *bins;
+    Category *bins;
     int bin_count;
     int *slots; /* an open-addressed index of the labels' bins by cell; 0 is free */
     size_t slot_count;
@@ -69,19 +69,19 @@ static int mode_of(const void *labels, Cell cell)
 static void make_room(Labels *labels, int more)
 {
     REALLOCATE(labels->bins, labels->bin_count + more);
-    release(labels->slots);
+    deallocate(labels->slots);
     labels->slot_count = 4 * (size_t)(labels->bin_count + more);
     labels->slots = ALLOCATE(int, labels->slot_count);
     for (int bin = FIRST_LABEL_BIN; bin < labels->bin_count; bin++)
         *slot_for(labels, labels->bins[bin].cell) = bin;
 }
 
-static Bin *find_or_add(Labels *labels, Cell cell, char *label)
+static Category *find_or_add(Labels *labels, Cell cell, char *label)
 {
     int *slot = slot_for(labels, cell);
     if (!*slot) {
         *slot = labels->bin_count++;
-        labels->bins[*slot] = (Bin){{LEAF_LABEL, .label = label}, cell, UNMEASURED};
+        labels->bins[*slot] = (Category){{BIN_LABEL, .label = label}, cell, UNMEASURED};
     }
     return &labels->bins[*slot];
 }
@@ -101,8 +101,8 @@ static void open_labels(Survey *survey)
 {
     const Feature *feature = survey->feature;
     Labels *labels = survey->state = ALLOCATE(Labels, 1);
-    const Bin first[] = {{{LEAF_NULL}, .rows = UNMEASURED}, {{LEAF_RARE}, .rows = UNMEASURED}};
-    labels->bins = duplicate(first, COUNT_OF(first), sizeof(Bin));
+    const Category first[] = {{{BIN_NULL}, .rows = UNMEASURED}, {{BIN_RARE}, .rows = UNMEASURED}};
+    labels->bins = duplicate(first, COUNT_OF(first), sizeof(Category));
     labels->bin_count = FIRST_LABEL_BIN;
     make_room(labels, feature->label_count);
     for (int position = 0; is_public(survey) && position < feature->label_count; position++)
@@ -134,7 +134,7 @@ static void count_known_labels(Survey *survey, double cost)
     NoisyCount *counts = survey_measure(survey, (Binning){labels->bin_count, bin_of, labels}, cost);
     for (int bin = 0; bin < labels->bin_count; bin++)
         labels->bins[bin].rows = noisy_pool(labels->bins[bin].rows, counts[bin]);
-    release(counts);
+    deallocate(counts);
 }
 
 static void discover_labels(Survey *survey, double cost)
@@ -148,7 +148,7 @@ static void discover_labels(Survey *survey, double cost)
     labels->bins[RARE_BIN].rows = UNMEASURED; /* it now stands for fewer labels */
     make_room(labels, found.count);
     for (const ReleasedLabel *label = found.labels; label < found.labels + found.count; label++) {
-        Bin *bin = find_or_add(labels, label->cell, label->label);
+        Category *bin = find_or_add(labels, label->cell, label->label);
         bin->rows = noisy_pool(bin->rows, (NoisyCount){label->count, variance});
     }
 }
@@ -199,29 +199,29 @@ static NoisyCount count_label_rows(const Survey *survey)
 
 static int by_falling_count(const void *a, const void *b)
 {
-    const Bin *first = *(Bin *const *)a;
-    const Bin *second = *(Bin *const *)b;
+    const Category *first = *(Category *const *)a;
+    const Category *second = *(Category *const *)b;
     int order = COMPARE(second->rows.count, first->rows.count);
     return order ? order : COMPARE(first, second);
 }
 
-static void add_mode(Domain *domain, Bin **bins, int bin_count)
+static void add_mode(Domain *domain, Category **bins, int bin_count)
 {
-    DomainMode mode = {ALLOCATE(Leaf, bin_count), bin_count};
+    DomainMode mode = {ALLOCATE(Bin, bin_count), bin_count};
     for (int i = 0; i < bin_count; i++) {
         mode.count += bins[i]->rows.count;
         mode.variance += bins[i]->rows.variance;
         bins[i]->mode = domain->mode_count;
     }
     for (int i = 0; i < bin_count; i++) {
-        mode.leaves[i] = bins[i]->leaf;
-        mode.leaves[i].weight = leaf_weight(bins[i]->rows.count, mode.count);
+        mode.bins[i] = bins[i]->bin;
+        mode.bins[i].weight = bin_weight(bins[i]->rows.count, mode.count);
     }
     domain->modes[domain->mode_count++] = mode;
 }
 
 /* Common labels get a mode each. If there are too many, the rest share modes of equal mass. */
-static void add_label_modes(Domain *domain, Bin **bins, int bin_count, int mode_limit)
+static void add_label_modes(Domain *domain, Category **bins, int bin_count, int mode_limit)
 {
     double rows_left = 0;
     for (int i = 0; i < bin_count; i++)
@@ -239,7 +239,7 @@ static void add_label_modes(Domain *domain, Bin **bins, int bin_count, int mode_
 }
 
 /* The bins that may be generated: the labels by falling count, then NULL and the rare tail. */
-static int list_kept_bins(const Survey *survey, Bin **kept)
+static int list_kept_bins(const Survey *survey, Category **kept)
 {
     const Labels *labels = survey->state;
     const Feature *feature = survey->feature;
@@ -260,14 +260,14 @@ static int list_kept_bins(const Survey *survey, Bin **kept)
 static Domain close_labels(Survey *survey)
 {
     Labels *labels = survey->state;
-    Bin **kept = ALLOCATE(Bin *, labels->bin_count);
+    Category **kept = ALLOCATE(Category *, labels->bin_count);
     int kept_count = list_kept_bins(survey, kept);
 
     /* Rows in bins that are not kept are coded as the first mode, so they count towards it. */
     NoisyCount *counts = ALLOCATE(NoisyCount, kept_count);
     for (int i = 0; i < kept_count; i++)
         counts[i] = kept[i]->rows;
-    if (!survey->feature->exhaustive && kept[kept_count - 1]->leaf.kind != LEAF_RARE) {
+    if (!survey->feature->exhaustive && kept[kept_count - 1]->bin.kind != BIN_RARE) {
         NoisyCount rare = rare_rows(survey, survey->rows);
         if (noisy_deviations(rare) > 1)
             counts[0] = noisy_sum(counts[0], rare);
@@ -283,10 +283,10 @@ static Domain close_labels(Survey *survey)
         add_mode(&domain, &kept[i], 1);
     curator_code_feature(survey->curator, survey->index,
                          (Binning){domain.mode_count, mode_of, labels});
-    release(counts);
-    release(kept);
-    release(labels->bins);
-    release(labels->slots);
+    deallocate(counts);
+    deallocate(kept);
+    deallocate(labels->bins);
+    deallocate(labels->slots);
     return domain;
 }
 

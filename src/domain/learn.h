@@ -15,7 +15,7 @@ typedef struct LearntDomains {
 
 /*
  * Spends at most `share` of the curator's remaining budget, or a share that suits the table if that
- * is 0. Leaves every feature coded by its modes.
+ * is 0. Bins every feature coded by its modes.
  */
 LearntDomains learn_domains(Curator *curator, const Feature *features, int feature_count,
                             double share);

@@ -75,8 +75,8 @@ static void share_out(Range *range, bool has_prediction)
         parts[i]->estimate = counts[i];
         share_out(parts[i], true);
     }
-    release(parts);
-    release(counts);
+    deallocate(parts);
+    deallocate(counts);
 }
 
 void estimate_masses(RangeTree *tree, NoisyCount rows)

@@ -2,7 +2,7 @@
 
 #include "base/common.h"
 #include "domain/masses.h"
-#include "domain/number_leaves.h"
+#include "domain/number_bins.h"
 #include "privacy/marginals.h"
 
 #define MAX_ORDERED_MODES 32
@@ -108,9 +108,9 @@ static void code_finite_tips(const RangeTree *tree, const Group *groups, int cou
     }
 }
 
-static Leaf point_leaf(double value)
+static Bin point_bin(double value)
 {
-    return (Leaf){LEAF_NUMBERS, 1, value, value};
+    return (Bin){BIN_NUMBERS, 1, value, value};
 }
 
 Domain make_number_modes(const Survey *survey, const RangeTree *tree, const GrainMix *grains)
@@ -128,24 +128,24 @@ Domain make_number_modes(const Survey *survey, const RangeTree *tree, const Grai
                                       tree->tips[groups[mode].last]->high);
         domain.modes[mode] = (DomainMode){.count = rows.count, .variance = rows.variance};
     }
-    add_number_leaves(&domain, tree, coding.mode_of_tip, grains);
+    add_number_bins(&domain, tree, coding.mode_of_tip, grains);
     for (int tip = tree->finite_count; tip < tree->tip_count; tip++) {
         const Range *range = tree->tips[tip];
         if (!holds_rows(range))
             continue;
         coding.mode_of_tip[tip] = domain.mode_count;
-        domain.modes[domain.mode_count++] = single_mode(
-            range->is_null ? (Leaf){LEAF_NULL} : point_leaf(range->low), range->estimate);
+        domain.modes[domain.mode_count++] =
+            single_mode(range->is_null ? (Bin){BIN_NULL} : point_bin(range->low), range->estimate);
     }
     if (domain.mode_count == 0) {
-        Leaf nearest_zero = point_leaf(CLAMP(0, tree->root.low, tree->root.high));
+        Bin nearest_zero = point_bin(CLAMP(0, tree->root.low, tree->root.high));
         domain.ordered_count = !survey->feature->nullable;
         domain.modes[domain.mode_count++] =
-            single_mode(survey->feature->nullable ? (Leaf){LEAF_NULL} : nearest_zero, survey->rows);
+            single_mode(survey->feature->nullable ? (Bin){BIN_NULL} : nearest_zero, survey->rows);
     }
     curator_code_feature(survey->curator, survey->index,
                          (Binning){domain.mode_count, mode_of, &coding});
-    release(coding.mode_of_tip);
-    release(groups);
+    deallocate(coding.mode_of_tip);
+    deallocate(groups);
     return domain;
 }

@@ -83,7 +83,7 @@ static void measure_tips(Survey *survey, RangeTree *tree, double cost)
             tree->tips[tip]->measured = noisy_pool(tree->tips[tip]->measured, counts[tip]);
     if (bins.end > 0)
         tree->focus.measured = noisy_pool(tree->focus.measured, counts[bins.first]);
-    release(counts);
+    deallocate(counts);
     find_support(tree, survey->risk);
     estimate_masses(tree, survey->rows);
 }
@@ -138,7 +138,7 @@ static bool zoom(Survey *survey, RangeTree *tree)
         split_tips(tree, parts);
         measure_tips(survey, tree, survey_cost(survey, lightest / ZOOM_DEVIATIONS));
     }
-    release(parts);
+    deallocate(parts);
     return isfinite(lightest);
 }
 
@@ -161,7 +161,7 @@ static void refine(const Survey *survey, RangeTree *tree, int round)
             parts[tip] = fmax(parts[tip], rows / (CODE_PART_DEVIATIONS * noise));
     }
     split_tips(tree, parts);
-    release(parts);
+    deallocate(parts);
 }
 
 /* Points are easy, ranges harder even if they hold few rows, and rows not yet found hardest. */

@@ -137,15 +137,15 @@ static void release_parts(Range *range)
 {
     for (int i = 0; i < range->part_count; i++)
         release_parts(&range->parts[i]);
-    release(range->parts);
+    deallocate(range->parts);
 }
 
 void range_tree_close(RangeTree *tree)
 {
     release_parts(&tree->root);
-    release(tree->tips);
-    release(tree->starts);
-    release(tree);
+    deallocate(tree->tips);
+    deallocate(tree->starts);
+    deallocate(tree);
 }
 
 int tip_of(const void *context, Cell cell)

@@ -277,7 +277,7 @@ static void keep_neighbours(RangeTree *tree)
             bridge_gap(tree, &tips[last_kept], &tips[tip]);
         last_kept = tip;
     }
-    release(tips);
+    deallocate(tips);
 }
 
 /* A guess must stand out by itself. If not, the range after it takes the value back. */

@@ -30,18 +30,18 @@ NoisyCount *survey_measure(Survey *survey, Binning binning, double cost)
     NoisyCount *noisy = ALLOCATE(NoisyCount, binning.size);
     for (int bin = 0; bin < binning.size; bin++)
         noisy[bin] = (NoisyCount){counts[bin], noise * noise};
-    release(counts);
+    deallocate(counts);
     return noisy;
 }
 
-uint32_t leaf_weight(double count, double mode_count)
+uint32_t bin_weight(double count, double mode_count)
 {
     double weight = mode_count > 0 ? count / mode_count * 0x1p30 : 1;
     return (uint32_t)CLAMP(weight, 1, 0x1p30);
 }
 
-DomainMode single_mode(Leaf leaf, NoisyCount rows)
+DomainMode single_mode(Bin bin, NoisyCount rows)
 {
-    leaf.weight = 1;
-    return (DomainMode){duplicate(&leaf, 1, sizeof leaf), 1, rows.count, rows.variance};
+    bin.weight = 1;
+    return (DomainMode){duplicate(&bin, 1, sizeof bin), 1, rows.count, rows.variance};
 }

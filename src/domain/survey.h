@@ -46,8 +46,8 @@ void survey_charge(Survey *survey, double cost);
 /* A histogram, paid from the allowance. */
 NoisyCount *survey_measure(Survey *survey, Binning binning, double cost);
 
-/* The weight of a leaf that holds this many of its mode's rows. */
-uint32_t leaf_weight(double count, double mode_count);
+/* The weight of a bin that holds this many of its mode's rows. */
+uint32_t bin_weight(double count, double mode_count);
 
-/* A mode with one leaf. */
-DomainMode single_mode(Leaf leaf, NoisyCount rows);
+/* A mode with one bin. */
+DomainMode single_mode(Bin bin, NoisyCount rows);

@@ -73,7 +73,7 @@ static void offer_extensions(Aim *aim)
     for (int i = 0; i < LESSER(pair_count, EXTENDED_PAIRS); i++)
         offer_triples(&aim->offers, pairs[i], cells / (2 << random_below(&aim->random, 3)),
                       aim->features, LESSER(aim->feature_count, THIRDS_PER_PAIR));
-    release(pairs);
+    deallocate(pairs);
 }
 
 /* Picks that each fit may not fit together. Keeps those that do, and returns their number. */
@@ -104,7 +104,7 @@ static bool has_learnt(const Aim *aim, const int *chosen, const int *terms, int 
         for (int cell = 0; cell < marginal_cells(marginal); cell++)
             gain += fabsf(after[cell] - before->estimate[cell]);
         gain -= before->penalty;
-        release(after);
+        deallocate(after);
     }
     return gain > 0;
 }
@@ -142,7 +142,7 @@ static bool run_round(Aim *aim, int rounds_left)
     graphical_fit(aim->model, is_last ? final_passes(aim->training->settings) : QUICK_PASSES);
     if (!has_learnt(aim, chosen, terms, count))
         aim->pick_cost *= 2;
-    release(chosen);
+    deallocate(chosen);
     report_fit_progress(progress);
     return !is_last;
 }

@@ -59,8 +59,8 @@ static int pick_pair(const Offers *offers, const Forest *forest, bool is_wide, d
     }
     select_marginals(offers->model->training->curator, candidates, count, 1, cost, &pick);
     pick = places[pick];
-    release(candidates);
-    release(places);
+    deallocate(candidates);
+    deallocate(places);
     return pick;
 }
 

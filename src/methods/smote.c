@@ -120,9 +120,9 @@ static void add_class(Smote *smote, const size_t *members, size_t member_count, 
         size_t row = stratified_pick(&smote->random, members, member_count, point, points);
         add_point(smote, row, pick_neighbour(smote, &pool, row), (float)member_count / points);
     }
-    release(pool.rows);
-    release(pool.modes);
-    release(pool.distances);
+    deallocate(pool.rows);
+    deallocate(pool.modes);
+    deallocate(pool.distances);
 }
 
 static int choose_point_count(const Training *training, size_t rows)
@@ -163,7 +163,7 @@ static void fit(const Training *training, Model *model)
             add_class(&smote, members, count, (int)GREATER(points * count / rows->row_count, 1));
         report_fit_progress((label + 1.0) / classes);
     }
-    release(members);
+    deallocate(members);
 
     /* An empty table gives one point, at the first mode of every feature. */
     if (smote.point_count == 0) {

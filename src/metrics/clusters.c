@@ -82,6 +82,6 @@ void for_each_cluster(Matrix vectors, Cluster *cluster, void (*visit)(void *), v
             *span = spans[--pending];
         }
     }
-    release(rows);
-    release(spans);
+    deallocate(rows);
+    deallocate(spans);
 }

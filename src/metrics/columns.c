@@ -80,8 +80,8 @@ static Score score_numbers(Scores *scores, const Table tables[SIDES], int column
         double distance = reason ? 0 : wasserstein_distance(first, second);
         add_score(scores, (Score){"wasserstein", name, NULL, distance, reason});
     }
-    release(real.values);
-    release(synthetic.values);
+    deallocate(real.values);
+    deallocate(synthetic.values);
     return ks;
 }
 

@@ -47,7 +47,7 @@ static double exact_p_value(int64_t gap, int64_t m, int64_t n)
         check_cancel();
     }
     double p_value = escaped[n];
-    release(escaped);
+    deallocate(escaped);
     return p_value;
 }
 

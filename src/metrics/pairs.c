@@ -62,8 +62,8 @@ static Crosstab cross_tabulate(const Profile *first, const Profile *second)
 
 static void crosstab_release(Crosstab *table)
 {
-    release(table->counts[REAL]);
-    release(table->counts[SYNTHETIC]);
+    deallocate(table->counts[REAL]);
+    deallocate(table->counts[SYNTHETIC]);
     tally_release(&table->occupied);
 }
 

@@ -142,7 +142,7 @@ static Closeness summarise(Numbers distances)
     sort_numbers(distances.values, distances.count);
     Closeness closeness = {quantile(distances, 0.5), quantile(distances, 0.05),
                            (double)zeros / distances.count};
-    release(distances.values);
+    deallocate(distances.values);
     return closeness;
 }
 

@@ -73,7 +73,7 @@ static void add_number_axis(Space *space, const Table *real, int column, double 
         if (!unscaled && half_range > 0)
             axis.per_half = LESSER(weight / half_range, DBL_MAX);
     }
-    release(sorted.values);
+    deallocate(sorted.values);
     space->numbers[space->number_count++] = axis;
     space->dimensions += 1 + axis.has_gaps;
 }

@@ -79,7 +79,7 @@ Table shuffled_rows(const Table *table, int limit)
                table->columns * sizeof(double));
         unused[pick] = unused[row];
     }
-    release(unused);
+    deallocate(unused);
     return shuffled;
 }
 
@@ -144,5 +144,5 @@ void sort_numbers(double *values, int count)
     }
     if (from != values)
         memcpy(values, from, count * sizeof(double));
-    release(spare);
+    deallocate(spare);
 }

@@ -20,7 +20,7 @@ static void grow(Tally *tally)
     tally->slot_count = GREATER(2 * tally->slot_count, FIRST_SLOT_COUNT);
     REALLOCATE(tally->keys, tally->slot_count / SLOTS_PER_KEY);
     REALLOCATE(tally->counts, tally->slot_count / SLOTS_PER_KEY);
-    release(tally->slots);
+    deallocate(tally->slots);
     tally->slots = ALLOCATE(int, tally->slot_count);
     for (int number = 0; number < tally->size; number++)
         *slot_of(tally, tally->keys[number]) = number + 1;
@@ -53,9 +53,9 @@ int tally_count(const Tally *tally, uint64_t key)
 
 void tally_release(Tally *tally)
 {
-    release(tally->keys);
-    release(tally->counts);
-    release(tally->slots);
+    deallocate(tally->keys);
+    deallocate(tally->counts);
+    deallocate(tally->slots);
     *tally = (Tally){0};
 }
 

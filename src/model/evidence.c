@@ -55,34 +55,34 @@ static void append_parts_in_ranges(Outcomes *kept, Outcome whole, const Conditio
     for (int i = 0; i < condition->range_count; i++) {
         NumberRange range = condition->ranges[i];
         Outcome part = whole;
-        if (isnan(whole.leaf.low) || isnan(range.low))
-            part.mass *= isnan(whole.leaf.low) && isnan(range.high);
+        if (isnan(whole.bin.low) || isnan(range.low))
+            part.mass *= isnan(whole.bin.low) && isnan(range.high);
         else
             part.mass *=
-                leaf_restrict(&part.leaf, range.low, isnan(range.high) ? INFINITY : range.high);
+                bin_restrict(&part.bin, range.low, isnan(range.high) ? INFINITY : range.high);
         if (part.mass > 0)
             append_outcome(kept, part);
     }
 }
 
-static bool allows_leaf(const Condition *condition, const Leaf *leaf)
+static bool allows_bin(const Condition *condition, const Bin *bin)
 {
-    if (leaf->kind == LEAF_LABEL)
-        return bsearch(&leaf->label, condition->labels, condition->label_count, sizeof(char *),
+    if (bin->kind == BIN_LABEL)
+        return bsearch(&bin->label, condition->labels, condition->label_count, sizeof(char *),
                        compare_labels);
-    return leaf->kind == LEAF_NULL ? condition->allow_null : condition->allow_rare;
+    return bin->kind == BIN_NULL ? condition->allow_null : condition->allow_rare;
 }
 
 static Outcomes restrict_outcomes(Outcomes outcomes, Condition condition)
 {
     Outcomes kept = {0};
     for (int i = 0; i < outcomes.count; i++) {
-        if (outcomes.items[i].leaf.kind == LEAF_NUMBERS)
+        if (outcomes.items[i].bin.kind == BIN_NUMBERS)
             append_parts_in_ranges(&kept, outcomes.items[i], &condition);
-        else if (allows_leaf(&condition, &outcomes.items[i].leaf))
+        else if (allows_bin(&condition, &outcomes.items[i].bin))
             append_outcome(&kept, outcomes.items[i]);
     }
-    release(outcomes.items);
+    deallocate(outcomes.items);
     return kept;
 }
 
@@ -92,13 +92,13 @@ Outcomes list_outcomes(const Model *model, int feature, const Condition *conditi
     const Domain *domain = &model->domains[feature];
     Outcomes outcomes = {0};
     for (int mode = 0; mode < domain->mode_count; mode++) {
-        const Leaf *leaves = domain->modes[mode].leaves;
-        const Leaf *end = leaves + domain->modes[mode].leaf_count;
+        const Bin *bins = domain->modes[mode].bins;
+        const Bin *end = bins + domain->modes[mode].bin_count;
         double total = 0;
-        for (const Leaf *leaf = leaves; leaf < end; leaf++)
-            total += leaf->weight;
-        for (const Leaf *leaf = leaves; leaf < end; leaf++)
-            append_outcome(&outcomes, (Outcome){*leaf, outcomes.count, mode, leaf->weight / total});
+        for (const Bin *bin = bins; bin < end; bin++)
+            total += bin->weight;
+        for (const Bin *bin = bins; bin < end; bin++)
+            append_outcome(&outcomes, (Outcome){*bin, outcomes.count, mode, bin->weight / total});
     }
     for (int i = 0; i < condition_count; i++)
         if (conditions[i].feature == feature)
@@ -130,8 +130,8 @@ static void weigh_by_outcomes(double *likelihood, size_t rows, int size, Outcome
     for (size_t row = 0; row < rows; row++)
         for (int state = 0; state < size; state++)
             likelihood[row * size + state] *= shares[state];
-    release(shares);
-    release(outcomes.items);
+    deallocate(shares);
+    deallocate(outcomes.items);
 }
 
 /* For each row of a node, the likelihood averaged over its states; NULL if all are zero. */
@@ -206,7 +206,7 @@ double **compute_likelihoods(const Model *model, const Condition *conditions, in
                 likelihoods[last] = table_of_ones(node_rows(network, parent) * parent->size);
             absorb_message(network, node, message, likelihoods[last]);
         }
-        release(message);
+        deallocate(message);
     }
     return likelihoods;
 }

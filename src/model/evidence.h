@@ -3,10 +3,10 @@
 
 #include "model/sampler.h"
 
-/* A leaf, or the part of it that meets the conditions. */
+/* A bin, or the part of it that meets the conditions. */
 typedef struct Outcome {
-    Leaf leaf;
-    int leaf_index, mode;
+    Bin bin;
+    int bin_index, mode;
     double mass; /* its probability within its mode */
 } Outcome;
 

@@ -88,15 +88,15 @@ static void check_network_covers_features(const Model *model)
     }
     for (int feature = 0; feature < model->schema.feature_count; feature++)
         require_intact(covered[feature], what);
-    release(covered);
+    deallocate(covered);
 }
 
-static void check_leaves_suit_feature(const Domain *domain, const Feature *feature)
+static void check_bins_suit_feature(const Domain *domain, const Feature *feature)
 {
-    LeafKind misfit = feature->kind == FEATURE_NUMBER ? LEAF_LABEL : LEAF_NUMBERS;
+    BinKind misfit = feature->kind == FEATURE_NUMBER ? BIN_LABEL : BIN_NUMBERS;
     for (const DomainMode *mode = domain->modes; mode < domain->modes + domain->mode_count; mode++)
-        for (int leaf = 0; leaf < mode->leaf_count; leaf++)
-            require_intact(mode->leaves[leaf].kind != misfit, "a value does not suit its feature");
+        for (int bin = 0; bin < mode->bin_count; bin++)
+            require_intact(mode->bins[bin].kind != misfit, "a value does not suit its feature");
 }
 
 Model *model_read(const uint8_t *bytes, size_t length)
@@ -119,7 +119,7 @@ Model *model_read(const uint8_t *bytes, size_t length)
     for (int feature = 0; feature < model->schema.feature_count; feature++) {
         check_cancel();
         model->domains[feature] = domain_read(&reader);
-        check_leaves_suit_feature(&model->domains[feature], &model->schema.features[feature]);
+        check_bins_suit_feature(&model->domains[feature], &model->schema.features[feature]);
     }
     model->network = network_read(&reader);
     check_network_covers_features(model);

@@ -45,7 +45,7 @@ void network_write(Writer *writer, const Network *network)
             bytes[2 * i + 1] = node->weights[i] >> 8;
         }
         write_bytes(writer, bytes, 2 * count);
-        release(bytes);
+        deallocate(bytes);
     }
 }
 

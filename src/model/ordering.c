@@ -38,7 +38,7 @@ static void project_states(const Splitter *splitter, State *states, int count)
         state->position = dot(state->shares, splitter->direction, splitter->width) - centre;
 }
 
-/* Leaves in `direction` roughly the first principal component of the states. */
+/* Bins in `direction` roughly the first principal component of the states. */
 static void find_direction(const Splitter *splitter, State *states, int count)
 {
     int width = splitter->width;
@@ -105,7 +105,7 @@ static void reorder_rows(uint16_t *weights, size_t row_size, const State *states
     uint16_t *old = duplicate(weights, count * row_size, sizeof *old);
     for (int i = 0; i < count; i++)
         memcpy(weights + i * row_size, old + states[i].number * row_size, row_size * sizeof *old);
-    release(old);
+    deallocate(old);
 }
 
 void order_hidden_states(Network *network)
@@ -129,5 +129,5 @@ void order_hidden_states(Network *network)
                  count);
     for (int i = 0; i < network->node_count; i++)
         reorder_rows(network->nodes[i].weights, i ? network->nodes[i].size : 1, states, count);
-    release(shares);
+    deallocate(shares);
 }

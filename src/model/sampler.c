@@ -1,6 +1,6 @@
 /*
  * Ancestral sampling by inverse distribution functions. One uniform number picks a feature's mode,
- * then its leaf, then its value, so stratifying that number stratifies all three.
+ * then its bin, then its value, so stratifying that number stratifies all three.
  *
  * Stored models promise the same rows for the same seed: a change here needs a new format version.
  */
@@ -14,11 +14,11 @@
 typedef uint32_t Cut;
 #define CUT_RANGE 0x1p31
 
-typedef struct LeafChoice {
+typedef struct BinChoice {
     const Outcome *outcomes;
     Cut *cuts;
     int count;
-} LeafChoice;
+} BinChoice;
 
 /* One node that has to be drawn. */
 typedef struct Step {
@@ -30,7 +30,7 @@ typedef struct Step {
     /* [row][size + 1]. Rows are filled when first met, so that a few draws cost little. */
     Cut *cuts;
     bool *row_is_filled;
-    LeafChoice *modes; /* NULL unless the node is a wanted feature */
+    BinChoice *modes; /* NULL unless the node is a wanted feature */
     Coordinate coordinate;
 } Step;
 
@@ -86,9 +86,9 @@ static inline uint64_t position_in_choice(const Cut *choice, uint64_t uniform, u
     return ((uniform >> 1) - ((uint64_t)choice[0] << 32)) / (choice[1] - choice[0]) << 32 | filler;
 }
 
-static LeafChoice *open_modes(Outcomes outcomes, int mode_count)
+static BinChoice *open_modes(Outcomes outcomes, int mode_count)
 {
-    LeafChoice *modes = ALLOCATE(LeafChoice, mode_count);
+    BinChoice *modes = ALLOCATE(BinChoice, mode_count);
     double *masses = ALLOCATE(double, outcomes.count);
     Cut *cuts = ALLOCATE(Cut, outcomes.count + mode_count);
     for (int i = 0; i < outcomes.count; i++) {
@@ -100,7 +100,7 @@ static LeafChoice *open_modes(Outcomes outcomes, int mode_count)
         modes[mode].cuts = cuts + first + mode;
         fill_cuts(modes[mode].cuts, masses + first, modes[mode].count);
     }
-    release(masses);
+    deallocate(masses);
     return modes;
 }
 
@@ -210,29 +210,29 @@ static void fill_uniforms(Batch *batch, const Step *step, bool is_first_step, ui
     coordinate_values(&step->coordinate, batch->indexes, batch->count, uniforms);
 }
 
-static inline bool is_range(const Leaf *leaf)
+static inline bool is_range(const Bin *bin)
 {
-    return leaf->kind == LEAF_NUMBERS && leaf->low < leaf->high;
+    return bin->kind == BIN_NUMBERS && bin->low < bin->high;
 }
 
 /* Each choice uses up high bits of the uniform number, so noise is fed in from below. */
-static inline Draw draw_value(const LeafChoice *mode, const Cut *mode_cut, uint32_t high_bits,
+static inline Draw draw_value(const BinChoice *mode, const Cut *mode_cut, uint32_t high_bits,
                               uint64_t noise_key)
 {
     const Outcome *outcome = mode->outcomes;
-    double number = outcome->leaf.low;
-    if (mode->count > 1 || is_range(&outcome->leaf)) {
+    double number = outcome->bin.low;
+    if (mode->count > 1 || is_range(&outcome->bin)) {
         uint64_t noise = scramble(noise_key);
         uint64_t uniform =
             position_in_choice(mode_cut, (uint64_t)high_bits << 32 | (uint32_t)noise, noise >> 32);
         const Cut *cut = mode->cuts;
         find_choices(&cut, &(uint32_t){uniform >> 32}, 1, mode->count);
         outcome += cut - mode->cuts;
-        number = is_range(&outcome->leaf)
-                     ? leaf_number(&outcome->leaf, position_in_choice(cut, uniform, noise))
-                     : outcome->leaf.low;
+        number = is_range(&outcome->bin)
+                     ? bin_number(&outcome->bin, position_in_choice(cut, uniform, noise))
+                     : outcome->bin.low;
     }
-    return (Draw){&outcome->leaf, outcome->leaf_index, number};
+    return (Draw){&outcome->bin, outcome->bin_index, number};
 }
 
 static void fill_batch(const Sampler *sampler, Batch *batch)

@@ -17,10 +17,10 @@ typedef struct Condition {
 } Condition;
 
 typedef struct Draw {
-    const Leaf *leaf;
-    /* For a label, its position among the leaves of the feature's Domain: a key for caches. */
-    int leaf_index;
-    double number; /* for LEAF_NUMBERS */
+    const Bin *bin;
+    /* For a label, its position among the bins of the feature's Domain: a key for caches. */
+    int bin_index;
+    double number; /* for BIN_NUMBERS */
 } Draw;
 
 typedef struct Sampler Sampler;

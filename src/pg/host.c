@@ -40,7 +40,7 @@ void *reallocate(void *block, size_t count, size_t size)
     return block ? repalloc_huge(block, bytes) : palloc_extended(bytes, MCXT_ALLOC_HUGE);
 }
 
-void release(void *block)
+void deallocate(void *block)
 {
     if (block)
         pfree(block);

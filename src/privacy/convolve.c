@@ -9,7 +9,7 @@
 /* Coefficients whose power is below exp(this) are dropped, and counted as error. */
 #define LOG_NEGLIGIBLE (-60)
 
-/* Leaves the coefficients in bit-reversed order. */
+/* Bins the coefficients in bit-reversed order. */
 static void transform(double complex *values, size_t size, const double complex *roots)
 {
     for (size_t half = size / 2, stride = 1; half > 0; half /= 2, stride *= 2) {
@@ -68,7 +68,7 @@ double convolve_copies(double *masses, size_t size, double copies)
     transform_back(values, size, roots);
     for (size_t i = 0; i < size; i++)
         masses[i] = creal(values[i]) / (double)size;
-    release(values);
-    release(roots);
+    deallocate(values);
+    deallocate(roots);
     return (copies + 1) * slip * sqrt(squared_slopes) + dropped;
 }

@@ -168,10 +168,10 @@ void curator_close(Curator *curator)
     secret_close(curator->secret);
     label_store_close(curator->labels);
     for (int feature = 0; feature < curator->rows.feature_count; feature++) {
-        release(curator->rows.cells[feature]);
-        release(curator->rows.modes[feature]);
+        deallocate(curator->rows.cells[feature]);
+        deallocate(curator->rows.modes[feature]);
     }
-    release(curator->rows.unit_starts);
-    release(curator->batch);
-    release(curator);
+    deallocate(curator->rows.unit_starts);
+    deallocate(curator->batch);
+    deallocate(curator);
 }

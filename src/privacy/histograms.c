@@ -56,7 +56,7 @@ static uint64_t *sorted_keys(const Cell *cells, size_t count)
         if (size > 1 && memcmp(keys + first, keys + first + 1, (size - 1) * sizeof *keys) != 0)
             qsort(keys + first, size, sizeof *keys, compare_keys);
     }
-    release(next);
+    deallocate(next);
     return keys;
 }
 
@@ -72,13 +72,13 @@ ReleasedLabels measure_labels(Curator *curator, int feature, double cost, double
     while (key_count > 0 && keys[key_count - 1] >= WITHHELD_KEY)
         nulls += keys[--key_count] == CELL_NULL.key;
     FrequentKeys frequent = release_frequent_keys(curator, keys, key_count, nulls, cost);
-    release(keys);
+    deallocate(keys);
 
     ReleasedLabel *labels = ALLOCATE(ReleasedLabel, frequent.count);
     for (int i = 0; i < frequent.count; i++)
         labels[i] =
             (ReleasedLabel){.cell.key = frequent.passed[i].key, .count = frequent.passed[i].count};
-    release(frequent.passed);
+    deallocate(frequent.passed);
     label_store_fetch(curator->labels, labels, frequent.count);
     qsort(labels, frequent.count, sizeof *labels, compare_labels);
     *null_count = frequent.null_count;

@@ -12,7 +12,7 @@
 
 /* Units that have fallen out are removed when the rows held have grown by this factor. */
 #define SLACK 1.25
-/* Leaves counts far from the end of 32 bits. */
+/* Bins counts far from the end of 32 bits. */
 #define MAX_CAPACITY 0x1p30
 #define NO_SLOT SIZE_MAX
 
@@ -107,7 +107,7 @@ static void compact(Intake *intake, double rate)
             next += kept[row];
         }
     }
-    release(kept);
+    deallocate(kept);
     rows->unit_count = kept_units;
     rows->row_count = kept_rows;
 }
@@ -181,7 +181,7 @@ void intake_close(Intake *intake)
     curator->holding_rate = holding_rate(intake, curator->source_rows);
     compact(intake, curator->holding_rate);
     resize(intake, intake->rows->row_count);
-    release(intake->tags);
-    release(intake->row);
-    release(intake);
+    deallocate(intake->tags);
+    deallocate(intake->row);
+    deallocate(intake);
 }

@@ -32,7 +32,7 @@ void label_store_close(LabelStore *store)
 {
     sodium_memzero(store->hash_key, sizeof store->hash_key);
     spool_close(store->spool);
-    release(store);
+    deallocate(store);
 }
 
 uint64_t label_store_add(LabelStore *store, const char *label, size_t length)
@@ -78,5 +78,5 @@ void label_store_fetch(LabelStore *store, ReleasedLabel *labels, int count)
             missing--;
         }
     }
-    release(text);
+    deallocate(text);
 }

@@ -188,7 +188,7 @@ static double directed_delta(const Losses *losses, Composition all, double epsil
             delta += masses[(size_t)at % size] *
                      exp(all.steps * tilt.log_moment - tilt.exponent * loss + log(rest));
     }
-    release(masses);
+    deallocate(masses);
     return delta;
 }
 
@@ -210,8 +210,8 @@ double composition_delta(Composition all, double epsilon, double expected_delta)
         Losses removing = step_losses(all, spacing, tail, max_points), adding = swapped(removing);
         double removed = directed_delta(&removing, all, epsilon, expected_delta, max_points);
         double added = directed_delta(&adding, all, epsilon, expected_delta, max_points);
-        release(removing.masses);
-        release(adding.masses);
+        deallocate(removing.masses);
+        deallocate(adding.masses);
         if (!isnan(removed + added))
             return ROUNDING_MARGIN * (fmax(removed, added) + 3 * tail * all.steps);
         spacing = 2 * removing.spacing;

@@ -90,7 +90,7 @@ static void forget_unless_cached(SealedCounts *sealed)
 {
     if (sealed->cached)
         return;
-    release(sealed->counts);
+    deallocate(sealed->counts);
     sealed->counts = NULL;
     sealed->counted = false;
 }
@@ -225,8 +225,8 @@ void select_marginals(Curator *curator, const Candidate *candidates, int candida
     release_choices(curator, "choice of marginal", scoring.scores, candidate_count,
                     heaviest * curator->guarantee.max_rows_per_unit, cost, picks, chosen);
     for (int thread = 0; thread < parallel_threads(); thread++)
-        release(scoring.finest_counts[thread]);
-    release(scoring.order);
-    release(scoring.group_starts);
-    release(scoring.scores);
+        deallocate(scoring.finest_counts[thread]);
+    deallocate(scoring.order);
+    deallocate(scoring.group_starts);
+    deallocate(scoring.scores);
 }

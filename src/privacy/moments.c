@@ -52,8 +52,8 @@ double *sum_moments(const Embedding *embedding, uint8_t *const *modes, size_t ro
                 for (int j = blocks.starts[feature + 1]; j < width; j++)
                     sums[i * width + j] += matrix_row(products, i)[j];
     }
-    release(vectors.values);
-    release(products.values);
+    deallocate(vectors.values);
+    deallocate(products.values);
     return sums;
 }
 

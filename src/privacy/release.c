@@ -106,8 +106,8 @@ void release_choices(Curator *curator, const char *purpose, const double *scores
         taken[best] = true;
         chosen[pick] = best;
     }
-    release(noisy);
-    release(taken);
+    deallocate(noisy);
+    deallocate(taken);
 }
 
 double release_threshold(const Curator *curator, double cost)

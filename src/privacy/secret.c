@@ -49,7 +49,7 @@ Secret *secret_open(void)
 void secret_close(Secret *secret)
 {
     sodium_memzero(secret, sizeof *secret);
-    release(secret);
+    deallocate(secret);
 }
 
 static inline uint64_t next_word(Secret *secret)

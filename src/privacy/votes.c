@@ -44,7 +44,7 @@ Teachers *teachers_open(Curator *curator, int part_count, int teacher_count)
                 modes[feature][place] = rows->modes[feature][row];
         }
     }
-    release(parts);
+    deallocate(parts);
     return duplicate(&(Teachers){curator, teacher_count, starts, modes}, 1, sizeof(Teachers));
 }
 

@@ -93,7 +93,7 @@ Bound lower_bound(const Scores *scores, double delta)
             if (bound > best_bound)
                 best = test, best_bound = bound;
         }
-        release(sorted);
+        deallocate(sorted);
     }
     double epsilon = test_bound(scores, best, practice, scores->trial_count - practice, delta);
     return (Bound){fmax(epsilon, 0), best.attack};

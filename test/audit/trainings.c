@@ -36,27 +36,27 @@ static Model *train(const Method *method, bool with_canary)
     return synthesize_people(method, curator, GUARANTEE);
 }
 
-static bool is_label(const Leaf *leaf, const char *label)
+static bool is_label(const Bin *bin, const char *label)
 {
-    return leaf->kind == LEAF_LABEL && strcmp(leaf->label, label) == 0;
+    return bin->kind == BIN_LABEL && strcmp(bin->label, label) == 0;
 }
 
-static double income_reach(const Leaf *leaf)
+static double income_reach(const Bin *bin)
 {
-    return leaf->kind == LEAF_NUMBERS ? leaf->high : 0;
+    return bin->kind == BIN_NUMBERS ? bin->high : 0;
 }
 
-static double is_canary_city(const Leaf *leaf)
+static double is_canary_city(const Bin *bin)
 {
-    return is_label(leaf, CANARY_CITY);
+    return is_label(bin, CANARY_CITY);
 }
 
-static double best_leaf(const Domain *domain, double (*score)(const Leaf *))
+static double best_bin(const Domain *domain, double (*score)(const Bin *))
 {
     double best = 0;
     for (const DomainMode *mode = domain->modes; mode < domain->modes + domain->mode_count; mode++)
-        for (int leaf = 0; leaf < mode->leaf_count; leaf++)
-            best = GREATER(best, score(&mode->leaves[leaf]));
+        for (int bin = 0; bin < mode->bin_count; bin++)
+            best = GREATER(best, score(&mode->bins[bin]));
     return best;
 }
 
@@ -68,7 +68,7 @@ static double sampled_combinations(const Model *model)
     for (int row = 0; row < SAMPLED_ROWS; row++) {
         Draw draws[PERSON_FEATURES];
         sampler_draw(sampler, row, 0, draws);
-        hits += is_label(draws[PLAN].leaf, "2") && is_label(draws[ACTIVE].leaf, "1");
+        hits += is_label(draws[PLAN].bin, "2") && is_label(draws[ACTIVE].bin, "1");
     }
     return hits;
 }
@@ -81,9 +81,9 @@ static bool audit_method(const Method *method)
             const Model *model = train(method, side);
             *score_at(&scores, side, ROW_COUNT, trial) = (double)model->row_count;
             *score_at(&scores, side, RANGE, trial) =
-                best_leaf(&model->domains[INCOME], income_reach);
+                best_bin(&model->domains[INCOME], income_reach);
             *score_at(&scores, side, CATEGORY, trial) =
-                best_leaf(&model->domains[CITY], is_canary_city);
+                best_bin(&model->domains[CITY], is_canary_city);
             *score_at(&scores, side, COMBINATION, trial) = sampled_combinations(model);
             release_all();
         }

@@ -14,8 +14,8 @@ static void draw_rows(const Model *model, const Condition *conditions, int condi
     for (int row = 0; sampler && row < 16; row++) {
         sampler_draw(sampler, row, row % 2, draws);
         for (const Draw *draw = draws; draw < draws + model->schema.feature_count; draw++)
-            if (draw->leaf->kind == LEAF_NUMBERS &&
-                (draw->number < draw->leaf->low || draw->number > draw->leaf->high))
+            if (draw->bin->kind == BIN_NUMBERS &&
+                (draw->number < draw->bin->low || draw->number > draw->bin->high))
                 abort();
     }
 }

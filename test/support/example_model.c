@@ -5,16 +5,16 @@
 
 static Domain example_domain(bool labels)
 {
-    const Leaf label_leaves[] = {{LEAF_LABEL, 3, .label = "a"},
-                                 {LEAF_LABEL, 1, .label = "b"},
-                                 {LEAF_LABEL, 1, .label = "c"},
-                                 {LEAF_RARE, 1}};
-    const Leaf number_leaves[] = {{LEAF_NUMBERS, 2, 0, 3, 1},
-                                  {LEAF_NUMBERS, 3, 4, 9, 1},
-                                  {LEAF_NUMBERS, 7, 10, 19, 1},
-                                  {LEAF_NULL, 1}};
-    Leaf *leaves = duplicate(labels ? label_leaves : number_leaves, 4, sizeof(Leaf));
-    const DomainMode modes[] = {{leaves, 2}, {leaves + 2, 1}, {leaves + 3, 1}};
+    const Bin label_bins[] = {{BIN_LABEL, 3, .label = "a"},
+                              {BIN_LABEL, 1, .label = "b"},
+                              {BIN_LABEL, 1, .label = "c"},
+                              {BIN_RARE, 1}};
+    const Bin number_bins[] = {{BIN_NUMBERS, 2, 0, 3, 1},
+                               {BIN_NUMBERS, 3, 4, 9, 1},
+                               {BIN_NUMBERS, 7, 10, 19, 1},
+                               {BIN_NULL, 1}};
+    Bin *bins = duplicate(labels ? label_bins : number_bins, 4, sizeof(Bin));
+    const DomainMode modes[] = {{bins, 2}, {bins + 2, 1}, {bins + 3, 1}};
     return (Domain){duplicate(modes, EXAMPLE_MODES, sizeof *modes), EXAMPLE_MODES, labels ? 0 : 2};
 }
 

@@ -66,7 +66,7 @@ void *allocate(size_t count, size_t size)
     return memset(reallocate(NULL, count, size), 0, count * size);
 }
 
-void release(void *payload)
+void deallocate(void *payload)
 {
     if (!payload)
         return;
@@ -139,6 +139,6 @@ bool spool_read(Spool *spool, void *bytes, size_t length)
 
 void spool_close(Spool *spool)
 {
-    release(spool->bytes);
-    release(spool);
+    deallocate(spool->bytes);
+    deallocate(spool);
 }

@@ -130,7 +130,7 @@ static void restore_output(Entry *entry, Span output)
     Span recorded = recorded_output(entry, output);
     if (output.count > 0)
         memcpy(output.items, recorded.items, output.count * output.size);
-    release(recorded.items);
+    deallocate(recorded.items);
 }
 
 static double gap_at(Span a, Span b, size_t i)

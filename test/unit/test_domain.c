@@ -64,7 +64,7 @@ static void assert_valid(const Domain *domain)
         assert_between(domain->modes[mode].count, 0, 1e9);
         assert_between(domain->modes[mode].variance, DBL_MIN, 1e15);
         if (mode > 0 && mode < domain->ordered_count)
-            assert_true(domain->modes[mode - 1].leaves->low <= domain->modes[mode].leaves->low);
+            assert_true(domain->modes[mode - 1].bins->low <= domain->modes[mode].bins->low);
     }
 }
 
@@ -85,8 +85,8 @@ static LearntDomains learn(Feature feature, Source source, int rows, double epsi
     return learn_loaded(&feature, COPIES, 0);
 }
 
-/* Leaves of one kind; for numbers, the part in [low, high]. */
-static double share_of(const Domain *domain, Leaf wanted)
+/* Bins of one kind; for numbers, the part in [low, high]. */
+static double share_of(const Domain *domain, Bin wanted)
 {
     double rows = 0;
     double matching = 0;
@@ -94,14 +94,14 @@ static double share_of(const Domain *domain, Leaf wanted)
          mode++) {
         double weights = 0;
         double matching_weights = 0;
-        for (int i = 0; i < mode->leaf_count; i++) {
-            Leaf leaf = mode->leaves[i];
-            weights += leaf.weight;
-            if (leaf.kind != wanted.kind || (wanted.label && strcmp(leaf.label, wanted.label) != 0))
+        for (int i = 0; i < mode->bin_count; i++) {
+            Bin bin = mode->bins[i];
+            weights += bin.weight;
+            if (bin.kind != wanted.kind || (wanted.label && strcmp(bin.label, wanted.label) != 0))
                 continue;
             matching_weights +=
-                leaf.weight *
-                (leaf.kind == LEAF_NUMBERS ? leaf_restrict(&leaf, wanted.low, wanted.high) : 1);
+                bin.weight *
+                (bin.kind == BIN_NUMBERS ? bin_restrict(&bin, wanted.low, wanted.high) : 1);
         }
         rows += mode->count;
         matching += mode->count * (matching_weights / weights);
@@ -111,7 +111,7 @@ static double share_of(const Domain *domain, Leaf wanted)
 
 static double between(const Domain *domain, double low, double high)
 {
-    return share_of(domain, (Leaf){LEAF_NUMBERS, .low = low, .high = high});
+    return share_of(domain, (Bin){BIN_NUMBERS, .low = low, .high = high});
 }
 
 static double share_of_multiples(const Domain *domain, double step, int first, int last)
@@ -133,7 +133,7 @@ static void a_mostly_zero_column_is_never_negative(void **state)
     for (const Domain *domain = learnt.domains; domain < learnt.domains + COPIES; domain++) {
         assert_near(between(domain, 0, 0), 0.92, 0.02);
         assert_near(between(domain, 0, 2e6), 1, 1e-12);
-        assert_int_equal(domain->modes[0].leaf_count, 1);
+        assert_int_equal(domain->modes[0].bin_count, 1);
     }
 }
 
@@ -166,7 +166,7 @@ static void an_all_null_column_stays_null(void **state)
     for (int i = 0; i < 2; i++) {
         LearntDomains learnt = learn(i ? FLOAT : TEXT, null, 1000, 1);
         for (const Domain *domain = learnt.domains; domain < learnt.domains + COPIES; domain++) {
-            assert_near(share_of(domain, (Leaf){LEAF_NULL}), 1, 0);
+            assert_near(share_of(domain, (Bin){BIN_NULL}), 1, 0);
         }
     }
 }
@@ -200,7 +200,7 @@ static void common_extreme_values_keep_their_shares(void **state)
         assert_near(between(domain, -INFINITY, -INFINITY), 0.2, 0.02);
         assert_near(between(domain, -DBL_MAX, -1.7e308), 0.2, 0.02);
         assert_near(between(domain, 1e305, DBL_MAX), 0.2, 0.02);
-        assert_near(share_of(domain, (Leaf){LEAF_NULL}), 0.2, 0.02);
+        assert_near(share_of(domain, (Bin){BIN_NULL}), 0.2, 0.02);
     }
 }
 
@@ -245,7 +245,7 @@ static void a_cluster_is_found_among_nulls(void **state)
     LearntDomains learnt = learn(WHOLE, occasional_time, 10000, 1);
     for (const Domain *domain = learnt.domains; domain < learnt.domains + COPIES; domain++) {
         assert_near(between(domain, 7.6e14, 7.6e14 + 86400e6), 0.25, 0.03);
-        assert_near(share_of(domain, (Leaf){LEAF_NULL}), 0.75, 0.02);
+        assert_near(share_of(domain, (Bin){BIN_NULL}), 0.75, 0.02);
     }
 }
 
@@ -331,7 +331,7 @@ static Cell unique_text(int row)
 static void distinct_strings_are_all_rare(void **state)
 {
     load(&TEXT, 1, unique_text, 300000, 1);
-    assert_near(share_of(learn_loaded(&TEXT, 1, 0).domains, (Leaf){LEAF_RARE}), 1, 0);
+    assert_near(share_of(learn_loaded(&TEXT, 1, 0).domains, (Bin){BIN_RARE}), 1, 0);
 }
 
 static Cell long_tail(int row)
@@ -345,11 +345,11 @@ static void a_long_tail_keeps_its_share(void **state)
     for (const Domain *domain = learnt.domains; domain < learnt.domains + COPIES; domain++) {
         int labels = -1;
         for (int mode = 0; mode < domain->mode_count; mode++)
-            labels += domain->modes[mode].leaf_count;
+            labels += domain->modes[mode].bin_count;
         assert_int_equal(domain->mode_count, 64);
         assert_between(labels, 150, 1999);
-        assert_near(share_of(domain, (Leaf){LEAF_LABEL, .label = "v1"}), log(2) / log(2000), 0.003);
-        assert_near(share_of(domain, (Leaf){LEAF_RARE}), 1 - log(labels) / log(2000), 0.02);
+        assert_near(share_of(domain, (Bin){BIN_LABEL, .label = "v1"}), log(2) / log(2000), 0.003);
+        assert_near(share_of(domain, (Bin){BIN_RARE}), 1 - log(labels) / log(2000), 0.02);
     }
 }
 
@@ -364,8 +364,8 @@ static void public_labels_need_no_threshold(void **state)
     LearntDomains learnt = learn(listed, position, 4000, 3);
     for (const Domain *domain = learnt.domains; domain < learnt.domains + COPIES; domain++) {
         assert_int_equal(domain->mode_count, 4);
-        assert_near(share_of(domain, (Leaf){LEAF_LABEL, .label = "b"}), 0.5, 0.02);
-        assert_near(share_of(domain, (Leaf){LEAF_RARE}), 0.25, 0.02);
+        assert_near(share_of(domain, (Bin){BIN_LABEL, .label = "b"}), 0.5, 0.02);
+        assert_near(share_of(domain, (Bin){BIN_RARE}), 0.25, 0.02);
     }
 }
 
@@ -373,10 +373,10 @@ static void tiny_tables_reveal_nothing_and_stay_valid(void **state)
 {
     Feature required = {FEATURE_NUMBER, .min = 5, .max = 9};
     for (int rows = 0; rows < 2; rows++) {
-        assert_near(share_of(learn(FLOAT, price, rows, 1).domains, (Leaf){LEAF_NULL}), 1, 0);
+        assert_near(share_of(learn(FLOAT, price, rows, 1).domains, (Bin){BIN_NULL}), 1, 0);
         assert_near(between(learn(required, price, rows, 1).domains, 5, 5), 1, 0);
         Feature text = {FEATURE_PRIVATE_LABELS};
-        assert_near(share_of(learn(text, long_tail, rows, 1).domains, (Leaf){LEAF_RARE}), 1, 0);
+        assert_near(share_of(learn(text, long_tail, rows, 1).domains, (Bin){BIN_RARE}), 1, 0);
     }
     LearntDomains learnt = learn(WHOLE, percentage, 50, 8);
     for (const Domain *domain = learnt.domains; domain < learnt.domains + COPIES; domain++) {
@@ -415,7 +415,7 @@ static void noise_alone_invents_nothing(void **state)
     load(&FLOAT, 500, price, 0, 1);
     LearntDomains learnt = learn_loaded(&FLOAT, 500, 0);
     for (int copy = 0; copy < 500; copy++)
-        assert_near(share_of(&learnt.domains[copy], (Leaf){LEAF_NULL}), 1, 0);
+        assert_near(share_of(&learnt.domains[copy], (Bin){BIN_NULL}), 1, 0);
 }
 
 static Cell two_labels(int row)
@@ -430,7 +430,7 @@ static void noise_seldom_invents_a_rare_tail(void **state)
     int invented = 0;
     for (int trial = 0; trial < 20000; trial++) {
         load(&text, 1, two_labels, 200, 20);
-        invented += share_of(learn_domains(curator, &text, 1, 0).domains, (Leaf){LEAF_RARE}) > 0;
+        invented += share_of(learn_domains(curator, &text, 1, 0).domains, (Bin){BIN_RARE}) > 0;
     }
     assert_between(invented, 0, 7);
 }
@@ -458,7 +458,7 @@ static void a_tail_stops_well_short_of_zero(void **state)
         assert_near(between(&learnt.domains[copy], -INFINITY, 999), 0, 0);
 }
 
-static void without_noise_the_leaves_are_fine(void **state)
+static void without_noise_the_bins_are_fine(void **state)
 {
     const Domain *domain = learn(FLOAT, price, 4000, INFINITY).domains;
     assert_between(domain->mode_count, 48, 64);
@@ -534,7 +534,7 @@ int main(void)
         cmocka_unit_test(noise_seldom_invents_a_rare_tail),
         cmocka_unit_test(rounding_to_the_grain_invents_no_zero),
         cmocka_unit_test(a_tail_stops_well_short_of_zero),
-        cmocka_unit_test(without_noise_the_leaves_are_fine),
+        cmocka_unit_test(without_noise_the_bins_are_fine),
         cmocka_unit_test(spending_follows_need_unless_a_share_is_given),
         cmocka_unit_test(mode_counts_err_as_their_variances_say),
     };

@@ -92,7 +92,7 @@ static double agreement(const Model *model)
     for (int row = 0; row < DRAWS; row++) {
         sampler_draw(sampler, row, 0, draws);
         for (int feature = 1; feature < features; feature++)
-            equal += strcmp(draws[feature].leaf->label, draws[feature - 1].leaf->label) == 0;
+            equal += strcmp(draws[feature].bin->label, draws[feature - 1].bin->label) == 0;
     }
     return (double)equal / DRAWS / (features - 1);
 }
@@ -106,7 +106,7 @@ static double even_share(const Model *model)
         sampler_draw(sampler, row, 0, draws);
         int ones = 0;
         for (int feature = 0; feature < features; feature++)
-            ones += strcmp(draws[feature].leaf->label, "b") == 0;
+            ones += strcmp(draws[feature].bin->label, "b") == 0;
         even += ones % 2 == 0;
     }
     return (double)even / DRAWS;

@@ -54,7 +54,7 @@ static Secret *stream_with_low_tag(void)
     return secret_open();
 }
 
-/* Leaves the secret stream and the noisy count where they would be without the unit. */
+/* Bins the secret stream and the noisy count where they would be without the unit. */
 static void take_in_extra_unit(Curator *curator, Intake *intake, Person person)
 {
     int cap = curator_max_rows_per_unit(curator);

@@ -16,7 +16,7 @@ static const ModeShares UNRESTRICTED = {{1, 1, 1}, {1, 1, 1}, {1, 1, 1}, {1, 1, 
 
 static int mode_of(Draw draw)
 {
-    return GREATER(draw.leaf_index - 1, 0);
+    return GREATER(draw.bin_index - 1, 0);
 }
 
 /* Adds up the probability of every assignment of the nodes from `index` on. */
@@ -91,7 +91,7 @@ static void conditions_are_exact(void **state)
             Draw draws[EXAMPLE_FEATURES];
             sampler_draw(sampler, row, 0, draws);
             assert_between(draws[4].number, 5, 10);
-            assert_string_not_equal(draws[0].leaf->label, "a");
+            assert_string_not_equal(draws[0].bin->label, "a");
         }
     }
 }
@@ -122,7 +122,7 @@ static void a_value_depends_on_neither_order_nor_other_features(void **state)
     for (int row = 699; row >= 0; row--) {
         Draw draws[EXAMPLE_FEATURES] = {0};
         sampler_draw(one, row, 0, draws);
-        assert_int_equal(draws[3].leaf_index, forward[row][3].leaf_index);
+        assert_int_equal(draws[3].bin_index, forward[row][3].bin_index);
         assert_true(draws[3].number == forward[row][3].number);
     }
 }

@@ -143,8 +143,8 @@ void label_by_votes(Ballots *ballots, const Mixture *mixture, const uint8_t *mod
     for (int row = 0; row < REFERENCE_ROWS; row++)
         row_similarities(&ballots->ballot, reference, row, ballots->reference[row]);
     for (int feature = 0; feature < layout.feature_count; feature++)
-        release(reference[feature]);
-    release(reference);
+        deallocate(reference[feature]);
+    deallocate(reference);
     for (int rows = 1; rows <= BAR_COUNT; rows++)
         set_bars(ballots, rows);
 

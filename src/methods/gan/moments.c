@@ -55,8 +55,8 @@ void moments_undo_clipping(MomentsTerm *term, const Mixture *mixture, Random *ra
     double *clipped = sum_moments(&term->embedding, modes, TRIAL_ROWS);
     for (int i = 0; i < term->slice_moments.columns; i++)
         term->targets[i] = term->measured[i] + (whole[i] - clipped[i]) * term->rows / TRIAL_ROWS;
-    release(whole);
-    release(clipped);
+    deallocate(whole);
+    deallocate(clipped);
 }
 
 static Matrix block_of(const MomentsTerm *term, Matrix per_dimension, int feature)

@@ -161,11 +161,11 @@ static Round open_round(const Selection *selection, Random *random)
 static void close_round(Round round)
 {
     for (int i = 0; i < round.count; i++)
-        release(round.estimates[i]);
-    release(round.offers);
-    release(round.sizes);
-    release(round.tables);
-    release(round.estimates);
+        deallocate(round.estimates[i]);
+    deallocate(round.offers);
+    deallocate(round.sizes);
+    deallocate(round.tables);
+    deallocate(round.estimates);
 }
 
 static Candidate make_candidate(const Selection *selection, const Round *round, int index)
@@ -204,12 +204,12 @@ static void measure_picks(Selection *selection, TablesTerm *term, const Round *r
                              is_last ? curator_remaining(curator) : (1 - CHOICE_SHARE) * cost);
         tables_add(term, &round->tables[index], counts, selection->noise * selection->noise + 1);
         round->offers[index]->open_sizes = round->sizes[index];
-        release(counts);
+        deallocate(counts);
     }
     /* Only now, since it moves the offers. */
     for (int pick = 0; pick < picks; pick++)
         offer_extensions(selection, &round->tables[chosen[pick]].marginal);
-    release(candidates);
+    deallocate(candidates);
 }
 
 void measure_worst_tables(Selection *selection, TablesTerm *term, int due, Random *random)

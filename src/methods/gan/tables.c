@@ -60,7 +60,7 @@ static void prepare(TablesTerm *term, const Table *table)
     }
     for (int thread = 0; thread < parallel_threads(); thread++) {
         if (term->scratch[thread].rows < scratch_rows) {
-            release(term->scratch[thread].values);
+            deallocate(term->scratch[thread].values);
             term->scratch[thread] = matrix_new(scratch_rows, SLICE_POINTS);
         }
     }

@@ -22,7 +22,7 @@ static NetworkNode clique_node(const Graphical *model, int feature, const int *n
     for (size_t row = 0; row < rows; row++)
         quantise_weights(node.weights + row * node.size,
                          clique->table + clique_rows[row] * clique->width, node.size);
-    release(clique_rows);
+    deallocate(clique_rows);
     return node;
 }
 

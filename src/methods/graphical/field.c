@@ -64,18 +64,18 @@ void field_release(Field *field)
     for (int feature = 0; feature < field->junction->feature_count; feature++) {
         Clique *clique = &field->cliques[feature];
         for (Link *link = clique->links; link; link = link->next) {
-            release(link->line_of);
-            release(link->cell_of);
+            deallocate(link->line_of);
+            deallocate(link->cell_of);
         }
-        release(clique->table);
-        release(clique->row_sums);
+        deallocate(clique->table);
+        deallocate(clique->row_sums);
     }
-    release(field->cliques);
-    release(field->terms);
-    release(field->logs);
-    release(field->probabilities);
-    release(field->scratch);
-    release(field);
+    deallocate(field->cliques);
+    deallocate(field->terms);
+    deallocate(field->logs);
+    deallocate(field->probabilities);
+    deallocate(field->scratch);
+    deallocate(field);
 }
 
 typedef float Lanes __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
@@ -236,7 +236,7 @@ static void cross(const Walk *walk, const Clique *clique, const Link *from, cons
     float *beyond = carry(walk, clique, from, given, edge);
     condition_on(walk, edge, beyond);
     visit(walk, edge->child == clique ? edge->home : edge->child, edge, beyond);
-    release(beyond);
+    deallocate(beyond);
 }
 
 static void visit(const Walk *walk, const Clique *clique, const Link *from, const float *given)
@@ -246,7 +246,7 @@ static void visit(const Walk *walk, const Clique *clique, const Link *from, cons
     for (int bin = 0; bin < clique->axis.size; bin++)
         memcpy(walk->joints[clique->axis.feature] + bin * walk->cells, joint + bin * walk->width,
                walk->cells * sizeof(float));
-    release(joint);
+    deallocate(joint);
     cross(walk, clique, from, given, &clique->upward);
     for (const Link *link = clique->links; link; link = link->next)
         cross(walk, clique, from, given, link);
@@ -270,7 +270,7 @@ float **field_joints(const Field *field, int term, const Scope *anchor)
     for (int cell = 0; cell < link->cells; cell++)
         given[cell * walk.width + anchor_cells[cell]] = 1;
     visit(&walk, link->home, link, given);
-    release(anchor_cells);
-    release(given);
+    deallocate(anchor_cells);
+    deallocate(given);
     return walk.joints;
 }

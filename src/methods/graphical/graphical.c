@@ -91,7 +91,7 @@ static void observe_modes(Graphical *model, int feature, const double *counts, d
         mode->count += trust * (counts[i] - mode->count);
         mode->variance *= 1 - trust;
     }
-    release(model->shares[feature]);
+    deallocate(model->shares[feature]);
     model->shares[feature] = mode_shares(domain);
 }
 
@@ -163,7 +163,7 @@ static void refine_one_way_terms(Graphical *model)
         if (model->terms[feature].axes[0].size == axis.size)
             continue;
         model->terms[feature] = (Marginal){1, {axis}};
-        release(model->evidence[feature].potentials);
+        deallocate(model->evidence[feature].potentials);
         model->evidence[feature].potentials = ALLOCATE(float, axis.size);
     }
 }
@@ -200,7 +200,7 @@ void graphical_fit(Graphical *model, int passes)
         for (int cell = 0, i = link->start; cell < link->cells; cell++, i++)
             model->evidence[term].potentials[cell] = potentials[i] - objective.prior[i];
     }
-    release(potentials);
+    deallocate(potentials);
 }
 
 /* From [outer][from][inner] to [outer][to][inner]; a bin splits as the shares of its modes do. */
@@ -244,7 +244,7 @@ float *graphical_rebin(const Graphical *model, const Marginal *known, const floa
         inner /= axis->size;
         if (to.size != axis->size) {
             float *next = rebin_axis(model, table, outer, *axis, to, inner);
-            release(table);
+            deallocate(table);
             table = next;
             *axis = to;
         }
@@ -254,7 +254,7 @@ float *graphical_rebin(const Graphical *model, const Marginal *known, const floa
     int *places = map_cells(&current, &target);
     for (int cell = 0; cell < outer; cell++)
         counts[places[cell]] = table[cell] * (float)model->training->rows;
-    release(places);
-    release(table);
+    deallocate(places);
+    deallocate(table);
     return counts;
 }

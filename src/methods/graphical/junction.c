@@ -20,10 +20,10 @@ Junction junction_new(const Axis *axes, int feature_count)
 
 void junction_release(Junction *junction)
 {
-    release(junction->order);
-    release(junction->positions);
-    release(junction->axes);
-    release(junction->parents);
+    deallocate(junction->order);
+    deallocate(junction->positions);
+    deallocate(junction->axes);
+    deallocate(junction->parents);
 }
 
 int junction_home(const Junction *junction, const Scope *scope)
@@ -169,8 +169,8 @@ static void order_greedily(Junction *junction, Graph *graph)
         for (int i = 0; i < degree; i++)
             costs[neighbours[i]] = elimination_cost(graph, neighbours[i], neighbours + count);
     }
-    release(neighbours);
-    release(costs);
+    deallocate(neighbours);
+    deallocate(costs);
 }
 
 void junction_shrink(Junction *junction, const Marginal *marginals, int marginal_count)
@@ -185,7 +185,7 @@ void junction_shrink(Junction *junction, const Marginal *marginals, int marginal
     }
     Junction other = junction_new(junction->axes, count);
     order_greedily(&other, &graph);
-    release(graph.linked);
+    deallocate(graph.linked);
 
     bool holds_all = true;
     for (int i = 0; i < marginal_count && holds_all; i++)

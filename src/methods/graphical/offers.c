@@ -42,7 +42,7 @@ static void grow_sealed(Offers *offers)
     for (int slot = 0; slot < old_slots; slot++)
         if (old[slot].counts)
             *find_slot(offers, old[slot].key) = old[slot];
-    release(old);
+    deallocate(old);
 }
 
 /* NULL if the marginal is new and the allowance is used up. It has at most three axes. */
@@ -65,7 +65,7 @@ static SealedCounts *seal_once(Offers *offers, const Marginal *marginal)
 void offers_restart(Offers *offers, double cost)
 {
     for (int i = 0; i < offers->count; i++)
-        release((float *)offers->candidates[i].estimate);
+        deallocate((float *)offers->candidates[i].estimate);
     offers->count = 0;
     const Training *training = offers->model->training;
     offers->noise = curator_noise(training->curator, cost);
@@ -131,8 +131,8 @@ void offer_single(Offers *offers, int feature)
 
 static void release_joints(float **joints)
 {
-    release(joints[0]);
-    release(joints);
+    deallocate(joints[0]);
+    deallocate(joints);
 }
 
 void offer_pairs(Offers *offers, int feature, const int *partners, int partner_count)
@@ -195,7 +195,7 @@ void measure_offers(Offers *offers, const int *chosen, const int *terms, int cou
         cost -= each;
         double *counts = measure_marginal(curator, offers->candidates[chosen[i]].counts, each);
         graphical_observe(offers->model, terms[i], counts, curator_noise(curator, each));
-        release(counts);
+        deallocate(counts);
     }
 }
 

@@ -134,5 +134,5 @@ void solve(Field *field, const Objective *objective, float *potentials, int pass
     float size = evaluate(&solver);
     while (size > TOLERANCE && solver.passes_left > 0)
         size = take_step(&solver);
-    release(space.values);
+    deallocate(space.values);
 }

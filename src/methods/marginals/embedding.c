@@ -168,6 +168,6 @@ Embedding embed_features(const Training *training, double noise)
         earlier_squares += unit * unit * mean_square(own);
     }
     embedding.clip = 1 + CLIP_RATIO * sqrt(product_squares);
-    release(contrasts);
+    deallocate(contrasts);
     return embedding;
 }

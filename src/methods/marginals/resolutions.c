@@ -63,7 +63,7 @@ static Resolutions feature_resolutions(const Domain *domain, int feature)
         resolutions.axes[resolutions.count++] =
             (Axis){feature, size, duplicate(bin_of_mode, domain->mode_count, 1)};
     }
-    release(masses);
+    deallocate(masses);
     return resolutions;
 }
 

@@ -54,8 +54,8 @@ static Neighbours *find_neighbours(Matrix points)
         }
         check_cancel();
     }
-    release(distances.values);
-    release(norms);
+    deallocate(distances.values);
+    deallocate(norms);
     return neighbours;
 }
 
@@ -82,9 +82,9 @@ static void fill_class(Examples *balanced, const Examples *training, int class, 
             features[feature] = start[feature] + share * (end[feature] - start[feature]);
         balanced->classes[balanced->features.rows++] = class;
     }
-    release(members.values);
-    release(points.values);
-    release(neighbours);
+    deallocate(members.values);
+    deallocate(points.values);
+    deallocate(neighbours);
 }
 
 Examples balance_by_smote(const Examples *training)

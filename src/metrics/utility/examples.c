@@ -26,7 +26,7 @@ static int encode_as_number(ColumnEncoding *encoding, const Table *real, int col
             encoding->half_spread = quantile(finite, 1) / 2 - quantile(finite, 0) / 2;
     }
     encoding->has_gaps = sorted.count < real->rows;
-    release(sorted.values);
+    deallocate(sorted.values);
     return 1 + encoding->has_gaps;
 }
 
@@ -60,7 +60,7 @@ Encoding choose_encoding(const Table *real, int target)
     Numbers targets = sorted_column(real, target);
     for (int row = 0; row < targets.count; row++)
         tally_add(&encoding.classes, cell_bits(targets.values[row]));
-    release(targets.values);
+    deallocate(targets.values);
     return encoding;
 }
 
@@ -103,7 +103,7 @@ Examples encode_examples(const Encoding *encoding, const Table *table, int limit
         check_cancel();
     }
     examples.features.rows = count;
-    release(rows.cells);
+    deallocate(rows.cells);
     return examples;
 }
 
@@ -128,13 +128,13 @@ Matrix standardised(Matrix features, Matrix fitted)
         for (int feature = 0; feature < features.columns; feature++)
             matrix_row(result, row)[feature] =
                 (float)((matrix_row(features, row)[feature] - means[feature]) * factors[feature]);
-    release(means);
-    release(factors);
+    deallocate(means);
+    deallocate(factors);
     return result;
 }
 
 void examples_release(Examples *examples)
 {
-    release(examples->features.values);
-    release(examples->classes);
+    deallocate(examples->features.values);
+    deallocate(examples->classes);
 }

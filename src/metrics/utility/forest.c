@@ -262,7 +262,7 @@ static void grower_close(Grower *grower)
     void *blocks[] = {grower->unusual,       grower->members, grower->pending, grower->tests,
                       grower->feature_order, grower->votes,   grower->gains};
     for (int i = 0; i < COUNT_OF(blocks); i++)
-        release(blocks[i]);
+        deallocate(blocks[i]);
 }
 
 Matrix learn_forest(const Examples *training, Matrix test, double *importance)
@@ -293,7 +293,7 @@ Matrix learn_forest(const Examples *training, Matrix test, double *importance)
     for (int i = 0; i < test.rows * training->class_count; i++)
         probabilities.values[i] /= (float)(trees * WHOLE_VOTE);
     for (int feature = 0; feature < width; feature++)
-        release(forest.bins[feature]);
-    release(forest.growers);
+        deallocate(forest.bins[feature]);
+    deallocate(forest.growers);
     return probabilities;
 }

@@ -21,7 +21,7 @@ static double roc_auc(Matrix probabilities, const int *classes, int class)
             not_above++;
         wins += (below + not_above) / 2.0;
     }
-    release(scores);
+    deallocate(scores);
     return wins / ((double)inside * outside);
 }
 

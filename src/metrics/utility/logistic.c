@@ -123,7 +123,7 @@ static float *minimise(const Problem *problem)
             gradient[i] = trial_gradient[i];
         }
     }
-    release(work.values);
+    deallocate(work.values);
     return parameters;
 }
 
@@ -143,8 +143,8 @@ Matrix learn_logistic(const Examples *training, Matrix test, double *importance)
     for (int row = 0; row < test.rows; row++)
         predict_row(&problem, parameters, matrix_row(features, row),
                     matrix_row(probabilities, row));
-    release(parameters);
-    release(features.values);
-    release(problem.features.values);
+    deallocate(parameters);
+    deallocate(features.values);
+    deallocate(problem.features.values);
     return probabilities;
 }

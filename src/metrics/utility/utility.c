@@ -84,8 +84,8 @@ static Matrix learn_from(Learner learner, const Examples *training, Matrix test,
     narrowed.features = select_features(training->features, selected, count);
     test = select_features(test, selected, count);
     Matrix probabilities = learner(&narrowed, test, importance);
-    release(narrowed.features.values);
-    release(test.values);
+    deallocate(narrowed.features.values);
+    deallocate(test.values);
     return probabilities;
 }
 
@@ -122,8 +122,8 @@ static Matrix learn_with_elimination(const Experiment *experiment, Learner learn
             GREATER((int)(columns * (1 - ELIMINATED_SHARE)), experiment->settings.kept_columns);
         for (; columns > goal; columns--)
             count = drop_weakest_column(column_of_feature, use, selected, count);
-        release(importance);
-        release(use);
+        deallocate(importance);
+        deallocate(use);
     }
     return learn_from(learner, training, test, selected, count, NULL);
 }
@@ -150,7 +150,7 @@ static void train_and_test(Experiment *experiment, int origin, Examples training
         Matrix probabilities = predict(experiment, LEARNERS[learner], &training, test->features);
         double grades[GRADES];
         grade_predictions(grades, probabilities, test->classes, experiment->positive_class);
-        release(probabilities.values);
+        deallocate(probabilities.values);
         for (Grade grade = 0; grade < GRADES; grade++) {
             if (isnan(grades[grade]))
                 continue;

@@ -13,12 +13,12 @@ static bool has_only_placeholders(const Model *model, const Column *column)
 {
     if (column->treatment != TREATMENT_CATEGORY)
         return false;
-    bool has_kind[LEAF_RARE + 1] = {0};
+    bool has_kind[BIN_RARE + 1] = {0};
     const Domain *domain = &model->domains[column->feature];
     for (int mode = 0; mode < domain->mode_count; mode++)
-        for (int leaf = 0; leaf < domain->modes[mode].leaf_count; leaf++)
-            has_kind[domain->modes[mode].leaves[leaf].kind] = true;
-    return has_kind[LEAF_RARE] && !has_kind[LEAF_LABEL];
+        for (int bin = 0; bin < domain->modes[mode].bin_count; bin++)
+            has_kind[domain->modes[mode].bins[bin].kind] = true;
+    return has_kind[BIN_RARE] && !has_kind[BIN_LABEL];
 }
 
 Subject open_subject(Oid relation)

@@ -15,8 +15,8 @@ static uint64 row_bits(const RowMaker *maker, uint64 stream)
 static pg_noinline void cache_label(const RowMaker *maker, ColumnMaker *column, const Draw *draw)
 {
     MemoryContext caller = MemoryContextSwitchTo(maker->memory);
-    column->labels[draw->leaf_index] =
-        (CachedValue){parse_value(column->type, draw->leaf->label), true};
+    column->labels[draw->bin_index] =
+        (CachedValue){parse_value(column->type, draw->bin->label), true};
     MemoryContextSwitchTo(caller);
 }
 
@@ -36,17 +36,17 @@ static inline bool build_drawn(const RowMaker *maker, ColumnMaker *column, int f
                                Datum *value)
 {
     const Draw *draw = &maker->draws[feature];
-    switch (draw->leaf->kind) {
-    case LEAF_NUMBERS:
+    switch (draw->bin->kind) {
+    case BIN_NUMBERS:
         column->number = draw->number;
         *value = number_to_datum(&column->type->number, draw->number);
         return true;
-    case LEAF_LABEL:
-        if (unlikely(!column->labels[draw->leaf_index].is_ready))
+    case BIN_LABEL:
+        if (unlikely(!column->labels[draw->bin_index].is_ready))
             cache_label(maker, column, draw);
-        *value = column->labels[draw->leaf_index].value;
+        *value = column->labels[draw->bin_index].value;
         return true;
-    case LEAF_RARE:
+    case BIN_RARE:
         return build_rare(maker, column, value);
     default:
         return false;
@@ -68,7 +68,7 @@ static bool build_gap(const RowMaker *maker, ColumnMaker *column, Datum *value)
     if (!isfinite(start) && stored->lone_feature != NONE)
         return build_drawn(maker, column, stored->lone_feature, value);
     const Draw *draw = stored->feature == NONE ? NULL : &maker->draws[stored->feature];
-    if (maker->row->nulls[stored->anchor] || (draw && draw->leaf->kind != LEAF_NUMBERS))
+    if (maker->row->nulls[stored->anchor] || (draw && draw->bin->kind != BIN_NUMBERS))
         return false;
     column->number = gap_apply(&column->gap, start, draw ? draw->number : stored->step);
     column->is_valid = is_in_bounds(column, column->number);
@@ -79,7 +79,7 @@ static bool build_gap(const RowMaker *maker, ColumnMaker *column, Datum *value)
 static bool build_computed(const RowMaker *maker, ColumnMaker *column, Datum *value)
 {
     int feature = column->column->feature;
-    if (feature != NONE && maker->draws[feature].leaf->kind == LEAF_NULL)
+    if (feature != NONE && maker->draws[feature].bin->kind == BIN_NULL)
         return false;
     bool is_null;
     column->is_valid = evaluate(maker->row, column->computed, value, &is_null);
@@ -146,8 +146,8 @@ bool build_identifier(RowMaker *maker, ColumnMaker *column, Datum *value)
 
 static bool build_one_hot(const RowMaker *maker, const ColumnMaker *column, Datum *value)
 {
-    const Leaf *leaf = maker->draws[column->column->feature].leaf;
-    bool is_hot = leaf->kind == LEAF_LABEL && strcmp(leaf->label, column->column->name) == 0;
+    const Bin *bin = maker->draws[column->column->feature].bin;
+    bool is_hot = bin->kind == BIN_LABEL && strcmp(bin->label, column->column->name) == 0;
     *value = is_hot ? column->one : column->zero;
     return true;
 }
@@ -181,7 +181,7 @@ static inline bool build_value(RowMaker *maker, ColumnMaker *column, Datum *valu
     case TREATMENT_NULL:
         return false;
     default:
-        if (stored->feature != NONE && maker->draws[stored->feature].leaf->kind == LEAF_NULL)
+        if (stored->feature != NONE && maker->draws[stored->feature].bin->kind == BIN_NULL)
             return false;
         return build_identifier(maker, column, value);
     }

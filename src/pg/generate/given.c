@@ -171,10 +171,11 @@ static Condition condition_on(const RowMaker *maker, const Wish *wish, int featu
         condition.ranges[condition.range_count++] = range_of(&(Span){0});
 
     List *labels = NIL;
-    FOR_EACH_LEAF(leaf, &maker->model->domains[feature]) {
+    FOR_EACH_BIN(bin, &maker->model->domains[feature])
+    {
         check_cancel();
-        if (leaf->kind == LEAF_LABEL && allows_label(wish, leaf->label))
-            labels = lappend(labels, leaf->label);
+        if (bin->kind == BIN_LABEL && allows_label(wish, bin->label))
+            labels = lappend(labels, bin->label);
     }
     condition.labels = ALLOCATE(char *, list_length(labels));
     ListCell *label;
@@ -188,11 +189,10 @@ static NumberRange extent_of(const RowMaker *maker, int feature)
 {
     NumberRange extent = {INFINITY, -INFINITY};
     if (feature != NONE)
-        FOR_EACH_LEAF(leaf, &maker->model->domains[feature])
-            if (leaf->kind == LEAF_NUMBERS)
-                extent =
-                    (NumberRange){fmin(extent.low, isnan(leaf->low) ? -INFINITY : leaf->low),
-                                  fmax(extent.high, isnan(leaf->high) ? INFINITY : leaf->high)};
+        FOR_EACH_BIN(bin, &maker->model->domains[feature])
+    if (bin->kind == BIN_NUMBERS)
+        extent = (NumberRange){fmin(extent.low, isnan(bin->low) ? -INFINITY : bin->low),
+                               fmax(extent.high, isnan(bin->high) ? INFINITY : bin->high)};
     return extent;
 }
 

@@ -12,8 +12,8 @@
 #include "base/random.h"
 #include "model/sampler.h"
 #include "pg/expr/row.h"
+#include "pg/transforms/bins.h"
 #include "pg/transforms/gaps.h"
-#include "pg/transforms/leaves.h"
 #include "pg/types/fresh.h"
 
 typedef struct CachedValue {
@@ -34,7 +34,7 @@ typedef struct ColumnMaker {
     Bitmapset *inputs; /* the column itself, and all that it is worked out from */
     bool is_anchor, is_given, has_stated_range;
     FreshValues fresh;
-    CachedValue *labels; /* by leaf */
+    CachedValue *labels; /* by bin */
     uint64 rare_pool;    /* how many placeholders the rare tail is spread over; 0 for one a row */
     /* A key's value is number (ordinal / divisor + shift) of its sequence. 0: not in a key. */
     uint64 divisor, shift;

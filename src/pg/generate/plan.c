@@ -142,17 +142,17 @@ static bool may_be_invalid(const RowMaker *maker, const ColumnMaker *column)
         return false;
     bool has_values = count_choices(maker, column) > 0;
     if (stored->feature != NONE)
-        FOR_EACH_LEAF(leaf, &maker->model->domains[stored->feature])
-            if (leaf->kind == LEAF_NULL || (leaf->kind == LEAF_RARE && !has_values))
-                return true;
+        FOR_EACH_BIN(bin, &maker->model->domains[stored->feature])
+    if (bin->kind == BIN_NULL || (bin->kind == BIN_RARE && !has_values))
+        return true;
     return stored->treatment == TREATMENT_NULL || (!column_is_modelled(stored) && !has_values);
 }
 
 static bool numbers_are_in_bounds(const Domain *domain, const Feature *bounds)
 {
-    FOR_EACH_LEAF(leaf, domain)
-        if (leaf->kind == LEAF_NUMBERS && !(leaf->low >= bounds->min && leaf->high <= bounds->max))
-            return false;
+    FOR_EACH_BIN(bin, domain)
+    if (bin->kind == BIN_NUMBERS && !(bin->low >= bounds->min && bin->high <= bounds->max))
+        return false;
     return true;
 }
 
@@ -262,12 +262,13 @@ static void prepare_labels(const RowMaker *maker, ColumnMaker *column)
     int feature = column->column->feature;
     if (feature == NONE || column->labels)
         return;
-    int leaves = 0, labels = 0;
-    FOR_EACH_LEAF(leaf, &maker->model->domains[feature]) {
-        leaves++;
-        labels += leaf->kind == LEAF_LABEL;
+    int bins = 0, labels = 0;
+    FOR_EACH_BIN(bin, &maker->model->domains[feature])
+    {
+        bins++;
+        labels += bin->kind == BIN_LABEL;
     }
-    column->labels = ALLOCATE(CachedValue, labels > 0 ? leaves : 0);
+    column->labels = ALLOCATE(CachedValue, labels > 0 ? bins : 0);
     column->rare_pool = (uint64)RARE_PLACEHOLDERS_PER_LABEL * labels;
 }
 

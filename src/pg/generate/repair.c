@@ -165,9 +165,9 @@ static void move_one_hot(Search *search, const ColumnMaker *column)
     const Feature *group = &search->maker->model->schema.features[column->column->feature];
     if (group->label_count == 0)
         return;
-    Leaf leaf = {LEAF_LABEL,
-                 .label = group->labels[random_below(&search->random, group->label_count)]};
-    search->maker->draws[column->column->feature].leaf = duplicate(&leaf, 1, sizeof leaf);
+    Bin bin = {BIN_LABEL,
+               .label = group->labels[random_below(&search->random, group->label_count)]};
+    search->maker->draws[column->column->feature].bin = duplicate(&bin, 1, sizeof bin);
 }
 
 static void redraw_column(Search *search, ColumnMaker *column)

@@ -31,7 +31,7 @@ typedef struct Histogram {
     double shares[SIDES][MOST_BINS];
 } Histogram;
 
-/* Leaves the far tails to the end bins, and gives whole numbers bins of a whole width. */
+/* Bins the far tails to the end bins, and gives whole numbers bins of a whole width. */
 static Histogram choose_bins(const Numbers finite[SIDES])
 {
     Histogram histogram = {INFINITY, -INFINITY, MOST_BINS, .whole = true};
@@ -122,7 +122,7 @@ static void put_number_charts(const Report *report, int column)
         }
         if (sorted[side].count > 0)
             put_curve(&plot, side, shares, CURVE_POINTS + 1);
-        release(sorted[side].values);
+        deallocate(sorted[side].values);
     }
 }
 

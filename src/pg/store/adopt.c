@@ -51,8 +51,8 @@ void convert_model_encoding(Model *model)
         convert_column(&schema->columns[i], schema, encoding);
     for (int i = 0; i < schema->feature_count; i++) {
         convert_texts(schema->features[i].labels, schema->features[i].label_count, encoding);
-        FOR_EACH_LEAF(leaf, &model->domains[i])
-            convert_text(&leaf->label, encoding);
+        FOR_EACH_BIN(bin, &model->domains[i])
+        convert_text(&bin->label, encoding);
     }
     for (int i = 0; i < schema->check_count; i++) {
         convert_text(&schema->checks[i].name, encoding);
@@ -76,10 +76,11 @@ static void check_values_parse(RowMaker *maker, ColumnMaker *column)
         fresh_value(&column->fresh, 0);
     if (stored->treatment != TREATMENT_CATEGORY)
         return;
-    FOR_EACH_LEAF(leaf, &maker->model->domains[stored->feature]) {
+    FOR_EACH_BIN(bin, &maker->model->domains[stored->feature])
+    {
         check_cancel();
-        if (leaf->kind == LEAF_LABEL)
-            parse_value(column->type, leaf->label);
+        if (bin->kind == BIN_LABEL)
+            parse_value(column->type, bin->label);
     }
 }
 

@@ -162,7 +162,7 @@ static void write_catalog_row(Oid relation, const Model *model, Oid source, int6
 {
     Writer stored = model_write(model);
     text *weights = cstring_to_text_with_len((const char *)stored.bytes, (int)stored.length);
-    release(stored.bytes);
+    deallocate(stored.bytes);
     catalog_query(
         "INSERT INTO dpsynth.model_store VALUES ($1, $2, $3, $4, $5 = 0, $6, $7,"
         "  nullif($5, 0), $8::jsonb, $9, $10::name[], clock_timestamp(), $11)"

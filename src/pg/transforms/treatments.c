@@ -5,8 +5,8 @@
 
 #include "base/common.h"
 #include "model/sampler.h"
+#include "pg/transforms/bins.h"
 #include "pg/transforms/columns.h"
-#include "pg/transforms/leaves.h"
 
 #define SHARE_DRAWS 4096
 /* A smaller rare tail is listed in the catalog, but not announced. */
@@ -44,11 +44,11 @@ void return_texts(FunctionCallInfo fcinfo, const char *const *texts)
         BuildTupleFromCStrings(TupleDescGetAttInMetadata(result->setDesc), (char **)texts));
 }
 
-static int count_leaves(const Domain *domain, LeafKind kind)
+static int count_bins(const Domain *domain, BinKind kind)
 {
     int count = 0;
-    FOR_EACH_LEAF(leaf, domain)
-        count += leaf->kind == kind;
+    FOR_EACH_BIN(bin, domain)
+    count += bin->kind == kind;
     return count;
 }
 
@@ -59,14 +59,14 @@ static double *rare_shares(const Model *model)
     double *shares = ALLOCATE(double, count);
     bool *wanted = ALLOCATE(bool, count);
     for (int feature = 0; feature < count; feature++)
-        wanted[feature] = count_leaves(&model->domains[feature], LEAF_RARE) > 0;
+        wanted[feature] = count_bins(&model->domains[feature], BIN_RARE) > 0;
     Sampler *sampler = sampler_open(model, 0, wanted, NULL, 0);
     Draw *draws = ALLOCATE(Draw, count);
     for (int row = 0; row < SHARE_DRAWS; row++) {
         check_cancel();
         sampler_draw(sampler, row, 0, draws);
         for (int feature = 0; feature < count; feature++)
-            if (wanted[feature] && draws[feature].leaf->kind == LEAF_RARE)
+            if (wanted[feature] && draws[feature].bin->kind == BIN_RARE)
                 shares[feature] += 1.0 / SHARE_DRAWS;
     }
     return shares;
@@ -78,15 +78,15 @@ static ColumnOutcome outcome_of(const Model *model, const Column *column, const 
     if (!column_is_plain(column))
         return outcome;
     const Domain *domain = &model->domains[column->feature];
-    if (count_leaves(domain, LEAF_NUMBERS) + count_leaves(domain, LEAF_LABEL) +
-            count_leaves(domain, LEAF_RARE) ==
+    if (count_bins(domain, BIN_NUMBERS) + count_bins(domain, BIN_LABEL) +
+            count_bins(domain, BIN_RARE) ==
         0)
         return (ColumnOutcome){TREATMENT_NULL, "too few rows have a value in it", NONE};
     if (column->treatment == TREATMENT_NUMBER)
         return outcome;
-    outcome.categories = count_leaves(domain, LEAF_LABEL);
+    outcome.categories = count_bins(domain, BIN_LABEL);
     outcome.rare_share = shares[column->feature];
-    if (outcome.categories == 0 && count_leaves(domain, LEAF_RARE) > 0) {
+    if (outcome.categories == 0 && count_bins(domain, BIN_RARE) > 0) {
         outcome.treatment = TREATMENT_PLACEHOLDER;
         outcome.reason = "no value is shared by enough rows to be released";
     } else if (outcome.rare_share >= NOTABLE_SHARE) {

@@ -16,7 +16,7 @@
 
 #define LARGEST_INT64 0x1.fffffffffffffp62
 #define USECS_PER_MONTH (USECS_PER_DAY * DAYS_PER_MONTH)
-/* Leaves room for rounding to the 15 digits with which a double becomes a numeric. */
+/* Bins room for rounding to the 15 digits with which a double becomes a numeric. */
 #define BELOW_ROUNDING (1 - 1e-14)
 #define MAX_COUNTED_DECIMALS 6
 

@@ -98,7 +98,7 @@ static void advance(const Automaton *automaton, const Route *from, Route *to)
             leading_to[arcs[i].to] = 0;
         }
     }
-    release(leading_to);
+    deallocate(leading_to);
 }
 
 static bool may_end_in(const Automaton *automaton, int state)

@@ -1,4 +1,4 @@
-#include "domain/number_leaves.h"
+#include "domain/number_bins.h"
 
 #include "base/common.h"
 #include "domain/grain.h"
@@ -25,10 +25,10 @@ typedef struct Pieces {
 
 static bool holds_multiple(Piece piece, double grain)
 {
-    Leaf leaf = {LEAF_NUMBERS, 1, piece.low, piece.high, grain};
+    Bin bin = {BIN_NUMBERS, 1, piece.low, piece.high, grain};
     if (piece.low == piece.high)
         return grain == 0 || is_multiple(piece.low, grain);
-    return leaf_restrict(&leaf, piece.low, piece.high) > 0;
+    return bin_restrict(&bin, piece.low, piece.high) > 0;
 }
 
 static void add_piece(Pieces *all, Piece piece)
@@ -118,7 +118,7 @@ static void fit_grain_shares(Pieces *all)
     }
 }
 
-static void add_leaves(DomainMode *mode, const GrainMix *mix, Piece piece)
+static void add_bins(DomainMode *mode, const GrainMix *mix, Piece piece)
 {
     double rows[MAX_GRAINS + 1] = {piece.rows};
     if (piece.low < piece.high)
@@ -126,16 +126,16 @@ static void add_leaves(DomainMode *mode, const GrainMix *mix, Piece piece)
     for (int i = 0; i < mix->count; i++) {
         if (i > 0 && rows[i] == 0)
             continue;
-        Leaf leaf = {LEAF_NUMBERS, leaf_weight(rows[i], mode->count), piece.low, piece.high,
-                     piece.low < piece.high ? mix->grains[i] : 0};
-        leaf_restrict(&leaf, leaf.low, leaf.high);
-        REALLOCATE(mode->leaves, mode->leaf_count + 1);
-        mode->leaves[mode->leaf_count++] = leaf;
+        Bin bin = {BIN_NUMBERS, bin_weight(rows[i], mode->count), piece.low, piece.high,
+                   piece.low < piece.high ? mix->grains[i] : 0};
+        bin_restrict(&bin, bin.low, bin.high);
+        REALLOCATE(mode->bins, mode->bin_count + 1);
+        mode->bins[mode->bin_count++] = bin;
     }
 }
 
-void add_number_leaves(Domain *domain, const RangeTree *tree, const int *mode_of_tip,
-                       const GrainMix *grains)
+void add_number_bins(Domain *domain, const RangeTree *tree, const int *mode_of_tip,
+                     const GrainMix *grains)
 {
     Pieces all = {tree, *grains};
     for (int tip = 0; tip < tree->finite_count; tip++)
@@ -143,6 +143,6 @@ void add_number_leaves(Domain *domain, const RangeTree *tree, const int *mode_of
             add_tip(&all, tip, mode_of_tip[tip]);
     fit_grain_shares(&all);
     for (int i = 0; i < all.count; i++)
-        add_leaves(&domain->modes[all.pieces[i].mode], &all.mix, all.pieces[i]);
-    release(all.pieces);
+        add_bins(&domain->modes[all.pieces[i].mode], &all.mix, all.pieces[i]);
+    deallocate(all.pieces);
 }
