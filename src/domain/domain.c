@@ -5,7 +5,7 @@
 
 #include "base/common.h"
 #include "base/random.h"
-#include "domain/grain.h"
+#include "domain/step.h"
 #include "privacy/marginals.h"
 
 static bool is_point(const Bin *bin)
@@ -15,12 +15,12 @@ static bool is_point(const Bin *bin)
 
 static bool is_countable(const Bin *bin)
 {
-    return grain_resolves(bin->low, bin->grain) && grain_resolves(bin->high, bin->grain);
+    return step_resolves(bin->low, bin->step) && step_resolves(bin->high, bin->step);
 }
 
 static double count_multiples(const Bin *bin)
 {
-    return steps_below(bin->high, bin->grain) - steps_above(bin->low, bin->grain) + 1;
+    return steps_below(bin->high, bin->step) - steps_above(bin->low, bin->step) + 1;
 }
 
 double bin_number(const Bin *bin, uint64_t quantile)
@@ -29,13 +29,13 @@ double bin_number(const Bin *bin, uint64_t quantile)
         return bin->low;
     if (is_countable(bin)) {
         double offset = (double)scale_bits(quantile, (uint64_t)count_multiples(bin));
-        return grain_multiple(steps_above(bin->low, bin->grain) + offset, bin->grain);
+        return step_multiple(steps_above(bin->low, bin->step) + offset, bin->step);
     }
     /* In two halves, because the whole width may overflow. */
     double half = (bin->high / 2 - bin->low / 2) * bits_to_unit(quantile);
     double value = bin->low + half + half;
-    if (bin->grain > 0 && isfinite(value / bin->grain))
-        value = grain_multiple(rint(value / bin->grain), bin->grain);
+    if (bin->step > 0 && isfinite(value / bin->step))
+        value = step_multiple(rint(value / bin->step), bin->step);
     return CLAMP(value, bin->low, bin->high);
 }
 
@@ -64,8 +64,8 @@ double bin_restrict(Bin *bin, double low, double high)
             return 0;
         if (is_countable(bin))
             share = multiples / count_multiples(bin);
-        part.high = grain_multiple(steps_below(part.high, part.grain), part.grain);
-        part.low = grain_multiple(steps_above(part.low, part.grain), part.grain);
+        part.high = step_multiple(steps_below(part.high, part.step), part.step);
+        part.low = step_multiple(steps_above(part.low, part.step), part.step);
     }
     *bin = part;
     return share;
@@ -80,7 +80,7 @@ static void bin_write(Writer *writer, const Bin *bin)
     if (bin->kind == BIN_NUMBERS) {
         write_double(writer, bin->low);
         write_double(writer, bin->high);
-        write_double(writer, bin->grain);
+        write_double(writer, bin->step);
     }
 }
 
@@ -98,7 +98,7 @@ void domain_write(Writer *writer, const Domain *domain)
 
 static bool holds_numbers(const Bin *bin)
 {
-    if (!isfinite(bin->grain) || bin->grain < 0)
+    if (!isfinite(bin->step) || bin->step < 0)
         return false;
     if (bin->low == bin->high || (isnan(bin->low) && isnan(bin->high)))
         return true;
@@ -117,7 +117,7 @@ static Bin bin_read(Reader *reader)
     if (bin.kind == BIN_NUMBERS) {
         bin.low = read_double(reader);
         bin.high = read_double(reader);
-        bin.grain = read_double(reader);
+        bin.step = read_double(reader);
         require_intact(holds_numbers(&bin), "a range holds no number");
     }
     return bin;

@@ -18,10 +18,10 @@ typedef struct Bin {
     BinKind kind;
     uint32_t weight; /* positive; relative to the other bins of its mode */
     /*
-     * Numbers: uniform over the multiples of `grain` in [low, high], or over all of it if grain is
+     * Numbers: uniform over the multiples of `step` in [low, high], or over all of it if step is
      * 0. A point mass has low = high, and may be NaN or infinite. Bins may overlap.
      */
-    double low, high, grain;
+    double low, high, step;
     char *label;
 } Bin;
 

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#define MAX_GRAINS 12
+#define MAX_STEPS 12
 
 typedef enum FeatureKind {
     FEATURE_NUMBER,         /* cells are numbers */
@@ -19,8 +19,8 @@ typedef struct Feature {
     bool whole;
     double min, max; /* inclusive; finite cells beyond them count as at them */
     /* Steps that values may turn out to be multiples of, finest first: 0.01, or a minute. */
-    int grain_count;
-    double grains[MAX_GRAINS];
+    int step_count;
+    double steps[MAX_STEPS];
 
     /* Public labels. */
     int label_count;

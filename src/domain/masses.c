@@ -8,7 +8,7 @@
 /* A count further off than this many variances is taken to be a real spike. */
 #define SURPRISE_VARIANCES 4
 
-/* Bottom-up. Tips that are not kept count as empty, which keeps their noise out of the sums. */
+/* Bottom-up. Segments that are not kept count as empty, which keeps their noise out of the sums. */
 static void pool_kept(Range *range)
 {
     range->estimate = (NoisyCount){0};
@@ -89,7 +89,7 @@ void estimate_masses(RangeTree *tree, NoisyCount rows)
 double kept_extent(const RangeTree *tree)
 {
     double extent = DBL_TRUE_MIN;
-    for (int tip = 0; tip < tree->finite_count; tip++)
-        extent += tree->tips[tip]->kept ? range_width(tree, tree->tips[tip]) : 0;
+    for (int segment = 0; segment < tree->finite_count; segment++)
+        extent += tree->segments[segment]->kept ? range_width(tree, tree->segments[segment]) : 0;
     return fmin(extent, DBL_MAX);
 }

@@ -11,7 +11,7 @@
 #define MODE_DEVIATIONS 2
 #define LEAST_MODE_LIMIT 12
 
-/* A run of tips that will be one mode. */
+/* A run of segments that will be one mode. */
 typedef struct Group {
     int first, last;
     double size; /* the sum of its shares of the rows and of the width */
@@ -20,13 +20,13 @@ typedef struct Group {
 
 typedef struct Coding {
     const RangeTree *tree;
-    int *mode_of_tip;
+    int *mode_of_segment;
 } Coding;
 
 static int mode_of(const void *context, Cell cell)
 {
     const Coding *coding = context;
-    return coding->mode_of_tip[tip_of(coding->tree, cell)];
+    return coding->mode_of_segment[segment_of(coding->tree, cell)];
 }
 
 static int ordered_mode_limit(const Survey *survey)
@@ -38,22 +38,23 @@ static int ordered_mode_limit(const Survey *survey)
     return (int)CLAMP(affordable, LEAST_MODE_LIMIT, MAX_ORDERED_MODES);
 }
 
-static bool holds_rows(const Range *tip)
+static bool holds_rows(const Range *segment)
 {
-    return tip->kept && tip->estimate.count > 0;
+    return segment->kept && segment->estimate.count > 0;
 }
 
 static int list_groups(const RangeTree *tree, int limit, Group *groups)
 {
     double extent = kept_extent(tree);
     int count = 0;
-    for (int tip = 0; tip < tree->finite_count; tip++) {
-        const Range *range = tree->tips[tip];
+    for (int segment = 0; segment < tree->finite_count; segment++) {
+        const Range *range = tree->segments[segment];
         if (!holds_rows(range))
             continue;
         double share = range->estimate.count / tree->root.estimate.count;
         double size = share + range_width(tree, range) / extent;
-        groups[count++] = (Group){tip, tip, size, range_is_point(range) && share * limit > 1};
+        groups[count++] =
+            (Group){segment, segment, size, range_is_point(range) && share * limit > 1};
     }
     return count;
 }
@@ -94,17 +95,17 @@ static NoisyCount rows_within(const Range *range, double low, double high)
     return rows;
 }
 
-/* Each finite tip goes to the mode that spans it, or else to the nearest. */
-static void code_finite_tips(const RangeTree *tree, const Group *groups, int count,
-                             int *mode_of_tip)
+/* Each finite segment goes to the mode that spans it, or else to the nearest. */
+static void code_finite_segments(const RangeTree *tree, const Group *groups, int count,
+                                 int *mode_of_segment)
 {
-    for (int tip = 0, mode = 0; tip < tree->finite_count; tip++) {
-        double value = tree->tips[tip]->low;
-        if (mode + 1 < count && tip > groups[mode].last &&
-            tree->tips[groups[mode + 1].first]->low - value <=
-                value - tree->tips[groups[mode].last]->high)
+    for (int segment = 0, mode = 0; segment < tree->finite_count; segment++) {
+        double value = tree->segments[segment]->low;
+        if (mode + 1 < count && segment > groups[mode].last &&
+            tree->segments[groups[mode + 1].first]->low - value <=
+                value - tree->segments[groups[mode].last]->high)
             mode++;
-        mode_of_tip[tip] = mode;
+        mode_of_segment[segment] = mode;
     }
 }
 
@@ -113,27 +114,27 @@ static Bin point_bin(double value)
     return (Bin){BIN_NUMBERS, 1, value, value};
 }
 
-Domain make_number_modes(const Survey *survey, const RangeTree *tree, const GrainMix *grains)
+Domain make_number_modes(const Survey *survey, const RangeTree *tree, const StepMix *steps)
 {
     int limit = ordered_mode_limit(survey);
     Group *groups = ALLOCATE(Group, tree->finite_count);
     int count = merge_groups(groups, list_groups(tree, limit, groups), limit);
-    Coding coding = {tree, ALLOCATE(int, tree->tip_count)};
-    code_finite_tips(tree, groups, count, coding.mode_of_tip);
+    Coding coding = {tree, ALLOCATE(int, tree->segment_count)};
+    code_finite_segments(tree, groups, count, coding.mode_of_segment);
 
-    Domain domain = {ALLOCATE(DomainMode, count + tree->tip_count - tree->finite_count), count,
+    Domain domain = {ALLOCATE(DomainMode, count + tree->segment_count - tree->finite_count), count,
                      count};
     for (int mode = 0; mode < count; mode++) {
-        NoisyCount rows = rows_within(&tree->root, tree->tips[groups[mode].first]->low,
-                                      tree->tips[groups[mode].last]->high);
+        NoisyCount rows = rows_within(&tree->root, tree->segments[groups[mode].first]->low,
+                                      tree->segments[groups[mode].last]->high);
         domain.modes[mode] = (DomainMode){.count = rows.count, .variance = rows.variance};
     }
-    add_number_bins(&domain, tree, coding.mode_of_tip, grains);
-    for (int tip = tree->finite_count; tip < tree->tip_count; tip++) {
-        const Range *range = tree->tips[tip];
+    add_number_bins(&domain, tree, coding.mode_of_segment, steps);
+    for (int segment = tree->finite_count; segment < tree->segment_count; segment++) {
+        const Range *range = tree->segments[segment];
         if (!holds_rows(range))
             continue;
-        coding.mode_of_tip[tip] = domain.mode_count;
+        coding.mode_of_segment[segment] = domain.mode_count;
         domain.modes[domain.mode_count++] =
             single_mode(range->is_null ? (Bin){BIN_NULL} : point_bin(range->low), range->estimate);
     }
@@ -145,7 +146,7 @@ Domain make_number_modes(const Survey *survey, const RangeTree *tree, const Grai
     }
     curator_code_feature(survey->curator, survey->index,
                          (Binning){domain.mode_count, mode_of, &coding});
-    deallocate(coding.mode_of_tip);
+    deallocate(coding.mode_of_segment);
     deallocate(groups);
     return domain;
 }

@@ -1,8 +1,8 @@
 #include "domain/ranges.h"
 
 #include "base/common.h"
-#include "domain/grain.h"
 #include "domain/slope.h"
+#include "domain/step.h"
 
 /* Outside these powers of ten, the first ranges span FAR_DECADES each. */
 #define NEAR_LOW_DECADE (-20)
@@ -70,23 +70,23 @@ static void make_parts(const Cuts *cuts, int spare)
     }
 }
 
-static void add_tips(RangeTree *tree, Range *range)
+static void add_segments(RangeTree *tree, Range *range)
 {
     for (int i = 0; i < range->part_count; i++)
-        add_tips(tree, &range->parts[i]);
+        add_segments(tree, &range->parts[i]);
     if (range->part_count > 0)
         return;
-    tree->starts[tree->tip_count] = range->low;
-    tree->tips[tree->tip_count++] = range;
+    tree->starts[tree->segment_count] = range->low;
+    tree->segments[tree->segment_count++] = range;
     tree->finite_count += isfinite(range->low) != 0;
 }
 
-static void list_tips(RangeTree *tree)
+static void list_segments(RangeTree *tree)
 {
-    REALLOCATE(tree->tips, tree->range_count);
+    REALLOCATE(tree->segments, tree->range_count);
     REALLOCATE(tree->starts, tree->range_count);
-    tree->tip_count = tree->finite_count = 0;
-    add_tips(tree, &tree->root);
+    tree->segment_count = tree->finite_count = 0;
+    add_segments(tree, &tree->root);
 }
 
 static int list_magnitudes(bool whole, double *magnitudes)
@@ -129,7 +129,7 @@ RangeTree *range_tree_open(const Feature *feature)
         root->parts[root->part_count++] = (Range){specials[i], specials[i], .measured = UNMEASURED};
     root->parts[root->part_count - 1].is_null = true;
     tree->range_count = root->part_count;
-    list_tips(tree);
+    list_segments(tree);
     return tree;
 }
 
@@ -143,12 +143,12 @@ static void release_parts(Range *range)
 void range_tree_close(RangeTree *tree)
 {
     release_parts(&tree->root);
-    deallocate(tree->tips);
+    deallocate(tree->segments);
     deallocate(tree->starts);
     deallocate(tree);
 }
 
-int tip_of(const void *context, Cell cell)
+int segment_of(const void *context, Cell cell)
 {
     const RangeTree *tree = context;
     double value = cell.number;
@@ -177,26 +177,26 @@ static double round_step(double step)
 }
 
 /* The greatest power of ten that has a multiple in the range, or else less than `step`. */
-static double roundest_grain(const Range *range, double step)
+static double roundest_power(const Range *range, double step)
 {
     int decade = (int)floor(log10(fmax(fabs(range->low), fabs(range->high))));
     for (;; decade--) {
-        double grain = decimal(1, decade);
-        if (grain < step || steps_above(range->low, grain) <= steps_below(range->high, grain))
-            return grain;
+        double power = decimal(1, decade);
+        if (power < step || steps_above(range->low, power) <= steps_below(range->high, power))
+            return power;
     }
 }
 
 static void cut_at_multiples(Cuts *cuts, double step)
 {
     const Range *range = cuts->range;
-    double roundest = roundest_grain(range, step);
+    double roundest = roundest_power(range, step);
     /* A round number that is a fair part of its step is counted singly, but is no mere guess. */
     bool is_negligible = step >= 10 || !cuts->tree->feature->whole;
     bool may_guess = roundest >= step && (is_negligible || (step > 1 && roundest >= 10));
     double first = steps_above(range->low, step);
     for (int i = 0; i <= (int)(steps_below(range->high, step) - first); i++) {
-        double start = grain_multiple(first + i, step);
+        double start = step_multiple(first + i, step);
         cut_at(cuts, start);
         if (may_guess && is_multiple(start, roundest) && cuts->starts[cuts->count - 1] == start) {
             cuts->is_guess[cuts->count - 1] = is_negligible;
@@ -227,7 +227,7 @@ static void choose_cuts(Cuts *cuts, int parts, Slope slope)
     reach = fmax(reach, cuts->tree->feature->whole);
     if (reach < step * 0.6 && reach < width / 3) {
         cut_near_end(cuts, reach, slope.at_low > slope.at_high);
-    } else if (grain_resolves(magnitude, step)) {
+    } else if (step_resolves(magnitude, step)) {
         cut_at_multiples(cuts, magnitude < 10 ? fmin(step, 1) : step);
     } else {
         for (int i = 1; i < parts; i++)
@@ -235,10 +235,10 @@ static void choose_cuts(Cuts *cuts, int parts, Slope slope)
     }
 }
 
-static void split_tip(RangeTree *tree, int tip, int parts)
+static void split_segment(RangeTree *tree, int segment, int parts)
 {
-    Range *range = tree->tips[tip];
-    Slope slope = slope_of_tip(tree, tip);
+    Range *range = tree->segments[segment];
+    Slope slope = slope_of_segment(tree, segment);
     Cuts cuts = {tree, range, 1, {range->low}};
     choose_cuts(&cuts, parts, slope);
     if (cuts.count < 2)
@@ -249,10 +249,10 @@ static void split_tip(RangeTree *tree, int tip, int parts)
         part->expected_share = slope_share(slope, part->low, part->high);
 }
 
-void split_tips(RangeTree *tree, const double *parts)
+void split_segments(RangeTree *tree, const double *parts)
 {
-    for (int tip = 0; tip < tree->finite_count; tip++)
-        if (parts[tip] >= 2 && !range_is_point(tree->tips[tip]))
-            split_tip(tree, tip, (int)fmin(parts[tip], MAX_PARTS));
-    list_tips(tree);
+    for (int segment = 0; segment < tree->finite_count; segment++)
+        if (parts[segment] >= 2 && !range_is_point(tree->segments[segment]))
+            split_segment(tree, segment, (int)fmin(parts[segment], MAX_PARTS));
+    list_segments(tree);
 }

@@ -36,9 +36,9 @@ typedef struct RangeTree {
     int range_count;
     Focus focus;
     /* The ranges without parts: the finite ones in order, then infinities, NaN and NULL. */
-    Range **tips;
-    int tip_count, finite_count;
-    double *starts; /* of the finite tips */
+    Range **segments;
+    int segment_count, finite_count;
+    double *starts; /* of the finite segments */
 } RangeTree;
 
 static inline bool range_is_point(const Range *range)
@@ -58,11 +58,12 @@ static inline double range_width(const RangeTree *tree, const Range *range)
 RangeTree *range_tree_open(const Feature *feature);
 void range_tree_close(RangeTree *tree);
 
-/* The tip that holds a cell; a Binning's function. */
-int tip_of(const void *tree, Cell cell);
+/* The segment that holds a cell; a Binning's function. */
+int segment_of(const void *tree, Cell cell);
 
-/* Cuts each finite tip at round numbers into about parts[tip] parts, unless that is under 2. */
-void split_tips(RangeTree *tree, const double *parts);
+/* Cuts each finite segment at round numbers into about parts[segment] parts, unless that is
+ * under 2. */
+void split_segments(RangeTree *tree, const double *parts);
 
 /* The greatest value of the feature's kind that is less than this one. */
 double value_before(const RangeTree *tree, double value);

@@ -18,7 +18,7 @@
 #define INNER_BAR 0.5
 #define POINT_BAR 1.8
 #define RANGE_BAR 1.0
-#define BAR_PER_EXTRA_TIP 0.15
+#define BAR_PER_EXTRA_SEGMENT 0.15
 /* It rises to this share of the rows expected, and faster beside the 5 of a 1-5 scale. */
 #define CLIFF_SHARE 0.025
 #define MAX_CLIFF_BAR 5
@@ -153,7 +153,7 @@ static void keep_passed(const Tests *tests, Range *range)
             keep_passed(tests, &range->parts[i]);
 }
 
-/* Tips that did not pass, next to one that is kept. */
+/* Segments that did not pass, next to one that is kept. */
 typedef struct Stretch {
     Range **first;
     int direction, length;
@@ -168,7 +168,7 @@ static void lengthen(const RangeTree *tree, Stretch *stretch)
     stretch->width += range_width(tree, next);
 }
 
-/* The rows that a width would hold at the density of a kept tip. */
+/* The rows that a width would hold at the density of a kept segment. */
 static double rows_at_density(const RangeTree *tree, const Range *kept, double width)
 {
     return fmax(kept->pooled.count, 1) * (width / range_width(tree, kept));
@@ -183,7 +183,7 @@ static double margin(const Stretch *stretch, double expected, const Range *besid
     const Range *last = stretch->first[stretch->direction * (stretch->length - 1)];
     double drop = expected / sqrt(stretch->rows.variance);
     double bar = last->is_inner ? INNER_BAR : range_is_point(beside) ? POINT_BAR : RANGE_BAR;
-    bar += BAR_PER_EXTRA_TIP * (stretch->length - 1);
+    bar += BAR_PER_EXTRA_SEGMENT * (stretch->length - 1);
     bar = fmax(bar, fmin(CLIFF_SHARE * drop, MAX_CLIFF_BAR));
     if (range_is_point(beside) && beside->low != 0)
         bar = fmax(bar, fmin(POINT_CLIFF_SHARE * drop, MAX_POINT_CLIFF_BAR));
@@ -202,7 +202,7 @@ static void keep_stretch(const RangeTree *tree, const Stretch *stretch, double r
     }
 }
 
-/* Keeps a gap between two kept tips, unless the counts show that it is a hole. */
+/* Keeps a gap between two kept segments, unless the counts show that it is a hole. */
 static void bridge_gap(const RangeTree *tree, Range **before, Range **after)
 {
     Stretch gap = {before + 1, 1};
@@ -243,52 +243,53 @@ static Stretch find_tail(const RangeTree *tree, Range **last, int direction, int
 }
 
 /* A tail never reaches further than a few times the width of the run that it belongs to. */
-static void follow_tails(const RangeTree *tree, Range **tips, int count, int direction)
+static void follow_tails(const RangeTree *tree, Range **segments, int count, int direction)
 {
     Reach reach = {0};
     for (int room = count - 1; room > 0; room--) {
-        Range **tip = &tips[direction > 0 ? count - 1 - room : room];
-        double width = range_width(tree, *tip);
-        if (!(*tip)->kept)
+        Range **segment = &segments[direction > 0 ? count - 1 - room : room];
+        double width = range_width(tree, *segment);
+        if (!(*segment)->kept)
             reach.width = 0;
-        else if ((*tip)->is_beside)
+        else if ((*segment)->is_beside)
             reach.width = fmax(reach.width - width, 0);
         else
             reach = (Reach){reach.width + TAIL_REACH * width,
-                            fmin(fabs((*tip)->low), fabs((*tip)->high)) / TAIL_REACH};
-        Stretch tail = find_tail(tree, tip, direction, room, reach);
+                            fmin(fabs((*segment)->low), fabs((*segment)->high)) / TAIL_REACH};
+        Stretch tail = find_tail(tree, segment, direction, room, reach);
         keep_stretch(tree, &tail, tail.rows.count);
     }
 }
 
 static void keep_neighbours(RangeTree *tree)
 {
-    Range **tips = ALLOCATE(Range *, tree->finite_count);
+    Range **segments = ALLOCATE(Range *, tree->finite_count);
     int count = 0;
-    for (int tip = 0; tip < tree->finite_count; tip++)
-        if (!tree->tips[tip]->is_guess)
-            tips[count++] = tree->tips[tip];
-    follow_tails(tree, tips, count, 1);
-    follow_tails(tree, tips, count, -1);
-    for (int tip = 0, last_kept = -1; tip < count; tip++) {
-        if (!tips[tip]->kept)
+    for (int segment = 0; segment < tree->finite_count; segment++)
+        if (!tree->segments[segment]->is_guess)
+            segments[count++] = tree->segments[segment];
+    follow_tails(tree, segments, count, 1);
+    follow_tails(tree, segments, count, -1);
+    for (int segment = 0, last_kept = -1; segment < count; segment++) {
+        if (!segments[segment]->kept)
             continue;
-        if (last_kept >= 0 && tip > last_kept + 1 && on_same_side(tree, tips[last_kept], tips[tip]))
-            bridge_gap(tree, &tips[last_kept], &tips[tip]);
-        last_kept = tip;
+        if (last_kept >= 0 && segment > last_kept + 1 &&
+            on_same_side(tree, segments[last_kept], segments[segment]))
+            bridge_gap(tree, &segments[last_kept], &segments[segment]);
+        last_kept = segment;
     }
-    deallocate(tips);
+    deallocate(segments);
 }
 
 /* A guess must stand out by itself. If not, the range after it takes the value back. */
 static void judge_guesses(RangeTree *tree)
 {
-    for (int tip = 0; tip < tree->finite_count; tip++) {
-        Range *range = tree->tips[tip];
+    for (int segment = 0; segment < tree->finite_count; segment++) {
+        Range *range = tree->segments[segment];
         if (range->is_guess)
-            range->kept =
-                noisy_deviations(range->measured) > GUESS_DEVIATIONS &&
-                (range->kept || (tip + 1 < tree->finite_count && tree->tips[tip + 1]->kept));
+            range->kept = noisy_deviations(range->measured) > GUESS_DEVIATIONS &&
+                          (range->kept ||
+                           (segment + 1 < tree->finite_count && tree->segments[segment + 1]->kept));
     }
 }
 

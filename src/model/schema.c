@@ -52,9 +52,9 @@ static void write_feature(Writer *writer, const Feature *feature)
     write_unsigned(writer, feature->exhaustive, 1);
     write_double(writer, feature->min);
     write_double(writer, feature->max);
-    write_unsigned(writer, feature->grain_count, 4);
-    for (int i = 0; i < feature->grain_count; i++)
-        write_double(writer, feature->grains[i]);
+    write_unsigned(writer, feature->step_count, 4);
+    for (int i = 0; i < feature->step_count; i++)
+        write_double(writer, feature->steps[i]);
     write_unsigned(writer, feature->label_count, 4);
     write_texts(writer, feature->labels, feature->label_count);
 }
@@ -68,10 +68,10 @@ static Feature read_feature(Reader *reader)
     feature.min = read_double(reader);
     feature.max = read_double(reader);
     require_intact(feature.min <= feature.max, "a range is empty");
-    feature.grain_count = read_count(reader, MAX_GRAINS);
-    for (int i = 0; i < feature.grain_count; i++) {
-        feature.grains[i] = read_double(reader);
-        require_intact(isfinite(feature.grains[i]) && feature.grains[i] > 0, "a step is invalid");
+    feature.step_count = read_count(reader, MAX_STEPS);
+    for (int i = 0; i < feature.step_count; i++) {
+        feature.steps[i] = read_double(reader);
+        require_intact(isfinite(feature.steps[i]) && feature.steps[i] > 0, "a step is invalid");
     }
     feature.label_count = read_count(reader, MAX_PUBLIC_LABELS);
     feature.labels = read_texts(reader, feature.label_count);

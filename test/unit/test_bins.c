@@ -5,9 +5,9 @@
 #include "base/common.h"
 #include "domain/domain.h"
 
-static Bin numbers(double low, double high, double grain)
+static Bin numbers(double low, double high, double step)
 {
-    return (Bin){BIN_NUMBERS, 1, low, high, grain};
+    return (Bin){BIN_NUMBERS, 1, low, high, step};
 }
 
 static void multiples_come_out_as_decimals(void **state)
@@ -22,9 +22,9 @@ static void multiples_come_out_as_decimals(void **state)
 
 static void the_widest_ranges_do_not_overflow(void **state)
 {
-    static const double grains[] = {0, 1e-6, 1, 1e300};
-    for (int i = 0; i < COUNT_OF(grains); i++) {
-        Bin bin = numbers(-DBL_MAX, DBL_MAX, grains[i]);
+    static const double steps[] = {0, 1e-6, 1, 1e300};
+    for (int i = 0; i < COUNT_OF(steps); i++) {
+        Bin bin = numbers(-DBL_MAX, DBL_MAX, steps[i]);
         assert_between(bin_number(&bin, 0), -DBL_MAX, -1e308);
         assert_between(bin_number(&bin, UINT64_MAX), 1e308, DBL_MAX);
         assert_near(bin_restrict(&bin, 0, INFINITY), 0.5, 1e-6);
@@ -70,7 +70,7 @@ static void a_domain_reads_back(void **state)
     DomainMode mode = domain_read(&reader).modes[0];
     assert_int_equal(reader.remaining, 0);
     assert_int_equal(mode.bin_count, 3);
-    assert_true(mode.bins[0].low == 1 && mode.bins[0].high == 2 && mode.bins[0].grain == 0.5);
+    assert_true(mode.bins[0].low == 1 && mode.bins[0].high == 2 && mode.bins[0].step == 0.5);
     assert_string_equal(mode.bins[1].label, "");
     assert_int_equal(mode.bins[1].weight, 7);
     assert_int_equal(mode.bins[2].kind, BIN_NULL);

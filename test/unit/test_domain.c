@@ -269,7 +269,7 @@ static Cell hundreds(int row)
     return (Cell){100 * floor(1 + 500 * spread(row) * spread(row))};
 }
 
-static void a_coarse_grain_is_kept(void **state)
+static void a_coarse_step_is_kept(void **state)
 {
     for (int i = 0; i < 2; i++) {
         LearntDomains learnt = learn(i ? FLOAT : WHOLE, hundreds, 5000, 1);
@@ -440,7 +440,7 @@ static Cell cents(int row)
     return (Cell){floor(1 + 400 * spread(row)) / 100};
 }
 
-static void rounding_to_the_grain_invents_no_zero(void **state)
+static void rounding_to_the_step_invents_no_zero(void **state)
 {
     load(&FLOAT, 50, cents, 20000, 3);
     LearntDomains learnt = learn_loaded(&FLOAT, 50, 0);
@@ -520,7 +520,7 @@ int main(void)
         cmocka_unit_test(narrow_clusters_are_found_at_any_magnitude),
         cmocka_unit_test(a_cluster_is_found_among_nulls),
         cmocka_unit_test(whole_numbers_keep_their_share_among_fractions),
-        cmocka_unit_test(a_coarse_grain_is_kept),
+        cmocka_unit_test(a_coarse_step_is_kept),
         cmocka_unit_test(point_masses_stand_out_from_continuous_values),
         cmocka_unit_test(scattered_codes_get_a_mode_each_and_nothing_between),
         cmocka_unit_test(values_beyond_public_bounds_count_as_at_them),
@@ -532,7 +532,7 @@ int main(void)
         cmocka_unit_test(tables_may_have_no_features_or_many),
         cmocka_unit_test(noise_alone_invents_nothing),
         cmocka_unit_test(noise_seldom_invents_a_rare_tail),
-        cmocka_unit_test(rounding_to_the_grain_invents_no_zero),
+        cmocka_unit_test(rounding_to_the_step_invents_no_zero),
         cmocka_unit_test(a_tail_stops_well_short_of_zero),
         cmocka_unit_test(without_noise_the_bins_are_fine),
         cmocka_unit_test(spending_follows_need_unless_a_share_is_given),

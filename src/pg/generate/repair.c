@@ -120,8 +120,8 @@ static Datum make_up_number(Search *search, const Rule *rule, ColumnMaker *colum
     double number = pick_starting_number(search, rule, column);
     if (!one_in(search, 3)) {
         const Feature *bounds = &column->column->bounds;
-        double step = bounds->grain_count > 0 && one_in(search, 2)
-                          ? bounds->grains[random_below(&search->random, bounds->grain_count)]
+        double step = bounds->step_count > 0 && one_in(search, 2)
+                          ? bounds->steps[random_below(&search->random, bounds->step_count)]
                           : 1;
         number += (one_in(search, 2) ? step : -step) * (double)pick_magnitude(search);
     }

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/common.h"
-#include "domain/grain.h"
+#include "domain/step.h"
 
 /* Whole units if the range has plenty of them, else the finest steps that stay distinct. */
 static double default_step(const Feature *bounds, const NumberFormat *format, double exact_limit)
@@ -69,5 +69,5 @@ Datum fresh_value(const FreshValues *fresh, uint64 ordinal)
     double offset = ordinal < fresh->upward_count ? (double)ordinal
                                                   : -(double)(ordinal - fresh->upward_count + 1);
     return number_to_datum(&fresh->type->number,
-                           grain_multiple(fresh->origin + offset, fresh->step));
+                           step_multiple(fresh->origin + offset, fresh->step));
 }

@@ -124,31 +124,31 @@ NumberFormat number_format(Oid base_type, int32 typmod)
     return format;
 }
 
-static void add_grain(Feature *feature, double grain)
+static void add_step(Feature *feature, double step)
 {
-    if (feature->whole && (grain <= 1 || grain > feature->max))
+    if (feature->whole && (step <= 1 || step > feature->max))
         return;
-    if (feature->grain_count == MAX_GRAINS)
-        memmove(feature->grains, feature->grains + 1, --feature->grain_count * sizeof(double));
-    feature->grains[feature->grain_count++] = grain;
+    if (feature->step_count == MAX_STEPS)
+        memmove(feature->steps, feature->steps + 1, --feature->step_count * sizeof(double));
+    feature->steps[feature->step_count++] = step;
 }
 
 Feature number_feature(const NumberFormat *format)
 {
-    static const int64 TIME_GRAINS[] = {1000, USECS_PER_SEC, USECS_PER_MINUTE, USECS_PER_HOUR,
-                                        USECS_PER_DAY};
-    static const double DECIMAL_GRAINS[] = {1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10, 100, 1000};
+    static const int64 TIME_STEPS[] = {1000, USECS_PER_SEC, USECS_PER_MINUTE, USECS_PER_HOUR,
+                                       USECS_PER_DAY};
+    static const double DECIMAL_STEPS[] = {1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10, 100, 1000};
     Feature feature = {FEATURE_NUMBER, .whole = format->whole, .min = format->min,
                        .max = format->max};
     if (format->step_microseconds)
-        for (int i = 0; i < COUNT_OF(TIME_GRAINS); i++)
-            add_grain(&feature, (double)TIME_GRAINS[i] / (double)format->step_microseconds);
+        for (int i = 0; i < COUNT_OF(TIME_STEPS); i++)
+            add_step(&feature, (double)TIME_STEPS[i] / (double)format->step_microseconds);
     else if (format->whole)
         for (int power = 1; pow(10, power) <= 1000 * format->steps_per_unit; power++)
-            add_grain(&feature, pow(10, power));
+            add_step(&feature, pow(10, power));
     else
-        for (int i = 0; i < COUNT_OF(DECIMAL_GRAINS); i++)
-            add_grain(&feature, DECIMAL_GRAINS[i]);
+        for (int i = 0; i < COUNT_OF(DECIMAL_STEPS); i++)
+            add_step(&feature, DECIMAL_STEPS[i]);
     return feature;
 }
 

@@ -3,15 +3,15 @@
 
 #include "domain/ranges.h"
 
-typedef struct GrainMix {
+typedef struct StepMix {
     int count; /* at least 1 */
     /* Finest first. */
-    double grains[MAX_GRAINS + 1];
-    double shares[MAX_GRAINS + 1];
-} GrainMix;
+    double steps[MAX_STEPS + 1];
+    double shares[MAX_STEPS + 1];
+} StepMix;
 
 /* The feature's own step: 1, or 0 for floats. */
-GrainMix plain_grains(const Feature *feature);
+StepMix plain_steps(const Feature *feature);
 
 /* Measures the mixture among the `rows` that lie in ranges, for at most this cost. */
-GrainMix measure_grains(Survey *survey, const RangeTree *tree, double rows, double max_cost);
+StepMix measure_steps(Survey *survey, const RangeTree *tree, double rows, double max_cost);

@@ -1,49 +1,49 @@
-#include "domain/grains.h"
+#include "domain/step_mix.h"
 
 #include "base/common.h"
-#include "domain/grain.h"
+#include "domain/step.h"
 
 /* Noise, as a share of the rows, that is fine enough, and that is too coarse to be worth buying. */
 #define FINE_NOISE 0.01
 #define USELESS_NOISE 0.15
-#define GRAIN_DEVIATIONS 4.5
+#define STEP_DEVIATIONS 4.5
 
 typedef struct Classes {
     const RangeTree *tree;
-    GrainMix all;
+    StepMix all;
 } Classes;
 
-GrainMix plain_grains(const Feature *feature)
+StepMix plain_steps(const Feature *feature)
 {
-    return (GrainMix){1, {feature->whole}, {1}};
+    return (StepMix){1, {feature->whole}, {1}};
 }
 
-/* The coarsest grain that divides the value. Point masses need none, so they count nowhere. */
+/* The coarsest step that divides the value. Point masses need none, so they count nowhere. */
 static int class_of(const void *context, Cell cell)
 {
     const Classes *classes = context;
-    const Range *tip = classes->tree->tips[tip_of(classes->tree, cell)];
-    if (!isfinite(tip->low) || (tip->kept && range_is_point(tip)))
+    const Range *segment = classes->tree->segments[segment_of(classes->tree, cell)];
+    if (!isfinite(segment->low) || (segment->kept && range_is_point(segment)))
         return -1;
     int coarsest = classes->all.count - 1;
-    while (coarsest > 0 && !is_multiple(cell.number, classes->all.grains[coarsest]))
+    while (coarsest > 0 && !is_multiple(cell.number, classes->all.steps[coarsest]))
         coarsest--;
     return coarsest;
 }
 
-/* Values of one grain land on the next by chance: a tenth of tenths are whole. Undoes that. */
-static GrainMix unmix(const GrainMix *all, const NoisyCount *counts)
+/* Values of one step land on the next by chance: a tenth of tenths are whole. Undoes that. */
+static StepMix unmix(const StepMix *all, const NoisyCount *counts)
 {
-    GrainMix mix = {0};
+    StepMix mix = {0};
     NoisyCount by_chance = {0};
     for (int i = 0; i < all->count; i++) {
-        double onward = i + 1 < all->count ? all->grains[i] / all->grains[i + 1] : 0;
+        double onward = i + 1 < all->count ? all->steps[i] / all->steps[i + 1] : 0;
         NoisyCount reached = {counts[i].count / (1 - onward),
                               counts[i].variance / pow(1 - onward, 2)};
         NoisyCount own = noisy_difference(reached, by_chance);
         own.variance += by_chance.count; /* chance has a spread of its own */
-        if (noisy_deviations(own) > GRAIN_DEVIATIONS) {
-            mix.grains[mix.count] = all->grains[i];
+        if (noisy_deviations(own) > STEP_DEVIATIONS) {
+            mix.steps[mix.count] = all->steps[i];
             mix.shares[mix.count++] = own.count;
             by_chance = reached;
         }
@@ -52,26 +52,26 @@ static GrainMix unmix(const GrainMix *all, const NoisyCount *counts)
     return mix;
 }
 
-GrainMix measure_grains(Survey *survey, const RangeTree *tree, double rows, double max_cost)
+StepMix measure_steps(Survey *survey, const RangeTree *tree, double rows, double max_cost)
 {
     const Feature *feature = survey->feature;
-    Classes classes = {tree, plain_grains(feature)};
-    GrainMix *all = &classes.all;
-    for (int i = 0; i < feature->grain_count; i++)
-        if (feature->grains[i] > all->grains[all->count - 1])
-            all->grains[all->count++] = feature->grains[i];
+    Classes classes = {tree, plain_steps(feature)};
+    StepMix *all = &classes.all;
+    for (int i = 0; i < feature->step_count; i++)
+        if (feature->steps[i] > all->steps[all->count - 1])
+            all->steps[all->count++] = feature->steps[i];
     if (all->count == 1 || survey_noise(survey, max_cost) > USELESS_NOISE * rows)
-        return plain_grains(feature);
+        return plain_steps(feature);
 
     double cost = fmin(survey_cost(survey, FINE_NOISE * rows), max_cost);
     NoisyCount *counts = survey_measure(survey, (Binning){all->count, class_of, &classes}, cost);
-    GrainMix mix = unmix(all, counts);
+    StepMix mix = unmix(all, counts);
     deallocate(counts);
     double explained = 0;
     for (int i = 0; i < mix.count; i++)
         explained += mix.shares[i];
     if (explained < rows / 2)
-        return plain_grains(feature);
+        return plain_steps(feature);
     for (int i = 0; i < mix.count; i++)
         mix.shares[i] /= explained;
     return mix;
