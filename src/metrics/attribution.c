@@ -16,23 +16,23 @@ static uint64_t hash_keys(const double *row, const int *keys, int key_count)
 static double attribution_probability(const Table *real, const Table *released,
                                       AttributionSettings settings)
 {
-    Tally matches = {0}, correct = {0};
+    KeyTable matches = {0}, correct = {0};
     for (int row = 0; row < released->rows; row++) {
         const double *cells = table_row(released, row);
         uint64_t keys = hash_keys(cells, settings.keys, settings.key_count);
-        tally_add(&matches, keys);
-        tally_add(&correct, hash_cell(keys, cells[settings.sensitive]));
+        key_table_add(&matches, keys);
+        key_table_add(&correct, hash_cell(keys, cells[settings.sensitive]));
     }
     double sum = 0;
     for (int row = 0; row < real->rows; row++) {
         const double *cells = table_row(real, row);
         uint64_t keys = hash_keys(cells, settings.keys, settings.key_count);
-        int right = tally_count(&correct, hash_cell(keys, cells[settings.sensitive]));
+        int right = key_table_count(&correct, hash_cell(keys, cells[settings.sensitive]));
         if (right > 0)
-            sum += (double)right / tally_count(&matches, keys);
+            sum += (double)right / key_table_count(&matches, keys);
     }
-    tally_release(&matches);
-    tally_release(&correct);
+    key_table_free(&matches);
+    key_table_free(&correct);
     return sum / real->rows;
 }
 

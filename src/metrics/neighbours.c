@@ -73,7 +73,7 @@ Probes *choose_probes(const Space *space, const Table *table, int limit)
             vector[i] *= -2;
         }
         vector[dimensions] = 1;
-        probes->identities[probe] = tally_add(&probes->distinct, space_hash(space, row));
+        probes->identities[probe] = key_table_add(&probes->distinct, space_hash(space, row));
         check_cancel();
     }
     return probes;
@@ -215,7 +215,7 @@ void search_add(Search *search, const double *row)
 {
     const Space *space = search->probes->space;
     uint64_t hash = space_hash(space, row), *recent = &search->recent[hash % RECENT_ROWS];
-    int identity = tally_find(&search->probes->distinct, hash);
+    int identity = key_table_find(&search->probes->distinct, hash);
     if (identity >= 0)
         search->matches[identity]++;
     if (*recent == hash)

@@ -3,16 +3,16 @@
 
 #include "base/blas.h"
 #include "metrics/space.h"
-#include "metrics/tally.h"
+#include "metrics/table.h"
 
 typedef struct Probes {
     const Space *space;
-    Table table;      /* in random order: lowering `rows` during a search leaves a fair sample */
-    Matrix positions; /* [dimension][probe] */
-    Matrix vectors;   /* each times -2, then a 1 */
-    double *norms;    /* squared, less the allowance for rounding */
-    Tally distinct;   /* of space_hash */
-    int *identities;  /* each probe's number in `distinct` */
+    Table table;       /* in random order: lowering `rows` during a search leaves a fair sample */
+    Matrix positions;  /* [dimension][probe] */
+    Matrix vectors;    /* each times -2, then a 1 */
+    double *norms;     /* squared, less the allowance for rounding */
+    KeyTable distinct; /* of space_hash */
+    int *identities;   /* each probe's number in `distinct` */
 } Probes;
 
 Probes *choose_probes(const Space *space, const Table *table, int limit);

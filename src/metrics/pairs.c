@@ -38,7 +38,7 @@ VECTORISED static double pearson(const double *x, const double *y, int rows)
 typedef struct Crosstab {
     int size;
     int *counts[SIDES];
-    Tally occupied; /* numbers the cells when most would be empty; else every cell is there */
+    KeyTable occupied; /* numbers the cells when most would be empty; else every cell is there */
 } Crosstab;
 
 static Crosstab cross_tabulate(const Profile *first, const Profile *second)
@@ -52,7 +52,7 @@ static Crosstab cross_tabulate(const Profile *first, const Profile *second)
         const int *down = first->levels[side], *across = second->levels[side];
         for (int row = 0, end = first->rows[side]; row < end; row++) {
             int64_t cell = down[row] * width + across[row];
-            counts[sparse ? tally_add(&table.occupied, cell) : cell]++;
+            counts[sparse ? key_table_add(&table.occupied, cell) : cell]++;
         }
     }
     if (sparse)
@@ -64,7 +64,7 @@ static void crosstab_release(Crosstab *table)
 {
     deallocate(table->counts[REAL]);
     deallocate(table->counts[SYNTHETIC]);
-    tally_release(&table->occupied);
+    key_table_free(&table->occupied);
 }
 
 static double contingency_similarity(const Profile *first, const Profile *second)

@@ -66,11 +66,11 @@ static void code_numbers(Profile *profile, const Table tables[SIDES], int column
 
 static void code_categories(Profile *profile, const Table tables[SIDES], int column)
 {
-    tally_add(&profile->categories, cell_bits(NAN));
+    key_table_add(&profile->categories, cell_bits(NAN));
     for (Side side = REAL; side < SIDES; side++)
         for (int row = 0; row < tables[side].rows; row++)
-            profile->levels[side][row] =
-                tally_add(&profile->categories, cell_bits(table_row(&tables[side], row)[column]));
+            profile->levels[side][row] = key_table_add(
+                &profile->categories, cell_bits(table_row(&tables[side], row)[column]));
     profile->level_count = profile->categories.size;
 }
 

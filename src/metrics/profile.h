@@ -1,7 +1,7 @@
 /* One column of both tables, coded for counting. */
 #pragma once
 
-#include "metrics/tally.h"
+#include "metrics/table.h"
 
 #define MISSING_LEVEL 0
 
@@ -10,9 +10,9 @@ typedef struct Profile {
     int rows[SIDES];
     /* Levels are the categories, or ten equal bins of the real range that are open at the ends. */
     int level_count;
-    int *levels[SIDES]; /* [row] */
-    int *counts[SIDES]; /* [level] */
-    Tally categories;   /* numbered by level */
+    int *levels[SIDES];  /* [row] */
+    int *counts[SIDES];  /* [level] */
+    KeyTable categories; /* numbered by level */
     /* Numbers brought within (-1, 1), so that no sum of squares overflows; NAN unless finite. */
     double *scaled[SIDES];
 } Profile;

@@ -3,7 +3,7 @@
 #include <float.h>
 
 #include "base/common.h"
-#include "metrics/tally.h"
+#include "metrics/table.h"
 
 #define MAX_CORNERS 8
 #define WIDEST_RANGE 100
@@ -39,7 +39,7 @@ static inline float coordinate(double value)
                : (float)CLAMP(value, -LARGEST_COORDINATE, LARGEST_COORDINATE);
 }
 
-static double entropy(const Tally *tally, int rows)
+static double entropy(const KeyTable *tally, int rows)
 {
     double sum = 0;
     for (int value = 0; value < tally->size; value++) {
@@ -84,7 +84,7 @@ static inline int corner_of(uint64_t key, uint64_t multiplier, int bits)
 }
 
 /* The multiplier under which two rows of different common categories least often share a corner. */
-static uint64_t spreading_multiplier(const Tally *tally, const int *common, int bits)
+static uint64_t spreading_multiplier(const KeyTable *tally, const int *common, int bits)
 {
     Random random = {0};
     uint64_t best = 0;
@@ -106,7 +106,7 @@ static uint64_t spreading_multiplier(const Tally *tally, const int *common, int 
 }
 
 /* Corners are rows of a Hadamard matrix. The commonest category gets the origin: less rounding. */
-static void add_category_axis(Space *space, const Tally *tally, int column, double weight)
+static void add_category_axis(Space *space, const KeyTable *tally, int column, double weight)
 {
     int *common = largest_counts(tally->counts, tally->size, WEIGHED_CATEGORIES);
     int bits = tally->size <= 2 ? 1 : tally->size <= 2 * WEIGHED_CATEGORIES ? 2 : 3;
@@ -126,7 +126,7 @@ Space *space_open(const Table *real, DistanceSettings settings)
     space->numbers = ALLOCATE(NumberAxis, real->columns);
     space->categories = ALLOCATE(CategoryAxis, real->columns);
     for (int column = 0; column < real->columns && real->rows > 0; column++) {
-        Tally tally = tally_column(real, column);
+        KeyTable tally = tally_column(real, column);
         double weight = settings.weights ? settings.weights[column] : NAN;
         if (isnan(weight)) /* a constant column tells no two real rows apart */
             weight = tally.size > 1 ? 1 / entropy(&tally, real->rows) : 0;
@@ -134,7 +134,7 @@ Space *space_open(const Table *real, DistanceSettings settings)
             add_number_axis(space, real, column, weight, settings.unscaled);
         else if (weight > 0)
             add_category_axis(space, &tally, column, weight);
-        tally_release(&tally);
+        key_table_free(&tally);
     }
     return space->dimensions > 0 ? space : NULL;
 }

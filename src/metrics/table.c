@@ -146,3 +146,23 @@ void sort_numbers(double *values, int count)
         memcpy(values, from, count * sizeof(double));
     deallocate(spare);
 }
+
+KeyTable tally_column(const Table *table, int column)
+{
+    KeyTable tally = {0};
+    for (int row = 0; row < table->rows; row++)
+        key_table_add(&tally, cell_bits(table_row(table, row)[column]));
+    return tally;
+}
+
+int *largest_counts(const int *counts, int size, int limit)
+{
+    int *largest = ALLOCATE(int, limit + 1);
+    for (int position = 0; position < size; position++) {
+        int rank = LESSER(position, limit);
+        for (; rank > 0 && counts[largest[rank - 1]] < counts[position]; rank--)
+            largest[rank] = largest[rank - 1];
+        largest[rank] = position;
+    }
+    return largest;
+}

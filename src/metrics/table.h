@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#include "base/random.h"
+#include "base/key_table.h"
 
 typedef enum Side {
     REAL,
@@ -79,3 +79,9 @@ Numbers finite_numbers(Numbers sorted);
 /* Interpolates between neighbours. There must be a value. */
 double quantile(Numbers sorted, double share);
 void sort_numbers(double *values, int count);
+
+/* Of cell_bits. Missing cells count as one more value. */
+KeyTable tally_column(const Table *table, int column);
+
+/* The positions of the `limit` largest of `size` counts, largest first. */
+int *largest_counts(const int *counts, int size, int limit);

@@ -11,7 +11,7 @@ struct ColumnEncoding {
     int first_feature;
     double half_median, half_spread;
     bool has_gaps;
-    Tally levels; /* the commonest categories; the rest get no feature */
+    KeyTable levels; /* the commonest categories; the rest get no feature */
 };
 
 static int encode_as_number(ColumnEncoding *encoding, const Table *real, int column)
@@ -32,12 +32,12 @@ static int encode_as_number(ColumnEncoding *encoding, const Table *real, int col
 
 static int encode_as_category(ColumnEncoding *encoding, const Table *real, int column)
 {
-    Tally tally = tally_column(real, column);
+    KeyTable tally = tally_column(real, column);
     int levels = CLAMP(LEVELS_OF_ALL_COLUMNS / real->columns, 4, MAX_LEVELS);
     int *common = largest_counts(tally.counts, tally.size, levels);
     for (int rank = 0; rank < LESSER(levels, tally.size) && tally.counts[common[rank]] > 1; rank++)
-        tally_add(&encoding->levels, tally.keys[common[rank]]);
-    tally_release(&tally);
+        key_table_add(&encoding->levels, tally.keys[common[rank]]);
+    key_table_free(&tally);
     return encoding->levels.size;
 }
 
@@ -59,7 +59,7 @@ Encoding choose_encoding(const Table *real, int target)
         return encoding;
     Numbers targets = sorted_column(real, target);
     for (int row = 0; row < targets.count; row++)
-        tally_add(&encoding.classes, cell_bits(targets.values[row]));
+        key_table_add(&encoding.classes, cell_bits(targets.values[row]));
     deallocate(targets.values);
     return encoding;
 }
@@ -68,7 +68,7 @@ static void encode_cell(const ColumnEncoding *encoding, bool is_number, double c
                         float *features)
 {
     if (!is_number) {
-        int level = tally_find(&encoding->levels, cell_bits(cell));
+        int level = key_table_find(&encoding->levels, cell_bits(cell));
         if (level >= 0)
             features[level] = 1;
     } else if (isnan(cell)) {
@@ -91,7 +91,7 @@ Examples encode_examples(const Encoding *encoding, const Table *table, int limit
         const double *cells = table_row(&rows, row);
         int class = encoding->target == NO_TARGET
                         ? 0
-                        : tally_find(&encoding->classes, cell_bits(cells[encoding->target]));
+                        : key_table_find(&encoding->classes, cell_bits(cells[encoding->target]));
         if (class < 0)
             continue;
         for (int column = 0; column < rows.columns; column++)

@@ -1,7 +1,7 @@
 /* Turns rows into features and classes. */
 #pragma once
 
-#include "metrics/tally.h"
+#include "metrics/table.h"
 #include "metrics/utility/learners.h"
 
 #define NO_TARGET (-1)
@@ -11,7 +11,7 @@ typedef struct ColumnEncoding ColumnEncoding;
 typedef struct Encoding {
     ColumnEncoding *columns;
     int target;
-    Tally classes; /* of cell_bits */
+    KeyTable classes; /* of cell_bits */
     int width;
     int *column_of_feature;
 } Encoding;

@@ -202,7 +202,7 @@ static const char *prepare(Experiment *experiment, const Table tables[SIDES])
         return reason;
     Encoding *encoding = &experiment->encoding;
     *encoding = choose_encoding(&tables[REAL], experiment->settings.target);
-    const Tally *classes = &encoding->classes;
+    const KeyTable *classes = &encoding->classes;
     if (classes->size < 2)
         return "the target has fewer than two classes in the original";
     if (classes->size > MAX_CLASSES)
@@ -229,13 +229,13 @@ static uint64_t hash_row(const Table *table, int row)
 /* The share of the holdout that is in the original too, scaled up if that was sampled. */
 static double overlap(const Table *real, const Table *holdout)
 {
-    Tally rows = {0};
+    KeyTable rows = {0};
     for (int row = 0; row < real->rows; row++)
-        tally_add(&rows, hash_row(real, row));
+        key_table_add(&rows, hash_row(real, row));
     double shared = 0;
     for (int row = 0; row < holdout->rows; row++)
-        shared += tally_find(&rows, hash_row(holdout, row)) >= 0;
-    tally_release(&rows);
+        shared += key_table_find(&rows, hash_row(holdout, row)) >= 0;
+    key_table_free(&rows);
     return shared > 0 ? LESSER(shared / holdout->rows * (double)real->total_rows / real->rows, 1)
                       : 0;
 }

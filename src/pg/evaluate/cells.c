@@ -79,7 +79,7 @@ Labels *labels_new(void)
 
 const char *label_of(const Labels *labels, double cell)
 {
-    int number = tally_find(&labels->keys, cell_bits(cell));
+    int number = key_table_find(&labels->keys, cell_bits(cell));
     return number < 0 ? NULL : labels->texts[number];
 }
 
@@ -105,7 +105,7 @@ static double key_of_text(Labels *labels, const char *text, int length)
     double key = (double)(int64)(hash_text(text, length) >> 11);
     if (labels && labels->keys.size < MAX_LABELS && !label_of(labels, key)) {
         MemoryContext row_memory = MemoryContextSwitchTo(labels->memory);
-        labels->texts[tally_add(&labels->keys, cell_bits(key))] =
+        labels->texts[key_table_add(&labels->keys, cell_bits(key))] =
             pnstrdup(text, pg_mbcliplen(text, length, MAX_LABEL_BYTES));
         MemoryContextSwitchTo(row_memory);
     }

@@ -5,7 +5,7 @@
 
 #include "fmgr.h"
 
-#include "metrics/tally.h"
+#include "metrics/table.h"
 
 /* What a column's cells measure. */
 typedef enum Quantity {
@@ -19,7 +19,7 @@ typedef enum Quantity {
 
 /* The text of a column's categories, as far as there is room. */
 typedef struct Labels {
-    Tally keys;
+    KeyTable keys;
     char **texts;
     MemoryContext memory;
 } Labels;
