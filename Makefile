@@ -2,8 +2,10 @@ EXTENSION = dpsynth
 EXTENSION_VERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" dpsynth.control)
 
 SOURCES := $(sort $(shell find src -name '*.c'))
-SQL_PARTS := $(sort $(wildcard sql/[0-9]*.sql))
-UPGRADE_FOLDER = sql
+# An install runs sql/0*, and an update the migrations from its version. Both then run the parts.
+SQL_FOUNDATION := $(sort $(wildcard sql/0*.sql))
+SQL_PARTS := $(sort $(wildcard sql/[1-9]*.sql))
+OLD_VERSIONS := $(notdir $(patsubst %/,%,$(wildcard sql/upgrade/*/)))
 LIBRARIES = -lcjson -lsodium -ldl -lpthread -lm
 
 # No contraction: a seed must give the same rows on CPUs with and without fused multiply-add.
@@ -13,7 +15,8 @@ C_OPTIONS = -std=gnu11 -O3 -fopenmp-simd -ffp-contract=off -fno-math-errno -fno-
 
 MODULE_big = dpsynth
 OBJS = $(SOURCES:.c=.o)
-DATA_built = .build/dpsynth--$(EXTENSION_VERSION).sql
+DATA_built = .build/dpsynth--$(EXTENSION_VERSION).sql \
+	$(OLD_VERSIONS:%=.build/dpsynth--%--$(EXTENSION_VERSION).sql)
 PG_CPPFLAGS = -Isrc
 PG_CFLAGS = $(C_OPTIONS)
 SHLIB_LINK = $(LIBRARIES) -Wl,--version-script=src/exports.map
@@ -23,7 +26,7 @@ EXTRA_CLEAN = .build $(OBJS:.o=.d)
 
 # PGXS would install whatever `make demo DATA=folder` names.
 DEMO_DATA := $(DATA)
-override DATA = $(wildcard $(UPGRADE_FOLDER)/dpsynth--*--*.sql)
+override DATA =
 override with_llvm = no
 
 PG_CONFIG ?= pg_config
@@ -39,6 +42,10 @@ include test/tests.mk
 include test/tools/packaging/packaging.mk
 -include $(OBJS:.o=.d)
 
-$(DATA_built): $(SQL_PARTS)
+.build/dpsynth--$(EXTENSION_VERSION).sql: $(SQL_FOUNDATION) $(SQL_PARTS)
 	@mkdir -p $(@D)
 	cat $^ > $@
+
+.build/dpsynth--%--$(EXTENSION_VERSION).sql: $(wildcard sql/upgrade/*.sql sql/upgrade/*/*.sql) $(SQL_PARTS)
+	@mkdir -p $(@D)
+	cat sql/upgrade/start.sql $(sort $(wildcard sql/upgrade/$*/*.sql)) $(SQL_PARTS) > $@

@@ -7,7 +7,7 @@
 -- so it never waits for another transaction. Budgets and caps are numbered under the ledger's lock:
 -- no trigger can guard a sequence, and a number used twice would hand a budget to a stranger.
 
-CREATE TABLE dpsynth.link_store (
+CREATE TABLE IF NOT EXISTS dpsynth.link_store (
     budget bigint NOT NULL,
     relation dpsynth.relation_id,
     schema_name name NOT NULL,
@@ -16,9 +16,10 @@ CREATE TABLE dpsynth.link_store (
     is_home boolean NOT NULL,
     linked_at timestamptz NOT NULL
 );
-CREATE INDEX ON dpsynth.link_store (relation);
-CREATE INDEX ON dpsynth.link_store (relation_name, schema_name);
-CREATE INDEX ON dpsynth.link_store (budget);
+CREATE INDEX IF NOT EXISTS link_store_relation_idx ON dpsynth.link_store (relation);
+CREATE INDEX IF NOT EXISTS link_store_relation_name_schema_name_idx
+    ON dpsynth.link_store (relation_name, schema_name);
+CREATE INDEX IF NOT EXISTS link_store_budget_idx ON dpsynth.link_store (budget);
 
 COMMENT ON TABLE dpsynth.link_store IS 'Each relation that a budget covers, under each name it has had';
 COMMENT ON COLUMN dpsynth.link_store.budget IS 'The budget';
@@ -29,7 +30,7 @@ COMMENT ON COLUMN dpsynth.link_store.owner IS 'Its last known owner';
 COMMENT ON COLUMN dpsynth.link_store.is_home IS 'Whether its owner controls the budget';
 COMMENT ON COLUMN dpsynth.link_store.linked_at IS 'When the link was made';
 
-CREATE TABLE dpsynth.cap_store (
+CREATE TABLE IF NOT EXISTS dpsynth.cap_store (
     id bigint NOT NULL,
     budget bigint NOT NULL,
     epsilon numeric NOT NULL,
@@ -39,7 +40,7 @@ CREATE TABLE dpsynth.cap_store (
     set_by name NOT NULL,
     set_at timestamptz NOT NULL DEFAULT clock_timestamp()
 );
-CREATE INDEX ON dpsynth.cap_store (budget, id);
+CREATE INDEX IF NOT EXISTS cap_store_budget_id_idx ON dpsynth.cap_store (budget, id);
 
 COMMENT ON TABLE dpsynth.cap_store IS 'Every cap that was set; the last of a budget is in force';
 COMMENT ON COLUMN dpsynth.cap_store.id IS 'Rises with each cap';
@@ -51,17 +52,17 @@ COMMENT ON COLUMN dpsynth.cap_store.is_for_view IS 'Whether it declared the rows
 COMMENT ON COLUMN dpsynth.cap_store.set_by IS 'Who set it';
 COMMENT ON COLUMN dpsynth.cap_store.set_at IS 'When';
 
-CREATE TABLE dpsynth.spender_store (
+CREATE TABLE IF NOT EXISTS dpsynth.spender_store (
     budget bigint NOT NULL,
     spender dpsynth.role_id NOT NULL
 );
-CREATE INDEX ON dpsynth.spender_store (budget);
+CREATE INDEX IF NOT EXISTS spender_store_budget_idx ON dpsynth.spender_store (budget);
 
 COMMENT ON TABLE dpsynth.spender_store IS 'The roles that owners have allowed to spend';
 COMMENT ON COLUMN dpsynth.spender_store.budget IS 'The budget';
 COMMENT ON COLUMN dpsynth.spender_store.spender IS 'The role';
 
-CREATE TABLE dpsynth.ledger_store (
+CREATE TABLE IF NOT EXISTS dpsynth.ledger_store (
     id bigserial PRIMARY KEY,
     budgets bigint[] NOT NULL,
     source dpsynth.relation_id,
@@ -77,7 +78,8 @@ CREATE TABLE dpsynth.ledger_store (
     charged_by name NOT NULL,
     charged_at timestamptz NOT NULL DEFAULT clock_timestamp()
 );
-CREATE INDEX ON dpsynth.ledger_store USING gin (budgets) WITH (fastupdate = off);
+CREATE INDEX IF NOT EXISTS ledger_store_budgets_idx
+    ON dpsynth.ledger_store USING gin (budgets) WITH (fastupdate = off);
 
 COMMENT ON TABLE dpsynth.ledger_store IS 'Every charge, committed before its training read a row';
 COMMENT ON COLUMN dpsynth.ledger_store.id IS 'Rises with each charge';

@@ -4,7 +4,7 @@
 -- schema.
 SET LOCAL search_path = pg_catalog, pg_temp;
 
-CREATE FUNCTION dpsynth.locate(target oid)
+CREATE OR REPLACE FUNCTION dpsynth.locate(target oid)
 RETURNS TABLE (schema_name name, relation_name name, owner oid, full_name text)
 LANGUAGE sql STABLE
 BEGIN ATOMIC
@@ -16,7 +16,7 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION dpsynth.locate IS 'The name and owner of a possible source; no row if it is gone';
 
-CREATE FUNCTION dpsynth.root_of(target oid) RETURNS oid
+CREATE OR REPLACE FUNCTION dpsynth.root_of(target oid) RETURNS oid
 LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
     WITH RECURSIVE chain(relation, height) AS (
@@ -32,7 +32,7 @@ COMMENT ON FUNCTION dpsynth.root_of IS 'The topmost parent of a table, or itself
 
 -- A family is all that is joined by partitioning or inheritance. Rows move between its members, so
 -- each is linked to every budget of any of them, and keeps those links if it is detached.
-CREATE FUNCTION dpsynth.family_links(root oid, new_budget bigint) RETURNS dpsynth.link_store[]
+CREATE OR REPLACE FUNCTION dpsynth.family_links(root oid, new_budget bigint) RETURNS dpsynth.link_store[]
 LANGUAGE sql STABLE
 BEGIN ATOMIC
     WITH RECURSIVE family(relation) AS (
@@ -67,7 +67,7 @@ END;
 COMMENT ON FUNCTION dpsynth.family_links IS
     'The links that a root table''s family should have; new_budget is its home if it has none';
 
-CREATE FUNCTION dpsynth.add_links(links dpsynth.link_store[]) RETURNS void
+CREATE OR REPLACE FUNCTION dpsynth.add_links(links dpsynth.link_store[]) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
     INSERT INTO dpsynth.link_store
@@ -81,7 +81,7 @@ END;
 COMMENT ON FUNCTION dpsynth.add_links IS 'Stores those of the links that are missing';
 
 -- The worker sees the catalog as it will be if its caller rolls back a RENAME or a DETACH.
-CREATE FUNCTION dpsynth.commit_links(root oid, links dpsynth.link_store[]) RETURNS void
+CREATE OR REPLACE FUNCTION dpsynth.commit_links(root oid, links dpsynth.link_store[]) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
     SELECT dpsynth.add_links(links);
@@ -91,7 +91,7 @@ COMMENT ON FUNCTION dpsynth.commit_links IS 'In the worker: stores its caller''s
 
 -- One step from an object to what running it uses. A body kept as text records no dependencies, so
 -- it counts as using every relation and function whose name is among its words.
-CREATE FUNCTION dpsynth.objects_used(catalog oid, object oid, runner oid)
+CREATE OR REPLACE FUNCTION dpsynth.objects_used(catalog oid, object oid, runner oid)
 RETURNS TABLE (classid oid, objid oid, runs_as oid) LANGUAGE sql STABLE
 BEGIN ATOMIC
     WITH routine AS (
@@ -126,7 +126,7 @@ COMMENT ON FUNCTION dpsynth.objects_used IS
     'What a function, operator or relation uses directly, and the role that runs it';
 
 -- PostgreSQL itself refuses a policy that names its own table, so such policies go through others.
-CREATE FUNCTION dpsynth.self_reading_policies(target oid, reader oid) RETURNS SETOF name
+CREATE OR REPLACE FUNCTION dpsynth.self_reading_policies(target oid, reader oid) RETURNS SETOF name
 LANGUAGE sql STABLE
 BEGIN ATOMIC
     WITH RECURSIVE uses(policy, classid, objid, runs_as) AS (

@@ -3,20 +3,20 @@
 SET LOCAL search_path = pg_catalog, pg_temp;
 
 -- Sums are exact in the decimals that users write, so ten charges of 0.1 make 1.
-CREATE FUNCTION dpsynth.as_written(amount float8) RETURNS numeric
+CREATE OR REPLACE FUNCTION dpsynth.as_written(amount float8) RETURNS numeric
 LANGUAGE sql IMMUTABLE STRICT SET extra_float_digits = 1
 RETURN amount::text::numeric;
 COMMENT ON FUNCTION dpsynth.as_written IS 'The shortest decimal that reads back as this number';
 
 -- Rounds down, so that whatever is reported as left can be spent.
-CREATE FUNCTION dpsynth.remainder(cap numeric, spent numeric) RETURNS float8
+CREATE OR REPLACE FUNCTION dpsynth.remainder(cap numeric, spent numeric) RETURNS float8
 LANGUAGE sql IMMUTABLE STRICT
 RETURN CASE WHEN cap - spent < 1e-300 THEN 0
             WHEN dpsynth.as_written((cap - spent)::float8) <= cap - spent THEN (cap - spent)::float8
             ELSE ((cap - spent) * (1 - 3e-16))::float8 END;
 COMMENT ON FUNCTION dpsynth.remainder IS 'What is left of a cap';
 
-CREATE FUNCTION dpsynth.balance(linked bigint[], homes bigint[])
+CREATE OR REPLACE FUNCTION dpsynth.balance(linked bigint[], homes bigint[])
 RETURNS TABLE (epsilon_cap numeric, delta_cap numeric, epsilon_spent numeric, delta_spent numeric,
                trainings bigint, units name[], is_for_view boolean)
 LANGUAGE sql STABLE
@@ -41,14 +41,14 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION dpsynth.balance IS 'The cap and the private spend of a set of budgets';
 
-CREATE FUNCTION dpsynth.may_spend(homes bigint[], owner oid, candidate oid) RETURNS boolean
+CREATE OR REPLACE FUNCTION dpsynth.may_spend(homes bigint[], owner oid, candidate oid) RETURNS boolean
 LANGUAGE sql STABLE
 RETURN pg_has_role(candidate, owner, 'USAGE') OR EXISTS (
     SELECT FROM dpsynth.spender_store s
     WHERE s.budget = ANY (homes) AND pg_has_role(candidate, s.spender::oid, 'USAGE'));
 COMMENT ON FUNCTION dpsynth.may_spend IS 'Whether a role is the owner or one that the owner named';
 
-CREATE FUNCTION dpsynth.open_account(root oid, new_budget bigint)
+CREATE OR REPLACE FUNCTION dpsynth.open_account(root oid, new_budget bigint)
 RETURNS TABLE (links dpsynth.link_store[], linked bigint[], homes bigint[])
 LANGUAGE sql STABLE
 BEGIN ATOMIC
@@ -60,7 +60,7 @@ END;
 COMMENT ON FUNCTION dpsynth.open_account IS 'The links and budgets of a root table, as of now';
 
 -- A live root table with its budgets, or a budget whose relations are all gone.
-CREATE FUNCTION dpsynth.accounts()
+CREATE OR REPLACE FUNCTION dpsynth.accounts()
 RETURNS TABLE (source oid, source_name text, owner oid, linked bigint[], homes bigint[],
                linked_at timestamptz)
 LANGUAGE sql STABLE
@@ -82,7 +82,7 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION dpsynth.accounts IS 'Every source that has a budget, dropped ones too';
 
-CREATE FUNCTION dpsynth.budgets_for(viewer oid)
+CREATE OR REPLACE FUNCTION dpsynth.budgets_for(viewer oid)
 RETURNS TABLE (source regclass, source_name text, epsilon_cap float8, epsilon_spent float8,
                epsilon_left float8, delta_cap float8, delta_spent float8, delta_left float8,
                trainings bigint, unit name, spenders name[])
@@ -102,7 +102,7 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION dpsynth.budgets_for IS 'The rows of dpsynth.budgets that a role may see';
 
-CREATE FUNCTION dpsynth.ledger_for(viewer oid)
+CREATE OR REPLACE FUNCTION dpsynth.ledger_for(viewer oid)
 RETURNS TABLE (id bigint, source regclass, source_name text, trained_on text, model text,
                method text, private boolean, epsilon float8, delta float8, unit name,
                max_rows_per_unit integer, charged_by name, charged_at timestamptz)

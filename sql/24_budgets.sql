@@ -1,34 +1,34 @@
 -- Budgets and the ledger, as users see them.
 
-CREATE FUNCTION dpsynth_set_budget(source regclass, epsilon float8, delta float8 DEFAULT NULL)
+CREATE OR REPLACE FUNCTION dpsynth_set_budget(source regclass, epsilon float8, delta float8 DEFAULT NULL)
 RETURNS void AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION dpsynth_set_budget(regclass, float8, float8) IS
     'Sets the lifetime cap of a source, at once and beyond ROLLBACK; a NULL delta stays as it is';
 
-CREATE FUNCTION dpsynth_grant_budget(source regclass, spender regrole)
+CREATE OR REPLACE FUNCTION dpsynth_grant_budget(source regclass, spender regrole)
 RETURNS void AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION dpsynth_grant_budget(regclass, regrole) IS
     'Lets a role and its members spend the budget of a source';
 
-CREATE FUNCTION dpsynth_revoke_budget(source regclass, spender regrole)
+CREATE OR REPLACE FUNCTION dpsynth_revoke_budget(source regclass, spender regrole)
 RETURNS void AS 'MODULE_PATHNAME' LANGUAGE c;
 COMMENT ON FUNCTION dpsynth_revoke_budget(regclass, regrole) IS 'Undoes dpsynth_grant_budget';
 
-CREATE FUNCTION dpsynth.may_read_source(source regclass, columns name[],
-                                        reader name DEFAULT current_user)
+CREATE OR REPLACE FUNCTION dpsynth.may_read_source(source regclass, columns name[],
+                                                   reader name DEFAULT current_user)
 RETURNS boolean AS 'MODULE_PATHNAME', 'dpsynth_may_read_source' LANGUAGE c STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION dpsynth.may_read_source IS
     'Whether a role may read these columns (NULL: all) of every row of a source';
 
 -- Charges are committed outside the caller's transaction, and so must be read outside its snapshot.
-CREATE FUNCTION dpsynth.visible_budgets()
+CREATE OR REPLACE FUNCTION dpsynth.visible_budgets()
 RETURNS TABLE (source regclass, source_name text, epsilon_cap float8, epsilon_spent float8,
                epsilon_left float8, delta_cap float8, delta_spent float8, delta_left float8,
                trainings bigint, unit name, spenders name[])
 AS 'MODULE_PATHNAME', 'dpsynth_visible_budgets' LANGUAGE c ROWS 100;
 COMMENT ON FUNCTION dpsynth.visible_budgets IS 'The rows of dpsynth.budgets';
 
-CREATE VIEW dpsynth.budgets WITH (security_barrier) AS SELECT * FROM dpsynth.visible_budgets();
+CREATE OR REPLACE VIEW dpsynth.budgets WITH (security_barrier) AS SELECT * FROM dpsynth.visible_budgets();
 COMMENT ON VIEW dpsynth.budgets IS 'What each source has spent and has left, for those who may spend it';
 COMMENT ON COLUMN dpsynth.budgets.source IS 'The table, or the root of its partitions; NULL if dropped';
 COMMENT ON COLUMN dpsynth.budgets.source_name IS 'Its name, or its last name';
@@ -42,14 +42,14 @@ COMMENT ON COLUMN dpsynth.budgets.trainings IS 'How many private trainings were 
 COMMENT ON COLUMN dpsynth.budgets.unit IS 'The column that names the protected unit; NULL for the row';
 COMMENT ON COLUMN dpsynth.budgets.spenders IS 'The roles that may spend it, beside the owner';
 
-CREATE FUNCTION dpsynth.visible_ledger()
+CREATE OR REPLACE FUNCTION dpsynth.visible_ledger()
 RETURNS TABLE (id bigint, source regclass, source_name text, trained_on text, model text,
                method text, private boolean, epsilon float8, delta float8, unit name,
                max_rows_per_unit integer, charged_by name, charged_at timestamptz)
 AS 'MODULE_PATHNAME', 'dpsynth_visible_ledger' LANGUAGE c;
 COMMENT ON FUNCTION dpsynth.visible_ledger IS 'The rows of dpsynth.ledger';
 
-CREATE VIEW dpsynth.ledger WITH (security_barrier) AS SELECT * FROM dpsynth.visible_ledger();
+CREATE OR REPLACE VIEW dpsynth.ledger WITH (security_barrier) AS SELECT * FROM dpsynth.visible_ledger();
 COMMENT ON VIEW dpsynth.ledger IS 'Every charge, for its trainer and those who may spend its budget';
 COMMENT ON COLUMN dpsynth.ledger.id IS 'Rises with each charge';
 COMMENT ON COLUMN dpsynth.ledger.source IS 'The table that bears the charge, as in dpsynth.budgets';

@@ -1,8 +1,8 @@
--- Models: their catalog, and the foreign-data wrapper that serves each as a relation.
+-- The catalog of models.
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
-CREATE TABLE dpsynth.model_store (
+CREATE TABLE IF NOT EXISTS dpsynth.model_store (
     model dpsynth.relation_id NOT NULL,
     source dpsynth.relation_id,
     method text NOT NULL,
@@ -19,7 +19,8 @@ CREATE TABLE dpsynth.model_store (
     PRIMARY KEY (model, created_at)
 );
 -- Every model whose relation a restore leaves out comes back as 0.
-CREATE UNIQUE INDEX ON dpsynth.model_store (model) WHERE model <> 0::oid;
+CREATE UNIQUE INDEX IF NOT EXISTS model_store_model_idx
+    ON dpsynth.model_store (model) WHERE model <> 0::oid;
 -- Uncompressed, so that every query can read the checksum at the end without reading the rest.
 ALTER TABLE dpsynth.model_store ALTER weights SET STORAGE EXTERNAL;
 COMMENT ON TABLE dpsynth.model_store IS 'The rows behind dpsynth.models';
@@ -27,7 +28,7 @@ COMMENT ON TABLE dpsynth.model_store IS 'The rows behind dpsynth.models';
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.model_store',
     $$WHERE model IN (SELECT oid FROM pg_catalog.pg_class WHERE relpersistence <> 't')$$);
 
-CREATE FUNCTION dpsynth.reads_foreign_table(source regclass) RETURNS boolean
+CREATE OR REPLACE FUNCTION dpsynth.reads_foreign_table(source regclass) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WITH RECURSIVE inputs(relation) AS (
         SELECT source::oid
@@ -48,7 +49,7 @@ COMMENT ON FUNCTION dpsynth.reads_foreign_table IS
     'Whether a relation is a foreign table, or reads one through views or partitions';
 
 -- SELECT on a foreign table does not say which rows, if any, its server gives to a role.
-CREATE FUNCTION dpsynth.may_see_real_values(model regclass, source regclass, columns name[])
+CREATE OR REPLACE FUNCTION dpsynth.may_see_real_values(model regclass, source regclass, columns name[])
 RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE WHEN EXISTS (SELECT FROM pg_class WHERE oid = source)
                 THEN dpsynth.may_read_source(source, columns)
@@ -60,7 +61,7 @@ $$;
 COMMENT ON FUNCTION dpsynth.may_see_real_values IS
     'Whether the current user may read a model''s source, or owns a model that has none';
 
-CREATE VIEW dpsynth.models WITH (security_barrier) AS
+CREATE OR REPLACE VIEW dpsynth.models WITH (security_barrier) AS
 SELECT model::regclass, relation.relowner::regrole AS owner,
        nullif(source::oid, 0)::regclass AS source, method, private, imported, epsilon, delta,
        ledger_id, CASE WHEN is_open THEN mechanisms END AS mechanisms,
@@ -91,33 +92,17 @@ COMMENT ON COLUMN dpsynth.models.bytes IS 'The size of its weights';
 COMMENT ON COLUMN dpsynth.models.weights IS
     'The whole model; NULL unless the current user may read all of its relation';
 
-CREATE FUNCTION dpsynth.relation_handler() RETURNS fdw_handler
-LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dpsynth_relation_handler';
-COMMENT ON FUNCTION dpsynth.relation_handler IS 'Scans the relation of a model';
-CREATE FUNCTION dpsynth.relation_validator(text[], oid) RETURNS void
-LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dpsynth_relation_validator';
-COMMENT ON FUNCTION dpsynth.relation_validator IS 'Checks the options of the relation of a model';
-REVOKE ALL ON FUNCTION dpsynth.relation_handler, dpsynth.relation_validator FROM PUBLIC;
-
-CREATE FOREIGN DATA WRAPPER dpsynth
-    HANDLER dpsynth.relation_handler VALIDATOR dpsynth.relation_validator;
-COMMENT ON FOREIGN DATA WRAPPER dpsynth IS 'Serves synthetic rows';
-CREATE SERVER dpsynth FOREIGN DATA WRAPPER dpsynth;
-COMMENT ON SERVER dpsynth IS 'Holds the relations of dpsynth models';
--- Weights are found by the relation's OID alone, so a table made by hand on this server has none.
-GRANT USAGE ON FOREIGN SERVER dpsynth TO PUBLIC;
-
 SET LOCAL search_path = @extschema@, pg_temp;
 
-CREATE FUNCTION dpsynth_drop(model regclass) RETURNS void
+CREATE OR REPLACE FUNCTION dpsynth_drop(model regclass) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_drop IS 'Drops a model''s relation and weights; the ledger keeps its spend';
 
-CREATE FUNCTION dpsynth_export(model regclass) RETURNS bytea
+CREATE OR REPLACE FUNCTION dpsynth_export(model regclass) RETURNS bytea
 LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_export IS 'A model as bytes, for dpsynth_import';
 
-CREATE FUNCTION dpsynth_import(model text, blob bytea, replace boolean DEFAULT false)
+CREATE OR REPLACE FUNCTION dpsynth_import(model text, blob bytea, replace boolean DEFAULT false)
 RETURNS regclass LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_import IS 'Creates a model from the bytes that dpsynth_export gave';
 

@@ -1,19 +1,19 @@
 -- Sampling any number of rows.
 
-CREATE FUNCTION dpsynth.sample_support(internal) RETURNS internal
+CREATE OR REPLACE FUNCTION dpsynth.sample_support(internal) RETURNS internal
 LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dpsynth_sample_support';
 COMMENT ON FUNCTION dpsynth.sample_support IS 'Tells the planner how many rows dpsynth_sample gives';
 REVOKE ALL ON FUNCTION dpsynth.sample_support FROM PUBLIC;
 
-CREATE FUNCTION dpsynth_sample(model text, n bigint, seed bigint DEFAULT NULL,
-                               given jsonb DEFAULT NULL, first_row bigint DEFAULT 0)
+CREATE OR REPLACE FUNCTION dpsynth_sample(model text, n bigint, seed bigint DEFAULT NULL,
+                                          given jsonb DEFAULT NULL, first_row bigint DEFAULT 0)
 RETURNS SETOF record LANGUAGE c PARALLEL RESTRICTED SUPPORT dpsynth.sample_support
 AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_sample(text, bigint, bigint, jsonb, bigint) IS
     'Exactly n synthetic rows; the column list is matched by name';
 
-CREATE FUNCTION dpsynth_sample(model anyelement, n bigint, seed bigint DEFAULT NULL,
-                               given jsonb DEFAULT NULL, first_row bigint DEFAULT 0)
+CREATE OR REPLACE FUNCTION dpsynth_sample(model anyelement, n bigint, seed bigint DEFAULT NULL,
+                                          given jsonb DEFAULT NULL, first_row bigint DEFAULT 0)
 RETURNS SETOF anyelement LANGUAGE c PARALLEL RESTRICTED SUPPORT dpsynth.sample_support
 AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_sample(anyelement, bigint, bigint, jsonb, bigint) IS

@@ -1,6 +1,6 @@
 -- How columns are treated: before training, and in each model.
 
-CREATE FUNCTION dpsynth_plan(
+CREATE OR REPLACE FUNCTION dpsynth_plan(
     source regclass, epsilon float8, delta float8 DEFAULT 1e-6,
     method text DEFAULT 'dpctgan', options jsonb DEFAULT '{}'
 ) RETURNS TABLE (column_name text, type text, treatment text, reason text, advice text)
@@ -10,13 +10,13 @@ COMMENT ON FUNCTION dpsynth_plan IS
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
-CREATE FUNCTION dpsynth.model_columns(weights bytea)
+CREATE OR REPLACE FUNCTION dpsynth.model_columns(weights bytea)
 RETURNS TABLE (ordinal integer, column_name text, type text, treatment text, reason text,
                categories integer, placeholder_share float8, assumed_public boolean)
 LANGUAGE c STABLE STRICT PARALLEL SAFE ROWS 20 AS 'MODULE_PATHNAME', 'dpsynth_model_columns';
 COMMENT ON FUNCTION dpsynth.model_columns IS 'The rows of dpsynth.columns for one model''s weights';
 
-CREATE VIEW dpsynth.columns WITH (security_barrier) AS
+CREATE OR REPLACE VIEW dpsynth.columns WITH (security_barrier) AS
 SELECT models.model, treated.* FROM dpsynth.models, dpsynth.model_columns(models.weights) AS treated;
 GRANT SELECT ON dpsynth.columns TO PUBLIC;
 COMMENT ON VIEW dpsynth.columns IS

@@ -1,7 +1,7 @@
 -- Background trainings.
 
-CREATE SEQUENCE dpsynth.job_ids;
-CREATE TABLE dpsynth.job_store (
+CREATE SEQUENCE IF NOT EXISTS dpsynth.job_ids;
+CREATE TABLE IF NOT EXISTS dpsynth.job_store (
     id bigint PRIMARY KEY DEFAULT pg_catalog.nextval('dpsynth.job_ids'),
     state text NOT NULL DEFAULT 'queued'
         CHECK (state IN ('queued', 'running', 'done', 'failed', 'cancelled')),
@@ -26,9 +26,10 @@ CREATE TABLE dpsynth.job_store (
     error_detail text,
     error_hint text
 );
-CREATE INDEX ON dpsynth.job_store (state, id) WHERE state IN ('queued', 'running');
-CREATE INDEX ON dpsynth.job_store (model);
-CREATE INDEX ON dpsynth.job_store (source);
+CREATE INDEX IF NOT EXISTS job_store_state_id_idx
+    ON dpsynth.job_store (state, id) WHERE state IN ('queued', 'running');
+CREATE INDEX IF NOT EXISTS job_store_model_idx ON dpsynth.job_store (model);
+CREATE INDEX IF NOT EXISTS job_store_source_idx ON dpsynth.job_store (source);
 COMMENT ON TABLE dpsynth.job_store IS 'The rows behind dpsynth.jobs';
 COMMENT ON COLUMN dpsynth.job_store.session_role IS 'The session user that submitted it';
 COMMENT ON COLUMN dpsynth.job_store.settings IS 'The submitter''s settings, for the worker';
@@ -39,13 +40,13 @@ COMMENT ON COLUMN dpsynth.job_store.segment IS 'The shared memory that holds its
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.job_store', 'WHERE finished_at IS NOT NULL');
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.job_ids', '');
 
-CREATE FUNCTION dpsynth.job_status(
+CREATE OR REPLACE FUNCTION dpsynth.job_status(
     job bigint, OUT interrupted boolean, OUT pid int, OUT stage text, OUT fraction_done float8
 ) LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dpsynth_job_status';
 COMMENT ON FUNCTION dpsynth.job_status IS 'The live progress of one of the current user''s jobs';
 
 SET LOCAL search_path = pg_catalog, pg_temp;
-CREATE VIEW dpsynth.jobs WITH (security_barrier) AS
+CREATE OR REPLACE VIEW dpsynth.jobs WITH (security_barrier) AS
 SELECT id, CASE WHEN interrupted THEN 'failed' ELSE state END AS state, stage,
        CASE state WHEN 'done' THEN 1 WHEN 'queued' THEN 0 ELSE fraction_done END AS fraction_done,
        (clock_timestamp() - started_at) * (1 / nullif(fraction_done, 0) - 1) AS time_left,
@@ -88,7 +89,7 @@ COMMENT ON COLUMN dpsynth.jobs.error_hint IS 'The hint of that error';
 COMMENT ON COLUMN dpsynth.jobs.committed IS 'False inside the transaction that submitted it';
 
 -- Settings may hold an application's secrets, so they are kept no longer than needed.
-CREATE FUNCTION dpsynth.finish_job(
+CREATE OR REPLACE FUNCTION dpsynth.finish_job(
     job bigint, state text, model regclass DEFAULT NULL, error_code text DEFAULT NULL,
     error text DEFAULT NULL, error_detail text DEFAULT NULL, error_hint text DEFAULT NULL
 ) RETURNS void LANGUAGE sql AS $$
@@ -99,7 +100,7 @@ CREATE FUNCTION dpsynth.finish_job(
 $$;
 COMMENT ON FUNCTION dpsynth.finish_job IS 'Records the outcome of a job';
 
-CREATE FUNCTION dpsynth.next_job(max_jobs bigint) RETURNS bigint LANGUAGE sql AS $$
+CREATE OR REPLACE FUNCTION dpsynth.next_job(max_jobs bigint) RETURNS bigint LANGUAGE sql AS $$
     -- One worker chooses at a time, so that the count of running jobs holds. Submitting goes on.
     LOCK dpsynth.job_store IN SHARE UPDATE EXCLUSIVE MODE;
     SELECT dpsynth.finish_job(id, state, NULL, error_code, error)
@@ -114,7 +115,7 @@ $$;
 COMMENT ON FUNCTION dpsynth.next_job IS 'Fails interrupted jobs, and locks the next one to run';
 REVOKE ALL ON FUNCTION dpsynth.finish_job, dpsynth.next_job FROM PUBLIC;
 
-CREATE FUNCTION dpsynth.find_job(job bigint) RETURNS dpsynth.jobs
+CREATE OR REPLACE FUNCTION dpsynth.find_job(job bigint) RETURNS dpsynth.jobs
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     entry dpsynth.jobs;
@@ -131,7 +132,7 @@ COMMENT ON FUNCTION dpsynth.find_job IS 'One row of dpsynth.jobs, or an error';
 
 -- The deadlock detector cannot see a session that polls. A queued job has no worker of its own,
 -- and is held up if all the running ones are.
-CREATE FUNCTION dpsynth.is_held_up_by_this_session(worker int) RETURNS boolean
+CREATE OR REPLACE FUNCTION dpsynth.is_held_up_by_this_session(worker int) RETURNS boolean
 LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     WITH RECURSIVE waits(pid, blocker) AS (
         SELECT pid, pid FROM dpsynth.job_store, dpsynth.job_status(id)
@@ -144,7 +145,7 @@ $$;
 COMMENT ON FUNCTION dpsynth.is_held_up_by_this_session IS
     'Whether a worker waits for a lock of this session, even through others; NULL if none runs';
 
-CREATE FUNCTION dpsynth_wait(job bigint) RETURNS regclass
+CREATE OR REPLACE FUNCTION dpsynth_wait(job bigint) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     entry dpsynth.jobs := dpsynth.find_job(job);
@@ -192,14 +193,15 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION dpsynth_wait IS 'Waits for a job and returns its model, or raises its error';
 
-CREATE FUNCTION dpsynth_train_async(
+CREATE OR REPLACE FUNCTION dpsynth_train_async(
     model text, source regclass, epsilon float8, delta float8 DEFAULT 1e-6,
     method text DEFAULT 'dpctgan', options jsonb DEFAULT '{}'
 ) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_train_async IS
     'Queues a dpsynth_train for a background worker, which starts at commit, and returns its id';
 
-CREATE FUNCTION dpsynth_cancel(job bigint) RETURNS boolean LANGUAGE c STRICT AS 'MODULE_PATHNAME';
+CREATE OR REPLACE FUNCTION dpsynth_cancel(job bigint) RETURNS boolean
+LANGUAGE c STRICT AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_cancel IS
     'Stops a queued or running job; false if it had already ended';
 

@@ -1,7 +1,7 @@
 -- Plain tables of synthetic rows, and their schedules in pg_cron.
 
-CREATE SEQUENCE dpsynth.materialization_ids;
-CREATE TABLE dpsynth.materialization_store (
+CREATE SEQUENCE IF NOT EXISTS dpsynth.materialization_ids;
+CREATE TABLE IF NOT EXISTS dpsynth.materialization_store (
     id bigint PRIMARY KEY DEFAULT pg_catalog.nextval('dpsynth.materialization_ids'),
     target dpsynth.relation_id NOT NULL,
     model dpsynth.relation_id,
@@ -11,14 +11,15 @@ CREATE TABLE dpsynth.materialization_store (
     retrain_epsilon float8,
     refreshed_at timestamptz NOT NULL DEFAULT pg_catalog.now()
 );
-CREATE INDEX ON dpsynth.materialization_store (target);
-CREATE INDEX ON dpsynth.materialization_store (model);
+CREATE INDEX IF NOT EXISTS materialization_store_target_idx
+    ON dpsynth.materialization_store (target);
+CREATE INDEX IF NOT EXISTS materialization_store_model_idx ON dpsynth.materialization_store (model);
 COMMENT ON TABLE dpsynth.materialization_store IS 'The rows behind dpsynth.materializations';
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.materialization_store', '');
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.materialization_ids', '');
 
 SET LOCAL search_path = pg_catalog, pg_temp;
-CREATE VIEW dpsynth.materializations WITH (security_barrier) AS
+CREATE OR REPLACE VIEW dpsynth.materializations WITH (security_barrier) AS
 SELECT id, relation.oid::regclass AS target, nullif(model::oid, 0)::regclass AS model, private,
        row_count, schedule, retrain_epsilon, refreshed_at
 FROM dpsynth.materialization_store JOIN pg_class AS relation ON relation.oid = target
@@ -39,8 +40,8 @@ COMMENT ON COLUMN dpsynth.materializations.retrain_epsilon IS
 COMMENT ON COLUMN dpsynth.materializations.refreshed_at IS 'When it was last filled';
 
 -- Whoever may create in the extension's schema could offer a closer match than dpsynth_sample.
-CREATE FUNCTION dpsynth.sample_rows(model anyelement, n bigint, seed bigint DEFAULT NULL,
-                                    given jsonb DEFAULT NULL, first_row bigint DEFAULT 0)
+CREATE OR REPLACE FUNCTION dpsynth.sample_rows(model anyelement, n bigint, seed bigint DEFAULT NULL,
+                                               given jsonb DEFAULT NULL, first_row bigint DEFAULT 0)
 RETURNS SETOF anyelement LANGUAGE c PARALLEL RESTRICTED SUPPORT dpsynth.sample_support
 AS 'MODULE_PATHNAME', 'dpsynth_sample';
 COMMENT ON FUNCTION dpsynth.sample_rows IS 'dpsynth_sample, in a schema where nobody can overload it';
@@ -48,7 +49,7 @@ COMMENT ON FUNCTION dpsynth.sample_rows IS 'dpsynth_sample, in a schema where no
 -- TRUNCATE would block readers, and show an empty table to older snapshots. In one statement,
 -- foreign keys to the table hold if the keys come back; counting makes the DELETE go first.
 -- Columns are matched by name, so the table's owner may add and drop some.
-CREATE FUNCTION dpsynth.fill_statement(target oid, model oid, row_count bigint) RETURNS text
+CREATE OR REPLACE FUNCTION dpsynth.fill_statement(target oid, model oid, row_count bigint) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT format('WITH dpsynth_deleted AS (DELETE FROM ONLY %1$s RETURNING true) '
                   'INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE '
@@ -65,11 +66,11 @@ COMMENT ON FUNCTION dpsynth.fill_statement IS
     'The statement that replaces the rows of a materialized table';
 
 -- It names the table by its id, which neither a rename nor a restore changes.
-CREATE FUNCTION dpsynth.cron_command(id bigint) RETURNS text LANGUAGE sql IMMUTABLE
+CREATE OR REPLACE FUNCTION dpsynth.cron_command(id bigint) RETURNS text LANGUAGE sql IMMUTABLE
 AS $$ SELECT pg_catalog.format('SELECT dpsynth.refresh_on_schedule(%s)', id) $$;
 COMMENT ON FUNCTION dpsynth.cron_command IS 'What pg_cron runs for a materialized table';
 
-CREATE FUNCTION dpsynth.schedule_refresh(materialized oid, cron_database text) RETURNS void
+CREATE OR REPLACE FUNCTION dpsynth.schedule_refresh(materialized oid, cron_database text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     entry dpsynth.materializations;
@@ -109,7 +110,7 @@ END $$;
 COMMENT ON FUNCTION dpsynth.schedule_refresh IS
     'Gives a materialized table its job in pg_cron, or says what that needs';
 
-CREATE FUNCTION dpsynth.remove_cron_job() RETURNS trigger
+CREATE OR REPLACE FUNCTION dpsynth.remove_cron_job() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     -- Without the extension, a schema named cron could be anybody's.
@@ -125,28 +126,29 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION dpsynth.remove_cron_job IS
     'Ends a schedule when it is unset, or its table or model is dropped';
-CREATE TRIGGER remove_cron_job
+CREATE OR REPLACE TRIGGER remove_cron_job
 BEFORE DELETE OR UPDATE OF schedule, model ON dpsynth.materialization_store
 FOR EACH ROW WHEN (OLD.schedule IS NOT NULL) EXECUTE FUNCTION dpsynth.remove_cron_job();
 REVOKE ALL ON FUNCTION dpsynth.fill_statement, dpsynth.remove_cron_job FROM PUBLIC;
 
-CREATE FUNCTION dpsynth_materialize(
+CREATE OR REPLACE FUNCTION dpsynth_materialize(
     model regclass, target text, n bigint DEFAULT NULL, schedule text DEFAULT NULL,
     retrain_epsilon float8 DEFAULT NULL
 ) RETURNS regclass LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_materialize IS
     'Creates a plain table of synthetic rows, refreshed through pg_cron if a schedule is given';
 
-CREATE FUNCTION dpsynth_refresh(target regclass, retrain_epsilon float8 DEFAULT NULL)
+CREATE OR REPLACE FUNCTION dpsynth_refresh(target regclass, retrain_epsilon float8 DEFAULT NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_refresh IS
     'Gives a materialized table new rows; free unless retrain_epsilon is given';
 
-CREATE FUNCTION dpsynth_unschedule(target regclass) RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME';
+CREATE OR REPLACE FUNCTION dpsynth_unschedule(target regclass) RETURNS boolean
+LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_unschedule IS
     'Stops the scheduled refreshes of a materialized table; false if it had none';
 
-CREATE FUNCTION dpsynth.refresh_on_schedule(materialization bigint) RETURNS void
+CREATE OR REPLACE FUNCTION dpsynth.refresh_on_schedule(materialization bigint) RETURNS void
 LANGUAGE sql AS $$
     SELECT @extschema@.dpsynth_refresh(target, retrain_epsilon)
     FROM (SELECT) AS always

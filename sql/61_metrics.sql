@@ -4,7 +4,7 @@
 SET LOCAL search_path = pg_catalog, pg_temp;
 
 -- One row for each model, so that rights are checked once and a wide table's pairs compress.
-CREATE TABLE dpsynth.metric_store (
+CREATE TABLE IF NOT EXISTS dpsynth.metric_store (
     model dpsynth.relation_id NOT NULL,
     ledger_id bigint PRIMARY KEY,
     columns name[] NOT NULL,
@@ -19,7 +19,7 @@ CREATE TABLE dpsynth.metric_store (
     reasons text[] NOT NULL,
     from_holdout boolean[] NOT NULL
 );
-CREATE INDEX ON dpsynth.metric_store (model);
+CREATE INDEX IF NOT EXISTS metric_store_model_idx ON dpsynth.metric_store (model);
 SELECT pg_extension_config_dump('dpsynth.metric_store',
     $$WHERE model IN (SELECT oid FROM pg_catalog.pg_class WHERE relpersistence <> 't')$$);
 COMMENT ON TABLE dpsynth.metric_store IS 'The rows behind dpsynth.metrics';
@@ -37,7 +37,7 @@ COMMENT ON COLUMN dpsynth.metric_store.figures IS 'The figures';
 COMMENT ON COLUMN dpsynth.metric_store.reasons IS 'Why each missing figure is missing';
 COMMENT ON COLUMN dpsynth.metric_store.from_holdout IS 'Whether each figure depends on the holdout';
 
-CREATE VIEW dpsynth.metrics WITH (security_barrier) AS
+CREATE OR REPLACE VIEW dpsynth.metrics WITH (security_barrier) AS
 SELECT m.model, figure.metric, figure.column_name, figure.other_column, figure.value, figure.reason,
        s.recorded_at
 FROM dpsynth.metric_store s
@@ -73,7 +73,7 @@ COMMENT ON COLUMN dpsynth.metrics.recorded_at IS 'When the training or evaluatio
 
 SET LOCAL search_path = @extschema@, pg_temp;
 
-CREATE FUNCTION dpsynth_evaluate(model regclass, options jsonb DEFAULT '{}')
+CREATE OR REPLACE FUNCTION dpsynth_evaluate(model regclass, options jsonb DEFAULT '{}')
 RETURNS TABLE (metric text, column_name text, other_column text, value float8, reason text)
 LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_evaluate IS

@@ -2,7 +2,7 @@
 -- PL/pgSQL, which keeps its plans, and touch no row that belongs to an unrelated relation. A plan
 -- made while a store was small must still use its index when the store has grown.
 
-CREATE FUNCTION dpsynth.touched_roots(attached oid) RETURNS SETOF oid
+CREATE OR REPLACE FUNCTION dpsynth.touched_roots(attached oid) RETURNS SETOF oid
 LANGUAGE plpgsql STABLE SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 DECLARE
     touched record;
@@ -34,7 +34,7 @@ COMMENT ON FUNCTION dpsynth.touched_roots IS
     'The root tables that the current DDL command touched, and that may have a budget';
 
 -- A former owner must not regain control by creating a table under a former name.
-CREATE FUNCTION dpsynth.record_owner(root oid) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION dpsynth.record_owner(root oid) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     new_owner oid := (SELECT relowner FROM pg_class WHERE oid = root);
     handed_over bigint[];
@@ -49,7 +49,7 @@ END
 $$;
 COMMENT ON FUNCTION dpsynth.record_owner IS 'Follows a change of a table''s owner in its links';
 
-CREATE FUNCTION dpsynth.rename_unit(links dpsynth.link_store[], old_name name, new_name name)
+CREATE OR REPLACE FUNCTION dpsynth.rename_unit(links dpsynth.link_store[], old_name name, new_name name)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE dpsynth.ledger_store SET unit = new_name
@@ -60,7 +60,7 @@ END
 $$;
 COMMENT ON FUNCTION dpsynth.rename_unit IS 'Follows the renaming of a unit column in the ledger';
 
-CREATE FUNCTION dpsynth.follow_ddl() RETURNS event_trigger
+CREATE OR REPLACE FUNCTION dpsynth.follow_ddl() RETURNS event_trigger
 AS 'MODULE_PATHNAME', 'dpsynth_follow_ddl' LANGUAGE c;
 COMMENT ON FUNCTION dpsynth.follow_ddl IS 'Links new, renamed and attached tables to their budgets';
 
@@ -76,7 +76,7 @@ COMMENT ON EVENT TRIGGER dpsynth_follow_ddl IS 'Keeps one budget across partitio
 
 -- In place of foreign keys, which a parallel restore could not load. Temporary models vanish
 -- without an event, and are swept from model_store later.
-CREATE FUNCTION dpsynth.forget_model() RETURNS trigger
+CREATE OR REPLACE FUNCTION dpsynth.forget_model() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     DELETE FROM dpsynth.metric_store WHERE model = OLD.model;
@@ -86,12 +86,12 @@ END
 $$;
 COMMENT ON FUNCTION dpsynth.forget_model IS 'Removes the metrics and options of a deleted model';
 
-CREATE TRIGGER forget_model AFTER DELETE ON dpsynth.model_store
+CREATE OR REPLACE TRIGGER forget_model AFTER DELETE ON dpsynth.model_store
 FOR EACH ROW EXECUTE FUNCTION dpsynth.forget_model();
 ALTER TABLE dpsynth.model_store ENABLE ALWAYS TRIGGER forget_model;
 
 -- Names stay behind, so that a table loaded under one of them inherits the spend.
-CREATE FUNCTION dpsynth.forget_dropped() RETURNS event_trigger
+CREATE OR REPLACE FUNCTION dpsynth.forget_dropped() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$

@@ -1,12 +1,11 @@
--- Closing every private table, whatever the database's defaults. An upgrade script that adds a
--- table or view calls dpsynth.guard_catalog() again.
+-- Closing every private table, whatever the database's defaults.
 
-CREATE FUNCTION dpsynth.refuse_outside_writes() RETURNS trigger
+CREATE OR REPLACE FUNCTION dpsynth.refuse_outside_writes() RETURNS trigger
 AS 'MODULE_PATHNAME', 'dpsynth_refuse_outside_writes' LANGUAGE c;
 COMMENT ON FUNCTION dpsynth.refuse_outside_writes IS
     'Stops all but the extension''s owner, even members of pg_write_all_data, from editing a store';
 
-CREATE FUNCTION dpsynth.guard_catalog() RETURNS void
+CREATE OR REPLACE FUNCTION dpsynth.guard_catalog() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     store regclass;

@@ -2,74 +2,87 @@
 
 import base64
 import json
-import os
 import shutil
-import subprocess
 from pathlib import Path
 
-import psycopg
 import pytest
 
-from spending import balance, load, new_role, one, refused, train
+from spending import one
 
 PROJECT = Path(__file__).parents[2]
+RELEASES = PROJECT / "test/releases"
 
-# An upgrade script like those to come: it changes a store, and adds one.
-NEXT_VERSION = """
-    ALTER TABLE dpsynth.model_store ADD COLUMN note text;
-    CREATE TABLE dpsynth.note_store (note text);
-    SELECT pg_catalog.pg_extension_config_dump('dpsynth.note_store', '');
-    SELECT dpsynth.guard_catalog();"""
+# Every member of the extension with its definition, privileges and comments. Columns go by name,
+# and in order only where the order shows, which is in views.
+CATALOG = """
+    WITH members AS (
+        SELECT classid, objid, pg_describe_object(classid, objid, 0) AS name FROM pg_depend
+        WHERE deptype = 'e' AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'dpsynth')
+    ), relations AS (
+        SELECT name, c.* FROM members JOIN pg_class c ON (c.tableoid, c.oid) = (classid, objid))
+    SELECT name, d.description FROM members
+    LEFT JOIN pg_description d ON (d.classoid, d.objoid, d.objsubid) = (classid, objid, 0)
+    UNION ALL
+    SELECT name, (pg_get_functiondef(oid), proacl)::text
+    FROM members JOIN pg_proc ON (tableoid, oid) = (classid, objid)
+    UNION ALL
+    SELECT name, (relacl, reloptions, relpersistence, relreplident, pg_get_viewdef(oid))::text
+    FROM relations
+    UNION ALL
+    SELECT name, (attname, format_type(atttypid, atttypmod), attnotnull, attstorage, attacl,
+                  pg_get_expr(adbin, adrelid), col_description(attrelid, attnum))::text
+    FROM relations r JOIN pg_attribute ON attrelid = r.oid AND attnum > 0 AND NOT attisdropped
+    LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+    UNION ALL
+    SELECT name, pg_get_indexdef(indexrelid) FROM relations JOIN pg_index ON indrelid = oid
+    UNION ALL
+    SELECT name, pg_get_constraintdef(c.oid)
+    FROM relations r JOIN pg_constraint c ON conrelid = r.oid
+    UNION ALL
+    SELECT name, (pg_get_triggerdef(t.oid), tgenabled)::text
+    FROM relations r JOIN pg_trigger t ON tgrelid = r.oid
+    UNION ALL
+    SELECT evtname, (evtevent, evtfoid::regproc, evtenabled, evttags)::text FROM pg_event_trigger
+    UNION ALL
+    SELECT dumped::regclass::text, condition
+    FROM pg_extension, unnest(extconfig, extcondition) AS config(dumped, condition)
+    WHERE extname = 'dpsynth'
+"""
 
 
 def installed_version(db):
     return one(db, "SELECT extversion FROM pg_extension WHERE extname = 'dpsynth'")
 
 
-@pytest.fixture
-def next_version(db, tmp_path):
-    """Gives the server the script as `make install` would."""
-    name = f"dpsynth--{installed_version(db)}--next.sql"
-    (tmp_path / name).write_text(NEXT_VERSION)
-    stage = tmp_path / "stage"
-    places = [f"UPGRADE_FOLDER={os.path.relpath(tmp_path, PROJECT)}", f"DESTDIR={stage}"]
-    subprocess.run(["make", "-sC", PROJECT, "install", *places], check=True)
-    (script,) = stage.rglob(f"extension/{name}")
+@pytest.fixture(params=sorted(RELEASES.glob("dpsynth--*.sql")), ids=lambda script: script.stem)
+def old_version(request, db):
+    """Lets the server install an earlier release, from the script that it shipped."""
     shared = Path(one(db, "SELECT setting FROM pg_config WHERE name = 'SHAREDIR'"))
-    copy = Path(shutil.copy(script, shared / "extension"))
-    yield
+    version = request.param.stem.removeprefix("dpsynth--")
+    if version == installed_version(db):
+        pytest.skip("this release needs no update")
+    copy = Path(shutil.copy(request.param, shared / "extension"))
+    yield version
     copy.unlink()
 
 
-def test_an_update_keeps_models_and_ledger_and_closes_new_stores(db, connect, next_version):
-    name, writer = new_role(db, connect)
-    db.execute(f"GRANT pg_write_all_data TO {name}")
-    load(db, "t")
-    train(db, "t", 9, model="m")
-    sample = "SELECT * FROM dpsynth_sample(NULL::m, 50, 7)"
-    before = db.execute(sample).fetchall()
-
-    db.execute("ALTER EXTENSION dpsynth UPDATE TO 'next'")
-
-    assert installed_version(db) == "next"
-    assert connect().execute(sample).fetchall() == before
-    refused(db, "t", 2)
-    train(db, "t", 1)
-    assert balance(db, "t") == (10, 10)
-    with pytest.raises(psycopg.errors.InsufficientPrivilege):
-        writer.execute("INSERT INTO dpsynth.note_store VALUES ('')")
+def test_an_update_gives_the_catalog_of_a_new_install(db, old_version):
+    new = set(db.execute(CATALOG))
+    db.execute("DROP EXTENSION dpsynth")
+    db.execute(f"CREATE EXTENSION dpsynth VERSION '{old_version}'")
+    db.execute("ALTER EXTENSION dpsynth UPDATE")
+    assert set(db.execute(CATALOG)) == new
 
 
 def test_every_release_has_its_files_and_a_way_to_this_one(db):
     current = installed_version(db)
-    releases = PROJECT / "test/releases"
-    versions = {dump.stem.removeprefix("dump-") for dump in releases.glob("dump-*.sql")}
+    versions = {dump.stem.removeprefix("dump-") for dump in RELEASES.glob("dump-*.sql")}
     paths = (
         "SELECT source FROM pg_extension_update_paths('dpsynth') WHERE target = %s AND path > ''"
     )
     assert versions == {current, *(source for (source,) in db.execute(paths, [current]))}
     for version in versions:
-        assert (releases / f"model-{version}.json").exists()
+        assert (RELEASES / f"model-{version}.json").exists()
         assert f"\n## {version}\n" in (PROJECT / "CHANGELOG.md").read_text()
 
 
