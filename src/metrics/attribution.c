@@ -1,8 +1,6 @@
-/* An intruder looks up a person's keys, and guesses the sensitive value of a random match. */
-#include "metrics/risk.h"
+#include "metrics/attribution.h"
 
 #include "base/bytes.h"
-#include "metrics/fidelity.h"
 
 static uint64_t hash_keys(const double *row, const int *keys, int key_count)
 {

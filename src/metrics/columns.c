@@ -1,15 +1,7 @@
-/* Distances between the two distributions of one column. */
-#include "metrics/fidelity.h"
+#include "metrics/columns.h"
 
 #include "base/common.h"
 #include "metrics/kolmogorov.h"
-
-const char *empty_table_reason(int64_t real_rows, int64_t synthetic_rows)
-{
-    return real_rows == 0        ? "the original has no rows"
-           : synthetic_rows == 0 ? "the synthetic relation has no rows"
-                                 : NULL;
-}
 
 static const char *no_values_reason(const Profile *profile)
 {

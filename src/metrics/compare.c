@@ -1,7 +1,8 @@
 #include "metrics/compare.h"
 
 #include "base/common.h"
-#include "metrics/fidelity.h"
+#include "metrics/columns.h"
+#include "metrics/pairs.h"
 
 typedef struct Limits {
     int rows, cells; /* of each sample */

@@ -1,6 +1,7 @@
 /* All the metrics of two relations, in two or three scans. */
 #pragma once
 
+#include "metrics/attribution.h"
 #include "metrics/profile.h"
 #include "metrics/risk.h"
 #include "metrics/utility/utility.h"

@@ -20,7 +20,7 @@
 #define PROBES_FOR_CLUSTERING 400
 #define TASK_PROBES 1024
 #define TILE_PROBES 128
-#define RECENT_ROWS 4096
+#define RECENT_ROWS 32768
 /* Covers the coordinates that were too small for a float. */
 #define UNDERFLOW_ALLOWANCE 1e-18
 

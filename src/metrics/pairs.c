@@ -1,5 +1,4 @@
-/* How well the relation between two columns is kept. */
-#include "metrics/fidelity.h"
+#include "metrics/pairs.h"
 
 #include "base/common.h"
 #include "base/simd.h"

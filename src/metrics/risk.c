@@ -6,7 +6,6 @@
 #include "metrics/risk.h"
 
 #include "base/common.h"
-#include "metrics/fidelity.h"
 #include "metrics/neighbours.h"
 
 /* Sums of the same terms in another order differ by less than this, and are ties. */

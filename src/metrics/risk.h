@@ -22,12 +22,3 @@ RowSink *risk_synthetic_sink(Risk *risk);
 
 /* Searches the whole of the real relation, and adds `identifiability` and the rest. */
 void score_risk(Scores *scores, Risk *risk, RowSource *real_source, const Table *synthetic);
-
-typedef struct AttributionSettings {
-    const int *keys; /* columns that an intruder knows */
-    int key_count;
-    int sensitive;
-} AttributionSettings;
-
-/* Correct attribution probability (Taub, Elliot, Pampaka and Smith, 2018), as `cap`. */
-void score_attribution(Scores *scores, const Table tables[SIDES], AttributionSettings settings);

@@ -166,3 +166,10 @@ int *largest_counts(const int *counts, int size, int limit)
     }
     return largest;
 }
+
+const char *empty_table_reason(int64_t real_rows, int64_t synthetic_rows)
+{
+    return real_rows == 0        ? "the original has no rows"
+           : synthetic_rows == 0 ? "the synthetic relation has no rows"
+                                 : NULL;
+}

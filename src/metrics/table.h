@@ -85,3 +85,6 @@ KeyTable tally_column(const Table *table, int column);
 
 /* The positions of the `limit` largest of `size` counts, largest first. */
 int *largest_counts(const int *counts, int size, int limit);
+
+/* Why nothing can be computed from tables of these sizes, or NULL. */
+const char *empty_table_reason(int64_t real_rows, int64_t synthetic_rows);

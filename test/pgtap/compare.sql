@@ -53,10 +53,14 @@ SELECT is(figure('compare_types', 'compare_recast', 'tvd', 'flag'), 'the synthet
 SELECT is(figure('compare_types', 'compare_recast', 'ks', 'extra'), 'the original has no such column');
 SELECT is(figure('compare_types', 'compare_types', 'tvd', 'small', '{"categorical": ["small"]}'), '0');
 
+CREATE VIEW compare_east AS SELECT timetz '01:00+02' AS zoned;
+CREATE VIEW compare_west AS SELECT timetz '23:00+00' AS zoned;
+SELECT is(figure('compare_east', 'compare_west', 'ks', 'zoned'), '0', 'a timetz is its time of day in UTC, as in training');
+
 CREATE TABLE compare_wild (x float8, n numeric, d date, constant int DEFAULT 7, nothing text);
 INSERT INTO compare_wild VALUES
-    ('NaN', 'NaN', 'infinity'), ('Infinity', 1e400, '-infinity'), ('-Infinity', '-Infinity', '5000000-01-01'),
-    (1.7e308, 1e-400, NULL), (-1.7e308, 1, '2020-01-01'), (1e-320, 2, '2020-01-02'), ('-0', 3, '2020-01-03');
+    ('NaN', 'NaN', 'infinity'), ('Infinity', 'Infinity', '-infinity'), ('-Infinity', '-Infinity', '5000000-01-01'),
+    (1.7e308, 1e-400, NULL), (-1.7e308, 1e400, '2020-01-01'), (1e-320, 2, '2020-01-02'), ('-0', 3, '2020-01-03');
 CREATE TABLE compare_empty (LIKE compare_wild);
 CREATE VIEW compare_one AS TABLE compare_wild LIMIT 1;
 SELECT is_empty(

@@ -1,5 +1,4 @@
-/* SMOTE: a new row lies between a row and one of its nearest neighbours of the same class. */
-#include "metrics/utility/learners.h"
+#include "metrics/utility/balance.h"
 
 #include "base/common.h"
 #include "base/random.h"

@@ -1,10 +1,28 @@
 /* Turns rows into features and classes. */
 #pragma once
 
+#include "base/blas.h"
 #include "metrics/table.h"
-#include "metrics/utility/learners.h"
 
 #define NO_TARGET (-1)
+#define MAX_CLASSES 32
+
+typedef struct Examples {
+    Matrix features;
+    int *classes; /* [row] */
+    int class_count;
+} Examples;
+
+/*
+ * Trains, and returns [test row][class] probabilities. Unless `importance` is NULL, adds to it how
+ * much each feature was used, and there need be no test rows.
+ */
+typedef Matrix (*Learner)(const Examples *training, Matrix test, double *importance);
+
+/* A copy of `features` in the units in which `fitted` has mean 0 and variance 1. */
+Matrix standardised(Matrix features, Matrix fitted);
+
+void examples_release(Examples *examples);
 
 typedef struct ColumnEncoding ColumnEncoding;
 

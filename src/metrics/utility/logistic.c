@@ -1,5 +1,4 @@
-/* Logistic regression, fitted by L-BFGS (Nocedal, 1980). */
-#include "metrics/utility/learners.h"
+#include "metrics/utility/logistic.h"
 
 #include <math.h>
 

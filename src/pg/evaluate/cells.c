@@ -5,12 +5,13 @@
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
 #include "utils/builtins.h"
-#include "utils/date.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #endif
+
+#include "pg/types/numbers.h"
 
 #define MAX_LABELS 2000
 #define MAX_LABEL_BYTES 200
@@ -19,6 +20,8 @@
 struct CellReader {
     Oid type; /* under any domain */
     ColumnReading reading;
+    NumberFormat format;
+    double scale; /* of a date that is compared with timestamps */
     FmgrInfo output;
     bool by_value;
     /* Saves printing a boolean or an enum for each row. */
@@ -31,29 +34,14 @@ struct CellReader {
 
 ColumnReading reading_of_type(Oid type)
 {
-    switch (getBaseType(type)) {
-    case FLOAT4OID:
-        return (ColumnReading){QUANTITY_NUMBER, .single_precision = true};
-    case INT2OID:
-    case INT4OID:
-    case INT8OID:
-    case FLOAT8OID:
-    case NUMERICOID:
-    case MONEYOID:
-        return (ColumnReading){QUANTITY_NUMBER};
-    case DATEOID:
-        return (ColumnReading){QUANTITY_DATE};
-    case TIMESTAMPOID:
-    case TIMESTAMPTZOID:
-        return (ColumnReading){QUANTITY_TIMESTAMP};
-    case TIMEOID:
-    case TIMETZOID:
-        return (ColumnReading){QUANTITY_TIME};
-    case INTERVALOID:
-        return (ColumnReading){QUANTITY_INTERVAL};
-    default:
-        return (ColumnReading){QUANTITY_NONE};
-    }
+    NumberFormat format = number_format(getBaseType(type), -1);
+    Quantity quantity = !is_number(&format)          ? QUANTITY_NONE
+                        : !format.step_microseconds  ? QUANTITY_NUMBER
+                        : format.type == DATEOID     ? QUANTITY_DATE
+                        : is_calendar(&format)       ? QUANTITY_TIMESTAMP
+                        : format.type == INTERVALOID ? QUANTITY_INTERVAL
+                                                     : QUANTITY_TIME;
+    return (ColumnReading){quantity, .single_precision = format.type == FLOAT4OID};
 }
 
 static bool is_on_calendar(ColumnReading reading)
@@ -142,56 +130,14 @@ static double read_category(CellReader *reader, Datum value)
     return slot->cell;
 }
 
-static double numeric_as_double(Datum value)
-{
-    return DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow, value));
-}
-
-static double read_quantity(const CellReader *reader, Datum value)
-{
-    switch (reader->type) {
-    case INT2OID:
-        return DatumGetInt16(value);
-    case INT4OID:
-        return DatumGetInt32(value);
-    case INT8OID:
-        return (double)DatumGetInt64(value);
-    case FLOAT4OID:
-        return DatumGetFloat4(value);
-    case FLOAT8OID:
-        return DatumGetFloat8(value);
-    case NUMERICOID:
-        return numeric_as_double(value);
-    case MONEYOID:
-        return numeric_as_double(DirectFunctionCall1(cash_numeric, value));
-    case DATEOID: {
-        DateADT days = DatumGetDateADT(value);
-        double unit = reader->reading.quantity == QUANTITY_DATE ? 1 : SECS_PER_DAY;
-        return days * (DATE_NOT_FINITE(days) ? INFINITY : unit);
-    }
-    case TIMEOID:
-        return (double)DatumGetTimeADT(value) / USECS_PER_SEC;
-    case TIMETZOID:
-        return (double)DatumGetTimeTzADTP(value)->time / USECS_PER_SEC +
-               DatumGetTimeTzADTP(value)->zone;
-    case INTERVALOID: {
-        const Interval *span = DatumGetIntervalP(value);
-        return (double)span->time / USECS_PER_SEC +
-               ((double)span->month * DAYS_PER_MONTH + span->day) * SECS_PER_DAY;
-    }
-    default: {
-        Timestamp moment = DatumGetTimestamp(value);
-        return TIMESTAMP_NOT_FINITE(moment) ? (double)moment * INFINITY
-                                            : (double)moment / USECS_PER_SEC;
-    }
-    }
-}
-
 CellReader *cell_reader_open(Oid type, ColumnReading reading)
 {
     CellReader *reader = palloc0(sizeof(CellReader));
     reader->type = getBaseType(type);
     reader->reading = reading;
+    reader->format = number_format(reader->type, -1);
+    reader->scale =
+        reader->type == DATEOID && reading.quantity == QUANTITY_TIMESTAMP ? SECS_PER_DAY : 1;
     reader->by_value = get_typbyval(type);
     Oid output;
     bool is_varlena;
@@ -204,7 +150,8 @@ double read_cell(CellReader *reader, Datum value)
 {
     if (reader->reading.quantity == QUANTITY_NONE)
         return read_category(reader, value);
-    double number = read_quantity(reader, value);
+    double number =
+        number_from_datum(&reader->format, value) / reader->format.steps_per_unit * reader->scale;
     if (reader->reading.single_precision && fabs(number) <= FLT_MAX)
         number = (float)number;
     /* One NaN and one zero, so that equal cells have equal bits. */

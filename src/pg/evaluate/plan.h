@@ -1,4 +1,4 @@
-/* A comparison of two relations, from its options to its results. */
+/* What a comparison of two relations is to do: its columns, and the options as read. */
 #pragma once
 
 #include "metrics/compare.h"
@@ -25,14 +25,3 @@ typedef struct ComparisonPlan {
 
 /* Matches the columns and checks the options. Reads no row. */
 ComparisonPlan plan_comparison(ComparisonRequest request);
-
-Comparison run_comparison(const ComparisonPlan *plan);
-
-/* A jsonb argument as text. */
-char *options_argument(FunctionCallInfo fcinfo, int index);
-
-/* Returns the scores from a set-returning function, with or without a `reason` column. */
-void return_scores(FunctionCallInfo fcinfo, const Scores *scores);
-
-/* Says so if the utility was tested on rows that the generator was trained on. */
-void notice_reused_test_rows(const Scores *scores);

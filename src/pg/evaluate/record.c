@@ -1,17 +1,14 @@
 /* Recording a model's metrics: briefly after each training, and fully in dpsynth_evaluate. */
 #include "pg/evaluate/record.h"
 
-#include "pg/evaluate/subject.h"
-
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "tcop/utility.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
-#include "pg/util/arguments.h"
+#include "pg/evaluate/comparison.h"
 #include "pg/util/query.h"
 
 static Argument array_argument(ArrayBuildState *elements)
@@ -25,11 +22,11 @@ static void append_element(ArrayBuildState *elements, Argument element)
     accumArrayResult(elements, element.value, element.is_null, element.type, CurrentMemoryContext);
 }
 
-static void store_scores(const Subject *subject, const Scores *scores, Oid holdout)
+void store_scores(const Evaluation *evaluation, const Scores *scores, Oid holdout)
 {
     /* Waits for a retraining or another evaluation, and never puts old figures on a new model. */
     const Argument *training =
-        ARGUMENTS(oid_argument(subject->relation), bigint_argument(subject->ledger_id));
+        ARGUMENTS(oid_argument(evaluation->relation), bigint_argument(evaluation->ledger_id));
     if (catalog_query(
             "SELECT FROM dpsynth.model_store WHERE model = $1 AND ledger_id = $2 FOR UPDATE",
             training)
@@ -62,7 +59,7 @@ static void store_scores(const Subject *subject, const Scores *scores, Oid holdo
         CHECK_FOR_INTERRUPTS();
     }
     ListCell *cell;
-    foreach(cell, subject->columns)
+    foreach(cell, evaluation->columns)
         append_element(columns, text_argument(lfirst(cell)));
 
     catalog_query("DELETE FROM dpsynth.metric_store WHERE model = $1", ARGUMENTS(training[0]));
@@ -73,7 +70,7 @@ static void store_scores(const Subject *subject, const Scores *scores, Oid holdo
                   "dpsynth.reads_foreign_table($4) OR dpsynth.reads_foreign_table($5), "
                   "$6, $7, $8, $9, $10, $11, $12)",
                   ARGUMENTS(training[0], training[1], array_argument(columns),
-                            oid_argument(holdout), oid_argument(subject->source),
+                            oid_argument(holdout), oid_argument(evaluation->source),
                             oid_argument(GetUserId()), array_argument(fields[METRIC]),
                             array_argument(fields[COLUMN]), array_argument(fields[OTHER_COLUMN]),
                             array_argument(fields[VALUE]), array_argument(fields[REASON]),
@@ -133,44 +130,10 @@ void record_training_metrics(Oid model, Oid source)
     /* The statement's own snapshot is older than the model. */
     CommandCounterIncrement();
     PushActiveSnapshot(GetTransactionSnapshot());
-    Subject subject = open_subject(model);
-    subject.source = source;
-    ComparisonPlan plan = plan_comparison(subject_request(&subject, NULL));
+    Evaluation evaluation = open_evaluation(model);
+    evaluation.source = source;
+    ComparisonPlan plan = plan_comparison(evaluation_request(&evaluation, NULL));
     Scores scores = compare_or_give_reasons(&plan);
-    store_scores(&subject, &scores, InvalidOid);
+    store_scores(&evaluation, &scores, InvalidOid);
     PopActiveSnapshot();
-}
-
-static void require_source(const Subject *subject)
-{
-    if (!OidIsValid(subject->source))
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("model \"%s\" has no source to be compared with",
-                       get_rel_name(subject->relation)),
-                errdetail("It was imported, or its source was dropped."),
-                errhint("dpsynth_compare compares it with any relation."));
-    if (!may_see_exact_metrics(subject))
-        ereport(
-            ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-            errmsg("permission denied to evaluate model \"%s\"", get_rel_name(subject->relation)),
-            errdetail("Exact metrics reveal real values."),
-            errhint("It takes SELECT on every modelled column of the source, with no row security "
-                    "in force."));
-}
-
-PG_FUNCTION_INFO_V1(dpsynth_evaluate);
-
-Datum dpsynth_evaluate(PG_FUNCTION_ARGS)
-{
-    require_argument(fcinfo, 0, "model");
-    char *options = options_argument(fcinfo, 1);
-    PreventCommandIfReadOnly("dpsynth_evaluate()");
-    Subject subject = open_subject(PG_GETARG_OID(0));
-    require_source(&subject);
-    ComparisonPlan plan = plan_comparison(subject_request(&subject, options));
-    Scores scores = run_comparison(&plan).scores;
-    store_scores(&subject, &scores, plan.holdout);
-    return_scores(fcinfo, &scores);
-    notice_reused_test_rows(&scores);
-    return (Datum)0;
 }

@@ -1,5 +1,4 @@
-/* A card for each column, with its distribution and its cumulative curve. */
-#include "pg/report/report.h"
+#include "pg/report/distributions.h"
 
 #include "miscadmin.h"
 

@@ -1,5 +1,4 @@
-/* Risk and utility beside their baselines, and what could not be measured. */
-#include "pg/report/report.h"
+#include "pg/report/findings.h"
 
 #include "pg/report/charts.h"
 

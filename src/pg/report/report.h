@@ -1,14 +1,17 @@
-/* What a report is made from, and its sections. It holds only what its reader may see. */
+/* What a report is made from. It holds only what its reader may see. */
 #pragma once
 
-#include "pg/evaluate/subject.h"
+#include "pg/evaluate/evaluation.h"
 
 #include "pg/report/html.h"
 #include "pg/util/query.h"
 
+#define CLOSE_LIKENESS 0.95
+#define FAIR_LIKENESS 0.85
+
 typedef struct Report {
     StringInfo page;
-    Subject subject;
+    Evaluation evaluation;
     const char *name, *source_name; /* the latter may be NULL */
     const char *trained_at, *made_at;
     bool is_private, is_imported;
@@ -22,19 +25,11 @@ typedef struct Report {
     Comparison comparison;
 } Report;
 
+Report gather_report(Oid relation, const char *options);
+
 /* NAN if it is missing. `column` may be NULL. */
 double figure(const Report *report, const char *metric, const char *column);
 
 /* One less its `ks` or `tvd`, and the CSS class of the verdict on that. */
 double column_likeness(const Report *report, Variable variable);
 const char *likeness_class(double likeness);
-
-void put_summary(const Report *report);
-void put_distributions(const Report *report);
-void put_heat_maps(const Report *report);
-void put_projection(const Report *report);
-void put_risk(const Report *report);
-void put_utility(const Report *report);
-void put_budget(const Report *report);
-void put_treatments(const Report *report);
-void put_omissions(const Report *report);

@@ -1,10 +1,9 @@
-/* How the columns go together: heat maps, and a projection of whole rows. */
-#include "pg/report/report.h"
+#include "pg/report/structure.h"
 
 #include "miscadmin.h"
 
 #include "base/common.h"
-#include "metrics/fidelity.h"
+#include "metrics/pairs.h"
 #include "metrics/projection.h"
 #include "pg/report/charts.h"
 

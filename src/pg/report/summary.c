@@ -1,23 +1,10 @@
-/* The plain-language summary. */
-#include "pg/report/report.h"
+#include "pg/report/summary.h"
 
-#define CLOSE_LIKENESS 0.95
-#define FAIR_LIKENESS 0.85
 #define STRONG_EPSILON 1
 #define MODERATE_EPSILON 4
 #define ALARMING_EPSILON 10
 #define LARGEST_SAFE_DELTA 1e-4
 #define MOST_NAMES_LISTED 6
-
-double column_likeness(const Report *report, Variable variable)
-{
-    return 1 - figure(report, variable.is_number ? "ks" : "tvd", variable.name);
-}
-
-const char *likeness_class(double likeness)
-{
-    return likeness >= CLOSE_LIKENESS ? "good" : likeness >= FAIR_LIKENESS ? "fair" : "bad";
-}
 
 typedef struct Card {
     const char *topic, *headline, *css_class, *verdict, *text;
@@ -46,7 +33,7 @@ static const char *why_missing(const Report *report, const char *metric)
 
 static Card guarantee_card(const Report *report)
 {
-    const Model *model = report->subject.model;
+    const Model *model = report->evaluation.model;
     if (!report->is_private)
         return (Card){
             "Privacy guarantee", "None", "bad", "Not private",
@@ -163,12 +150,12 @@ static void put_names_note(StringInfo page, const List *names, const char *note)
 static void put_column_notes(const Report *report)
 {
     List *assumed = NIL, *made_up = NIL, *unlike = NIL;
-    const Schema *schema = &report->subject.model->schema;
+    const Schema *schema = &report->evaluation.model->schema;
     for (Column *column = schema->columns; column < schema->columns + schema->column_count;
          column++) {
         if (column->assumed_public)
             assumed = lappend(assumed, column->name);
-        if (position_in(report->subject.compared, column->name) < 0)
+        if (position_in(report->evaluation.compared, column->name) < 0)
             made_up = lappend(made_up, column->name);
     }
     for (int column = 0; column < report->plan.settings.columns; column++) {
@@ -220,7 +207,7 @@ static void put_notes(const Report *report)
         put(page, "<li>It holds for any number of synthetic rows. Patterns that are true of many "
                   "people are kept by design, and can be learnt from them.</li>");
     if (report->is_private && report->has_budget &&
-        report->epsilon_spent > report->subject.model->epsilon)
+        report->epsilon_spent > report->evaluation.model->epsilon)
         put(page,
             "<li>Other trainings drew on the same source. Someone who sees all their results is "
             "held only to &epsilon; = %g.</li>",
@@ -244,7 +231,7 @@ void put_summary(const Report *report)
         put_card(page,
                  unmeasured(
                      "Comparison with the source",
-                     OidIsValid(report->subject.source)
+                     OidIsValid(report->evaluation.source)
                          ? "Resemblance, copying and usefulness are measured on real rows. Ask "
                            "someone who may read both the source and the model for the full report."
                          : "The source is not in this database, so there is nothing to compare the "

@@ -1,5 +1,4 @@
-/* Where the privacy budget went, and how each column was treated. */
-#include "pg/report/report.h"
+#include "pg/report/training.h"
 
 #include "base/common.h"
 #include "options/json.h"
@@ -97,7 +96,7 @@ static const char *in_plain_words(const char *term)
 void put_budget(const Report *report)
 {
     StringInfo page = report->page;
-    const Model *model = report->subject.model;
+    const Model *model = report->evaluation.model;
     if (!report->is_private) {
         open_section(page, "budget", "Where the privacy budget went",
                      "Nowhere: this method adds no noise, and gives no guarantee.");

@@ -1,67 +1,29 @@
-/* Running a comparison, and dpsynth_compare. */
-#include "pg/evaluate/plan.h"
+/* dpsynth_compare, dpsynth_evaluate and dpsynth_report. */
+#include "postgres.h"
 
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 
-#include "base/parallel.h"
+#include "pg/evaluate/comparison.h"
+#include "pg/evaluate/record.h"
+#include "pg/report/page.h"
 #include "pg/util/arguments.h"
-#include "pg/util/settings.h"
 
 #define REASON_ATTRIBUTE 4
 #define MAX_REASONS_SHOWN 8
 
-static void score_unmatched(Scores *scores, const ComparisonPlan *plan)
-{
-    ListCell *cell;
-    foreach(cell, plan->unmatched) {
-        const char *name = lfirst(cell);
-        Oid type = named_column_type(plan->request.relations[REAL], name);
-        const char *reason = OidIsValid(type) ? "the synthetic relation has no such column"
-                                              : "the original has no such column";
-        if (!OidIsValid(type))
-            type = named_column_type(plan->request.relations[SYNTHETIC], name);
-        bool is_number = OidIsValid(type) && reading_of_type(type).quantity != QUANTITY_NONE;
-        add_score(scores, (Score){is_number ? "ks" : "tvd", name, .reason = reason});
-    }
-}
-
-Comparison run_comparison(const ComparisonPlan *plan)
-{
-    const ComparisonRequest *request = &plan->request;
-    RowSource *real =
-        relation_source(request->relations[REAL], plan->names[REAL], plan->readings, -1);
-    RowSource *synthetic = relation_source(request->relations[SYNTHETIC], plan->names[SYNTHETIC],
-                                           plan->readings, request->synthetic_limit);
-    RowSource *holdout = OidIsValid(plan->holdout)
-                             ? relation_source(plan->holdout, plan->names[REAL], plan->readings, -1)
-                             : NULL;
-    Comparison comparison;
-    PG_TRY();
-    {
-        parallel_set_threads(training_threads);
-        comparison = compare_sources(real, synthetic, holdout, &plan->settings);
-    }
-    PG_FINALLY();
-    {
-        parallel_set_threads(1);
-    }
-    PG_END_TRY();
-    if (plan->settings.wants_columns)
-        score_unmatched(&comparison.scores, plan);
-    return comparison;
-}
-
-char *options_argument(FunctionCallInfo fcinfo, int index)
+static char *options_argument(FunctionCallInfo fcinfo, int index)
 {
     require_argument(fcinfo, index, "options");
     return DatumGetCString(DirectFunctionCall1(jsonb_out, PG_GETARG_DATUM(index)));
 }
 
-void return_scores(FunctionCallInfo fcinfo, const Scores *scores)
+/* With or without a `reason` column. */
+static void return_scores(FunctionCallInfo fcinfo, const Scores *scores)
 {
     InitMaterializedSRF(fcinfo, 0);
     ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
@@ -82,7 +44,7 @@ void return_scores(FunctionCallInfo fcinfo, const Scores *scores)
     }
 }
 
-void notice_reused_test_rows(const Scores *scores)
+static void notice_reused_test_rows(const Scores *scores)
 {
     const Score *reused = find_score(scores, "test_rows_in_training", NULL);
     if (reused && reused->value > REUSED_TEST_SHARE)
@@ -149,4 +111,49 @@ Datum dpsynth_compare(PG_FUNCTION_ARGS)
         notice_reasons(&scores);
     notice_reused_test_rows(&scores);
     return (Datum)0;
+}
+
+static void require_source(const Evaluation *evaluation)
+{
+    if (!OidIsValid(evaluation->source))
+        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+                errmsg("model \"%s\" has no source to be compared with",
+                       get_rel_name(evaluation->relation)),
+                errdetail("It was imported, or its source was dropped."),
+                errhint("dpsynth_compare compares it with any relation."));
+    if (!may_see_exact_metrics(evaluation))
+        ereport(
+            ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+            errmsg("permission denied to evaluate model \"%s\"",
+                   get_rel_name(evaluation->relation)),
+            errdetail("Exact metrics reveal real values."),
+            errhint("It takes SELECT on every modelled column of the source, with no row security "
+                    "in force."));
+}
+
+PG_FUNCTION_INFO_V1(dpsynth_evaluate);
+
+Datum dpsynth_evaluate(PG_FUNCTION_ARGS)
+{
+    require_argument(fcinfo, 0, "model");
+    char *options = options_argument(fcinfo, 1);
+    PreventCommandIfReadOnly("dpsynth_evaluate()");
+    Evaluation evaluation = open_evaluation(PG_GETARG_OID(0));
+    require_source(&evaluation);
+    ComparisonPlan plan = plan_comparison(evaluation_request(&evaluation, options));
+    Scores scores = run_comparison(&plan).scores;
+    store_scores(&evaluation, &scores, plan.holdout);
+    return_scores(fcinfo, &scores);
+    notice_reused_test_rows(&scores);
+    return (Datum)0;
+}
+
+PG_FUNCTION_INFO_V1(dpsynth_report);
+
+Datum dpsynth_report(PG_FUNCTION_ARGS)
+{
+    require_argument(fcinfo, 0, "model");
+    Report report = gather_report(PG_GETARG_OID(0), options_argument(fcinfo, 1));
+    put_page(&report);
+    PG_RETURN_TEXT_P(cstring_to_text_with_len(report.page->data, report.page->len));
 }

@@ -1,4 +1,4 @@
-#include "pg/evaluate/subject.h"
+#include "pg/evaluate/evaluation.h"
 
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -21,46 +21,46 @@ static bool has_only_placeholders(const Model *model, const Column *column)
     return has_kind[BIN_RARE] && !has_kind[BIN_LABEL];
 }
 
-Subject open_subject(Oid relation)
+Evaluation open_evaluation(Oid relation)
 {
     LockRelationOid(relation, AccessShareLock);
     require_model_relation(relation);
-    Subject subject = {load_model(relation), relation};
+    Evaluation evaluation = {load_model(relation), relation};
     QueryResult stored =
         catalog_read("SELECT source::oid, ledger_id FROM dpsynth.model_store WHERE model = $1",
                      ARGUMENTS(oid_argument(relation)));
     if (stored.count > 0) {
-        subject.source = DatumGetObjectId(result_value(&stored, 0, 0, NULL));
-        subject.ledger_id = DatumGetInt64(result_value(&stored, 0, 1, NULL));
+        evaluation.source = DatumGetObjectId(result_value(&stored, 0, 0, NULL));
+        evaluation.ledger_id = DatumGetInt64(result_value(&stored, 0, 1, NULL));
     }
-    if (!get_rel_name(subject.source))
-        subject.source = InvalidOid;
-    const Schema *schema = &subject.model->schema;
+    if (!get_rel_name(evaluation.source))
+        evaluation.source = InvalidOid;
+    const Schema *schema = &evaluation.model->schema;
     for (Column *column = schema->columns; column < schema->columns + schema->column_count;
          column++) {
         if (!column_is_modelled(column))
             continue;
-        subject.columns = lappend(subject.columns, column->name);
-        if (!has_only_placeholders(subject.model, column))
-            subject.compared = lappend(subject.compared, column->name);
+        evaluation.columns = lappend(evaluation.columns, column->name);
+        if (!has_only_placeholders(evaluation.model, column))
+            evaluation.compared = lappend(evaluation.compared, column->name);
     }
-    return subject;
+    return evaluation;
 }
 
-bool may_see_exact_metrics(const Subject *subject)
+bool may_see_exact_metrics(const Evaluation *evaluation)
 {
-    return may_read_source(subject->source, subject->columns, GetUserId());
+    return may_read_source(evaluation->source, evaluation->columns, GetUserId());
 }
 
 /* An empty name, which no column has, stands for one that was dropped from the relation. */
-static List *names_in_relation(const Subject *subject)
+static List *names_in_relation(const Evaluation *evaluation)
 {
-    List *present = relation_columns(subject->relation), *original = NIL, *names = NIL;
+    List *present = relation_columns(evaluation->relation), *original = NIL, *names = NIL;
     ListCell *cell, *wanted;
     foreach(cell, present)
-        original = lappend(original, name_in_model(subject->relation,
-                                                   get_attnum(subject->relation, lfirst(cell))));
-    foreach(wanted, subject->compared) {
+        original = lappend(original, name_in_model(evaluation->relation,
+                                                   get_attnum(evaluation->relation, lfirst(cell))));
+    foreach(wanted, evaluation->compared) {
         int position = position_in(original, lfirst(wanted));
         names = lappend(names, position < 0 ? "" : list_nth(present, position));
     }
@@ -75,15 +75,15 @@ static const char *target_of(const Schema *schema)
     return NULL;
 }
 
-ComparisonRequest subject_request(const Subject *subject, const char *options)
+ComparisonRequest evaluation_request(const Evaluation *evaluation, const char *options)
 {
     return (ComparisonRequest){
-        .relations = {subject->source, subject->relation},
-        .columns = subject->compared,
-        .synthetic_columns = names_in_relation(subject),
+        .relations = {evaluation->source, evaluation->relation},
+        .columns = evaluation->compared,
+        .synthetic_columns = names_in_relation(evaluation),
         .options = options,
-        .default_target = options ? target_of(&subject->model->schema) : NULL,
+        .default_target = options ? target_of(&evaluation->model->schema) : NULL,
         /* The owner may have set the relation to billions of rows, which must not slow training. */
-        .synthetic_limit = options ? -1 : subject->model->row_count,
+        .synthetic_limit = options ? -1 : evaluation->model->row_count,
     };
 }

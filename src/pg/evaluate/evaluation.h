@@ -5,7 +5,7 @@
 
 #include "model/model.h"
 
-typedef struct Subject {
+typedef struct Evaluation {
     const Model *model;
     Oid relation;
     Oid source; /* InvalidOid if the model was imported, or the source is gone */
@@ -13,12 +13,12 @@ typedef struct Subject {
     /* By their names in the source. */
     List *columns;  /* those that training read for their values */
     List *compared; /* of those, the ones that got more than placeholders */
-} Subject;
+} Evaluation;
 
 /* Locks the model, and checks no privilege. */
-Subject open_subject(Oid relation);
+Evaluation open_evaluation(Oid relation);
 
-bool may_see_exact_metrics(const Subject *subject);
+bool may_see_exact_metrics(const Evaluation *evaluation);
 
 /* Compares the modelled columns. `options` is as in ComparisonRequest. */
-ComparisonRequest subject_request(const Subject *subject, const char *options);
+ComparisonRequest evaluation_request(const Evaluation *evaluation, const char *options);

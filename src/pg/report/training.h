@@ -1,0 +1,7 @@
+/* Where the privacy budget went, and how each column was treated. */
+#pragma once
+
+#include "pg/report/report.h"
+
+void put_budget(const Report *report);
+void put_treatments(const Report *report);
