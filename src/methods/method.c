@@ -45,7 +45,7 @@ static BudgetPlan plan_budget(const Method *method, const Curator *curator, cons
     return plan;
 }
 
-Model *synthesize(const Method *method, Curator *curator, Guarantee guarantee, const Schema *schema,
+Model *synthesize(const Method *method, Curator *curator, const Schema *schema,
                   const Settings *settings, uint64_t seed)
 {
     BudgetPlan plan = plan_budget(method, curator, schema, settings);
@@ -57,6 +57,7 @@ Model *synthesize(const Method *method, Curator *curator, Guarantee guarantee, c
 
     double source_rows =
         curator_holding_rate(curator) < 1 ? curator_source_rows(curator) : learnt.rows;
+    Guarantee guarantee = budget_guarantee(curator_budget(curator));
     Model *model = ALLOCATE(Model, 1);
     *model = (Model){
         .method = duplicate_text(method->name),
@@ -80,6 +81,6 @@ Model *synthesize(const Method *method, Curator *curator, Guarantee guarantee, c
     if (schema->feature_count > 0)
         method->fit(&training, model);
     order_hidden_states(&model->network);
-    model->mechanisms = curator_mechanisms(curator);
+    model->mechanisms = budget_mechanisms(curator_budget(curator));
     return model;
 }

@@ -37,5 +37,5 @@ const Method *find_method(const char *name);
 void report_fit_progress(double fraction);
 
 /* From a curator whose intake is closed to a whole model. */
-Model *synthesize(const Method *method, Curator *curator, Guarantee guarantee, const Schema *schema,
+Model *synthesize(const Method *method, Curator *curator, const Schema *schema,
                   const Settings *settings, uint64_t seed);

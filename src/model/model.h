@@ -14,7 +14,7 @@ typedef struct Model {
     char *method;
     double epsilon; /* infinite for a non-private method */
     double delta;
-    char *mechanisms; /* see curator_mechanisms */
+    char *mechanisms; /* see budget_mechanisms */
     int64_t row_count;
     uint64_t salt; /* mixed into every seed, so that two models' rows are unrelated */
     Schema schema;

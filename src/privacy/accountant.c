@@ -10,9 +10,20 @@
 #define TINY_PARAMETER 1e-9
 
 typedef struct Problem {
-    Composition composition;
-    double epsilon, delta;
+    SgdRun run;
+    double epsilon, mu, delta;
+    double (*excess)(const struct Problem *problem); /* at most 1 where the run is safe */
 } Problem;
+
+static double excess_at_epsilon(const Problem *problem)
+{
+    return sgd_delta(problem->run, problem->epsilon, problem->delta) / problem->delta;
+}
+
+static double excess_at_any_epsilon(const Problem *problem)
+{
+    return sgd_excess(problem->run, problem->mu, problem->delta);
+}
 
 /* A value of the unknown, and how far it puts delta above the target; both as logarithms. */
 typedef struct Trial {
@@ -22,8 +33,7 @@ typedef struct Trial {
 static Trial try_value(const Problem *problem, double *unknown, double value)
 {
     *unknown = exp(value);
-    double delta = composition_delta(problem->composition, problem->epsilon, problem->delta);
-    return (Trial){value, log(delta / problem->delta + 1e-9)};
+    return (Trial){value, log(fmin(problem->excess(problem), 1e30) + 1e-9)};
 }
 
 /*
@@ -73,36 +83,22 @@ void check_delta(double delta)
              "delta must be at least %g and below 1, not %g", MIN_DELTA, delta);
 }
 
-double accountant_epsilon(Composition composition, double delta)
+double accountant_epsilon(SgdRun run, double delta)
 {
     /* The first guess takes DP-SGD for a Gaussian mechanism, by the central limit theorem. */
-    double shift = 1 / composition.noise_multiplier, rate = composition.sampling_rate;
-    double step_mu = fmin(rate * sqrt(expm1(shift * shift)), shift);
-    double mu = hypot(composition.mu, step_mu * sqrt(composition.steps));
-    Problem problem = {composition, mu * (mu / 2 + sqrt(-log(delta))), delta};
+    double shift = 1 / run.noise_multiplier;
+    double mu = fmin(run.sampling_rate * sqrt(expm1(shift * shift)), shift) * sqrt(run.steps);
+    Problem problem = {run, mu * (mu / 2 + sqrt(-log(delta))), 0, delta, excess_at_epsilon};
     if (solve(&problem, &problem.epsilon, HUGE_PARAMETER, TINY_PARAMETER) &&
-        composition_delta(composition, 0, delta) <= delta)
+        sgd_delta(run, 0, delta) <= delta)
         return 0;
     return problem.epsilon;
 }
 
-Composition accountant_calibrate(double sampling_rate, int steps, double sgd_share, double epsilon,
-                                 double delta)
+double accountant_noise_multiplier(double sampling_rate, int steps, double mu, double delta)
 {
-    Problem problem = {{.mu = sqrt(epsilon) / 4}, epsilon, delta};
-    Composition *all = &problem.composition;
-    solve(&problem, &all->mu, TINY_PARAMETER, HUGE_PARAMETER);
-    if (steps == 0)
-        return *all;
-
-    double step_mu = all->mu * sqrt(sgd_share / steps);
-    *all = (Composition){
-        .sampling_rate = sampling_rate,
-        .noise_multiplier = 1 / sqrt(log1p(pow(step_mu / sampling_rate, 2))),
-        .steps = steps,
-        .mu = all->mu * sqrt(1 - sgd_share),
-    };
-    if (solve(&problem, &all->noise_multiplier, HUGE_PARAMETER, MIN_NOISE_MULTIPLIER))
-        solve(&problem, &all->mu, TINY_PARAMETER, HUGE_PARAMETER);
-    return *all;
+    double guess = 1 / sqrt(log1p(pow(mu / sampling_rate, 2) / steps));
+    Problem problem = {{sampling_rate, guess, steps}, 0, mu, delta, excess_at_any_epsilon};
+    solve(&problem, &problem.run.noise_multiplier, HUGE_PARAMETER, MIN_NOISE_MULTIPLIER);
+    return problem.run.noise_multiplier;
 }

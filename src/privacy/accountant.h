@@ -1,4 +1,5 @@
-/* Solves a composition for epsilon or for its noise. Every answer errs toward more privacy. */
+/* Solves a run of DP-SGD for its epsilon or for its noise. Every answer errs toward more privacy.
+ */
 #pragma once
 
 #include "privacy/losses.h"
@@ -11,11 +12,7 @@
 /* Fails, with a hint, unless the accountant can work at this delta. */
 void check_delta(double delta);
 
-double accountant_epsilon(Composition composition, double delta);
+double accountant_epsilon(SgdRun run, double delta);
 
-/*
- * Fills in the noise multiplier and mu that use up (epsilon, delta). Mu squared is the part
- * 1 - sgd_share of what it would be without DP-SGD, or more if DP-SGD cannot use the rest.
- */
-Composition accountant_calibrate(double sampling_rate, int steps, double sgd_share, double epsilon,
-                                 double delta);
+/* The least noise multiplier at which the run stays within the Gaussian budget (mu, delta). */
+double accountant_noise_multiplier(double sampling_rate, int steps, double mu, double delta);

@@ -9,7 +9,7 @@
 /* Coefficients whose power is below exp(this) are dropped, and counted as error. */
 #define LOG_NEGLIGIBLE (-60)
 
-/* Bins the coefficients in bit-reversed order. */
+/* Leaves the coefficients in bit-reversed order. */
 static void transform(double complex *values, size_t size, const double complex *roots)
 {
     for (size_t half = size / 2, stride = 1; half > 0; half /= 2, stride *= 2) {

@@ -7,65 +7,47 @@
 #include "privacy/normal.h"
 #include "privacy/state.h"
 
-#define MIN_EPSILON 0.001
-#define MAX_EPSILON 1e6
-/* The share of epsilon that pays for the row count. */
-#define COUNT_SHARE 0.01
-/* The most that thresholds may take of delta. */
-#define THRESHOLD_SHARE 0.5
-/* The chance, per training, that any label held by a single unit is released. */
-#define LONE_LABEL_RISK 1e-4
-/* What a non-private training has to divide among its measurements. */
-#define NOMINAL_BUDGET 1e6
+/* Past this, DP-SGD's noise hardly matters, so the rest is left to other mechanisms. */
+#define MAX_SGD_COST 36
 
-void require_proper_use(bool condition, const char *rule)
+static void add_allowance(Allowance *sum, double scale, Allowance addend)
 {
-    if (!condition)
-        fail(FAULT_INTERNAL, NULL, "privacy rule broken: %s", rule);
+    sum->cost += scale * addend.cost;
+    sum->delta += scale * addend.delta;
+    sum->lone_label_risk += scale * addend.lone_label_risk;
 }
 
-void guarantee_check(Guarantee guarantee)
+static double count_sigma(const Curator *curator)
 {
-    if (guarantee.max_rows_per_unit < 1)
-        fail(FAULT_INVALID_ARGUMENT, "Set it to the number of rows that most units stay within.",
-             "max_rows_per_unit must be at least 1, not %d", guarantee.max_rows_per_unit);
-    if (guarantee.epsilon == INFINITY)
-        return;
-    if (!(guarantee.epsilon >= MIN_EPSILON && guarantee.epsilon <= MAX_EPSILON))
-        fail(FAULT_INVALID_ARGUMENT, "Usual values are 0.5 to 10; smaller is more private.",
-             "epsilon must be between %g and %.0f, not %g", MIN_EPSILON, MAX_EPSILON,
-             guarantee.epsilon);
-    check_delta(guarantee.delta);
+    return curator_noise(curator, COUNT_SHARE * curator->granted);
 }
 
-Curator *curator_open(Guarantee guarantee, int feature_count)
+Curator *curator_open(Budget *budget, double share, int max_rows_per_unit, int feature_count)
 {
-    guarantee_check(guarantee);
+    require_proper_use(share > 0 && share <= 1 && budget->left.cost > 0 && max_rows_per_unit >= 1,
+                       "a curator has some budget, and a unit some rows");
     Curator *curator = ALLOCATE(Curator, 1);
-    curator->guarantee = guarantee;
-    curator->secret = secret_open();
-    curator->labels = label_store_open(curator->secret);
+    curator->budget = budget;
+    curator->max_rows_per_unit = max_rows_per_unit;
+    add_allowance(&curator->left, share, budget->left);
+    add_allowance(&budget->left, -1, curator->left);
+    curator->granted = curator->left.cost;
+    curator->labels = label_store_open(budget->secret);
     curator->rows = (CodedRows){
         .feature_count = feature_count,
         .cells = ALLOCATE(Cell *, feature_count),
         .modes = ALLOCATE(uint8_t *, feature_count),
         .mode_counts = ALLOCATE(int, feature_count),
     };
-    /* Drawn now because the intake needs it early. The difference is discrete Laplace. */
-    double scale = curator_count_scale(curator);
-    curator->count_noise =
-        secret_geometric(curator->secret, scale) - secret_geometric(curator->secret, scale);
+    /* Drawn now because the intake needs it early. Rounding it is rounding the noisy count. */
+    secret_normals(budget->secret, &curator->count_noise, 1);
+    curator->count_noise = rint(curator->count_noise * count_sigma(curator));
     return curator;
 }
 
-bool curator_is_private(const Curator *curator)
+Budget *curator_budget(const Curator *curator)
 {
-    return isfinite(curator->guarantee.epsilon);
-}
-
-double curator_count_scale(const Curator *curator)
-{
-    return curator->guarantee.max_rows_per_unit / (COUNT_SHARE * curator->guarantee.epsilon);
+    return curator->budget;
 }
 
 double curator_source_rows(const Curator *curator)
@@ -85,7 +67,7 @@ double curator_holding_rate(const Curator *curator)
 
 int curator_max_rows_per_unit(const Curator *curator)
 {
-    return curator->guarantee.max_rows_per_unit;
+    return curator->max_rows_per_unit;
 }
 
 const CodedRows *curator_coded_rows(const Curator *curator)
@@ -100,22 +82,29 @@ const CodedRows *curator_unprotected_rows(const Curator *curator)
 }
 
 /*
- * Sets the thresholds by the chance that one label of a single unit may have of passing, and
- * returns the delta that this costs. A feature has at most one such label per held row. `rows` is
- * padded so that the mean of (held rows / rows), over the count's noise, is below 1 at any size.
+ * Sets the thresholds by the chance that one label of a single unit may have of passing, for at
+ * most this delta. A feature has at most one such label per held row. `rows` is padded so that the
+ * mean of (held rows / rows), over the count's noise, is below 1 at any size.
  */
-static double set_thresholds(Curator *curator, int features)
+static void set_thresholds(Curator *curator, int features, double max_delta)
 {
-    if (features == 0)
-        return 0;
-    double unit_rows = curator->guarantee.max_rows_per_unit;
+    double unit_rows = curator->max_rows_per_unit;
     double rows =
-        curator->holding_rate * (curator->source_rows + 2 * curator_count_scale(curator)) +
-        unit_rows;
-    double delta =
-        fmin(THRESHOLD_SHARE * curator->guarantee.delta, LONE_LABEL_RISK * unit_rows / rows);
+        curator->holding_rate * (curator->source_rows + 2 * count_sigma(curator)) + unit_rows;
+    double delta = fmin(max_delta, curator->left.lone_label_risk * unit_rows / rows);
     curator->threshold_sigmas = normal_tail_point(delta / (features * unit_rows));
-    return delta;
+    curator->left.delta -= delta;
+    curator->left.lone_label_risk = 0;
+}
+
+static void set_sgd_noise(Curator *curator, double share)
+{
+    double cost = fmin(share * curator->left.cost, MAX_SGD_COST);
+    SgdRun *sgd = &curator->sgd;
+    sgd->noise_multiplier = accountant_noise_multiplier(sgd->sampling_rate, (int)sgd->steps,
+                                                        sqrt(cost), curator->left.delta);
+    curator->left.cost -= cost;
+    curator->left.delta = 0;
 }
 
 void curator_calibrate(Curator *curator, BudgetPlan plan)
@@ -127,45 +116,33 @@ void curator_calibrate(Curator *curator, BudgetPlan plan)
                        "the plan for DP-SGD is in range");
     curator->calibrated = true;
     curator->thresholds_left = plan.thresholded_features;
-    if (!curator_is_private(curator)) {
-        curator->composition =
-            (Composition){plan.sgd_sampling_rate, 0, steps, sqrt(NOMINAL_BUDGET)};
-        curator->remaining = NOMINAL_BUDGET;
+    curator->sgd = (SgdRun){plan.sgd_sampling_rate, 0, steps};
+    if (!curator_is_private(curator))
         return;
-    }
-
-    /* A table with the unit gives an output free of its labels 1 - threshold_delta as often. */
-    double threshold_delta = set_thresholds(curator, plan.thresholded_features);
-    double epsilon = curator->guarantee.epsilon * (1 - COUNT_SHARE) + log1p(-threshold_delta);
-    curator->composition =
-        accountant_calibrate(plan.sgd_sampling_rate, steps, plan.sgd_share, epsilon,
-                             curator->guarantee.delta - threshold_delta);
-    curator->remaining = curator->composition.mu * curator->composition.mu;
+    if (plan.thresholded_features > 0)
+        set_thresholds(curator, plan.thresholded_features, curator->left.delta / (steps ? 2 : 1));
+    if (steps > 0)
+        set_sgd_noise(curator, plan.sgd_share);
 }
 
 double curator_remaining(const Curator *curator)
 {
-    return fmax(curator->remaining, 0);
+    return fmax(curator->left.cost, 0);
 }
 
 double curator_noise(const Curator *curator, double cost)
 {
-    return curator_is_private(curator) ? curator->guarantee.max_rows_per_unit / sqrt(cost) : 0;
+    return curator_is_private(curator) ? curator->max_rows_per_unit / sqrt(cost) : 0;
 }
 
 double curator_noise_multiplier(const Curator *curator)
 {
-    return curator->composition.noise_multiplier;
-}
-
-char *curator_mechanisms(const Curator *curator)
-{
-    return record_json(curator_is_private(curator) ? &curator->record : &(Record){0});
+    return curator->sgd.noise_multiplier;
 }
 
 void curator_close(Curator *curator)
 {
-    secret_close(curator->secret);
+    add_allowance(&curator->budget->left, 1, curator->left);
     label_store_close(curator->labels);
     for (int feature = 0; feature < curator->rows.feature_count; feature++) {
         deallocate(curator->rows.cells[feature]);

@@ -1,21 +1,15 @@
 /*
- * The curator holds one training's real rows, secret noise key and budget. Code outside privacy/
- * learns about the rows only from the mechanisms, each of which charges the curator.
+ * A curator holds one table's real rows, and a share of the training's budget. Code outside
+ * privacy/ learns about the rows only from the mechanisms, each of which charges the curator.
  *
  * Order of use: curator_open, the intake (which pays for the noisy count), curator_calibrate, then
  * any mechanisms. Costs are in mu squared of Gaussian differential privacy, and add up.
  */
 #pragma once
 
-#include "base/host.h"
+#include "privacy/budget.h"
 
 typedef struct Curator Curator;
-
-typedef struct Guarantee {
-    double epsilon; /* infinite for a non-private method: no noise, and thresholds near zero */
-    double delta;
-    int max_rows_per_unit; /* 1 when the row is the unit */
-} Guarantee;
 
 /* How the budget left after the count is to be divided. It may depend on the noisy count only. */
 typedef struct BudgetPlan {
@@ -25,10 +19,13 @@ typedef struct BudgetPlan {
     int sgd_steps; /* at most MAX_SGD_STEPS */
 } BudgetPlan;
 
-/* Fails, with a hint, on a guarantee that cannot be given. Call it before the charge. */
-void guarantee_check(Guarantee guarantee);
+/*
+ * Takes this share, above 0 and at most 1, of what the budget has left. All curators of one budget
+ * must have the same units. A unit with more rows than the cap keeps that many, chosen at random.
+ */
+Curator *curator_open(Budget *budget, double share, int max_rows_per_unit, int feature_count);
 
-Curator *curator_open(Guarantee guarantee, int feature_count);
+Budget *curator_budget(const Curator *curator);
 
 /* Noisy counts, at least 0: of the source after the unit cap, and of the sample held of it. */
 double curator_source_rows(const Curator *curator);
@@ -36,7 +33,7 @@ double curator_held_rows(const Curator *curator);
 /* The share of units that is held: 1, unless the table exceeds the memory limit. Public. */
 double curator_holding_rate(const Curator *curator);
 
-/* Fixes the noise of DP-SGD and the total cost of all else, so that the whole budget is used. */
+/* Fixes the thresholds and the noise of DP-SGD, and pays for them in advance. */
 void curator_calibrate(Curator *curator, BudgetPlan plan);
 
 /* The cost that may still be spent; finite even when epsilon is not. Spending more is a fault. */
@@ -48,8 +45,5 @@ double curator_noise(const Curator *curator, double cost);
 /* The standard deviation of the noise on each coordinate of a DP-SGD step's gradient sum. */
 double curator_noise_multiplier(const Curator *curator);
 
-/* A JSON array of the mechanisms that ran, with all that is needed to recompute epsilon. */
-char *curator_mechanisms(const Curator *curator);
-
-/* Wipes the key and frees the rows. */
+/* Frees the rows, and gives back to the budget what was not spent. */
 void curator_close(Curator *curator);

@@ -22,8 +22,7 @@ double *measure_histogram(Curator *curator, int feature, Binning binning, double
         if (bin >= 0 && bin < binning.size)
             counts[bin]++;
     }
-    release_gaussian(curator, "histogram", counts, binning.size,
-                     curator->guarantee.max_rows_per_unit, cost);
+    release_gaussian(curator, "histogram", counts, binning.size, curator->max_rows_per_unit, cost);
     return counts;
 }
 

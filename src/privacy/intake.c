@@ -12,7 +12,7 @@
 
 /* Units that have fallen out are removed when the rows held have grown by this factor. */
 #define SLACK 1.25
-/* Bins counts far from the end of 32 bits. */
+/* Leaves counts far from the end of 32 bits. */
 #define MAX_CAPACITY 0x1p30
 #define NO_SLOT SIZE_MAX
 
@@ -44,7 +44,7 @@ static void resize(Intake *intake, size_t row_count)
     CodedRows *rows = intake->rows;
     for (int feature = 0; feature < rows->feature_count; feature++)
         REALLOCATE(rows->cells[feature], row_count);
-    if (intake->curator->guarantee.max_rows_per_unit > 1)
+    if (intake->curator->max_rows_per_unit > 1)
         REALLOCATE(rows->unit_starts, row_count + 1);
     REALLOCATE(intake->tags, row_count);
     intake->allocated_rows = row_count;
@@ -143,8 +143,8 @@ Cell *intake_next_row(Intake *intake)
 {
     store_row(intake);
     CodedRows *rows = intake->rows;
-    Secret *secret = intake->curator->secret;
-    size_t cap = intake->curator->guarantee.max_rows_per_unit, position = intake->unit_rows++;
+    Secret *secret = intake->curator->budget->secret;
+    size_t cap = intake->curator->max_rows_per_unit, position = intake->unit_rows++;
     intake->counted += position < cap;
 
     if (position == 0) {

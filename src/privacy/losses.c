@@ -17,6 +17,8 @@
 #define TAIL_SHARE 1e-4
 /* Covers rounding in the masses of one step, and in the final sum. */
 #define ROUNDING_MARGIN 1.0001
+/* The most tilted mass that may lie on either side of the window. */
+#define MAX_OUTSIDE 1e-8
 #define MAX_POINTS 0x1p21
 /* Chernoff bounds try this many exponents, a factor of sqrt(2) apart. */
 #define EXPONENTS 40
@@ -61,7 +63,7 @@ static double output_of_loss(double loss, double rate, double shift)
  * them so that its probability is kept both with and without the unit. At most 3 * `tail` of either
  * distribution is left out.
  */
-static Losses step_losses(Composition sgd, double spacing, double tail, double max_points)
+static Losses step_losses(SgdRun sgd, double spacing, double tail, double max_points)
 {
     double rate = sgd.sampling_rate, shift = 1 / sgd.noise_multiplier;
     double reach = normal_tail_point(tail);
@@ -120,23 +122,28 @@ static double nth_exponent(const Losses *losses, double steps, int n)
 
 /*
  * Masses are convolved after weighting by exp(exponent * loss), which moves the tail that decides
- * delta toward the middle, clear of rounding errors. A unit of tilted mass, wherever it lies, adds
- * at most `leverage` to delta.
+ * delta toward the middle, clear of rounding errors.
  */
 typedef struct Tilt {
-    double exponent, log_moment, leverage;
+    double exponent, log_moment;
 } Tilt;
 
-/* The mildest tilt with at most the wanted leverage, or else the one with the least. */
-static Tilt choose_tilt(const Losses *losses, Composition all, double epsilon, double wanted)
+/* The most that a unit of tilted mass, wherever it lies, adds to delta at this epsilon. */
+static double leverage(Tilt tilt, double steps, double epsilon)
 {
-    Tilt best = {.log_moment = log_moment(losses, 0), .leverage = 1};
-    for (int n = EXPONENTS; n >= 0 && best.leverage > wanted; n--) {
-        double t = nth_exponent(losses, all.steps, n), moment = log_moment(losses, t);
-        double leverage = exp(all.steps * moment + t * (t + 1) * all.mu * all.mu / 2 -
-                              t * (epsilon + log1p(1 / t)) - log1p(t));
-        if (leverage < best.leverage)
-            best = (Tilt){t, moment, leverage};
+    double t = tilt.exponent;
+    return t == 0 ? 1 : exp(steps * tilt.log_moment - t * (epsilon + log1p(1 / t)) - log1p(t));
+}
+
+/* The mildest tilt with at most the wanted leverage, or else the one with the least. */
+static Tilt choose_tilt(const Losses *losses, double steps, double epsilon, double wanted)
+{
+    Tilt best = {0, log_moment(losses, 0)};
+    for (int n = EXPONENTS; n >= 0 && leverage(best, steps, epsilon) > wanted; n--) {
+        double t = nth_exponent(losses, steps, n);
+        Tilt tilt = {t, log_moment(losses, t)};
+        if (leverage(tilt, steps, epsilon) < leverage(best, steps, epsilon))
+            best = tilt;
     }
     return best;
 }
@@ -156,64 +163,133 @@ static long window_edge(const Losses *losses, double steps, Tilt tilt, int sign,
     return sign * lround(ceil(edge / losses->spacing));
 }
 
-/* Delta for one direction, or NAN if that needs more than `max_points`. */
-static double directed_delta(const Losses *losses, Composition all, double epsilon, double expected,
-                             double max_points)
+/* The tilted loss of all steps in one direction, on the grid positions from `low` to `high`. */
+typedef struct TotalLoss {
+    double *masses; /* by position, modulo `size` */
+    size_t size;
+    long low, high;
+    double spacing, steps;
+    Tilt tilt;
+    double stray; /* tilted mass that may be missing or misplaced */
+    double cut;   /* mass that the steps left out */
+} TotalLoss;
+
+/* Where the result should be tight, and what is asked of each direction's total loss. */
+typedef struct Question {
+    double epsilon, delta, mu;
+    double (*answer)(const TotalLoss *total, const struct Question *question);
+} Question;
+
+/* Mass from outside the window wraps into it, which can only raise delta. */
+static double mass_at(const TotalLoss *total, long at)
 {
-    Tilt tilt = choose_tilt(losses, all, epsilon, expected * 1e8 / all.steps);
-    double outside = TAIL_SHARE * expected / tilt.leverage;
-    if (outside >= 0.5)
-        return tilt.leverage;
-    long low = window_edge(losses, all.steps, tilt, -1, outside);
-    long high = window_edge(losses, all.steps, tilt, 1, outside);
-    if ((double)(high - low) > max_points)
-        return NAN;
-    size_t size = 2;
-    while ((long)size <= high - low)
-        size *= 2;
-
-    double *masses = ALLOCATE(double, size);
-    for (long i = 0, at = losses->first; i < losses->count; i++, at++)
-        masses[(size_t)at % size] +=
-            exp(log(losses->masses[i]) + tilt.exponent * (double)at * losses->spacing -
-                tilt.log_moment);
-    double rounding = convolve_copies(masses, size, all.steps);
-
-    /* Mass from outside the window wraps into it, which can only raise this sum. */
-    double delta = tilt.leverage * (2 * outside + rounding);
-    for (long at = low; at <= high; at++) {
-        double loss = (double)at * losses->spacing;
-        double rest = gaussian_delta(all.mu, epsilon - loss);
-        if (rest > 0)
-            delta += masses[(size_t)at % size] *
-                     exp(all.steps * tilt.log_moment - tilt.exponent * loss + log(rest));
-    }
-    deallocate(masses);
-    return delta;
+    if (at < total->low || at > total->high)
+        return 0;
+    return total->masses[(size_t)at % total->size] *
+           exp(total->steps * total->tilt.log_moment -
+               total->tilt.exponent * (double)at * total->spacing);
 }
 
-double composition_delta(Composition all, double epsilon, double expected_delta)
+static double with_margins(const TotalLoss *total, double epsilon, double delta)
 {
-    if (all.steps == 0 || all.sampling_rate == 0)
-        return ROUNDING_MARGIN * gaussian_delta(all.mu, epsilon);
-    if (all.sampling_rate == 1)
-        return ROUNDING_MARGIN *
-               gaussian_delta(hypot(all.mu, sqrt(all.steps) / all.noise_multiplier), epsilon);
+    double stray = leverage(total->tilt, total->steps, epsilon) * total->stray;
+    return ROUNDING_MARGIN * (delta + stray + total->cut);
+}
 
+static double delta_at_epsilon(const TotalLoss *total, const Question *question)
+{
+    double epsilon = question->epsilon, delta = 0;
+    for (long at = total->high; at >= total->low && (double)at * total->spacing > epsilon; at--)
+        delta -= mass_at(total, at) * expm1(epsilon - (double)at * total->spacing);
+    return with_margins(total, epsilon, delta);
+}
+
+/*
+ * Both curves fall as epsilon grows. So it is enough that the run's delta at each grid point is
+ * under the budget's at the next, and at the last point under the budget's own delta.
+ */
+static double excess_over_budget(const TotalLoss *total, const Question *question)
+{
+    double decay = exp(-total->spacing), allowed = question->delta;
+    double delta = 0, mass_above = 0, excess = 0;
+    for (long at = GREATER(total->high, lround(question->epsilon / total->spacing)); at >= 0;
+         at--) {
+        double epsilon = (double)at * total->spacing;
+        double ratio = with_margins(total, epsilon, delta) / allowed;
+        excess = isnan(ratio) ? INFINITY : fmax(excess, ratio);
+        allowed = question->delta + (1 - question->delta) * gaussian_delta(question->mu, epsilon);
+        mass_above += mass_at(total, at);
+        delta = decay * delta - expm1(-total->spacing) * mass_above;
+    }
+    return excess;
+}
+
+/* NAN if the answer needs more than `max_points`. */
+static double answer_one_way(const Losses *losses, double steps, const Question *question,
+                             double max_points)
+{
+    Tilt tilt = choose_tilt(losses, steps, question->epsilon, question->delta * 1e8 / steps);
+    double outside =
+        fmin(TAIL_SHARE * question->delta / leverage(tilt, steps, question->epsilon), MAX_OUTSIDE);
+    TotalLoss total = {
+        .size = 2,
+        .low = window_edge(losses, steps, tilt, -1, outside),
+        .high = window_edge(losses, steps, tilt, 1, outside),
+        .spacing = losses->spacing,
+        .steps = steps,
+        .tilt = tilt,
+        .cut = 3 * TAIL_SHARE * question->delta,
+    };
+    if ((double)(total.high - total.low) > max_points)
+        return NAN;
+    while ((long)total.size <= total.high - total.low)
+        total.size *= 2;
+
+    total.masses = ALLOCATE(double, total.size);
+    for (long i = 0, at = losses->first; i < losses->count; i++, at++)
+        total.masses[(size_t)at % total.size] +=
+            exp(log(losses->masses[i]) + tilt.exponent * (double)at * losses->spacing -
+                tilt.log_moment);
+    total.stray = 2 * outside + convolve_copies(total.masses, total.size, steps);
+    double answer = question->answer(&total, question);
+    deallocate(total.masses);
+    return isnan(answer) ? INFINITY : answer;
+}
+
+static double answer_both_ways(SgdRun run, Question question)
+{
     /* The grid adds up to spacing^2 / 4 to a step's variance: here, about 0.1% to epsilon. */
-    double root_steps = sqrt(all.steps + 16);
-    double spacing = fmin(epsilon, 5 * sqrt(epsilon)) / (48 * root_steps);
+    double root_steps = sqrt(run.steps + 16);
+    double spacing = fmin(question.epsilon, 5 * sqrt(question.epsilon)) / (48 * root_steps);
     spacing = CLAMP(spacing, 1e-12, 1);
     double max_points = fmin(2048 * root_steps, MAX_POINTS);
-    double tail = TAIL_SHARE * expected_delta / all.steps;
+    double tail = TAIL_SHARE * question.delta / run.steps;
     for (;;) {
-        Losses removing = step_losses(all, spacing, tail, max_points), adding = swapped(removing);
-        double removed = directed_delta(&removing, all, epsilon, expected_delta, max_points);
-        double added = directed_delta(&adding, all, epsilon, expected_delta, max_points);
+        Losses removing = step_losses(run, spacing, tail, max_points), adding = swapped(removing);
+        double removed = answer_one_way(&removing, run.steps, &question, max_points);
+        double added = answer_one_way(&adding, run.steps, &question, max_points);
         deallocate(removing.masses);
         deallocate(adding.masses);
         if (!isnan(removed + added))
-            return ROUNDING_MARGIN * (fmax(removed, added) + 3 * tail * all.steps);
+            return fmax(removed, added);
         spacing = 2 * removing.spacing;
     }
+}
+
+double sgd_delta(SgdRun run, double epsilon, double expected_delta)
+{
+    if (run.steps == 0 || run.sampling_rate == 0)
+        return 0;
+    if (run.sampling_rate == 1)
+        return ROUNDING_MARGIN * gaussian_delta(sqrt(run.steps) / run.noise_multiplier, epsilon);
+    return answer_both_ways(run, (Question){epsilon, expected_delta, 0, delta_at_epsilon});
+}
+
+double sgd_excess(SgdRun run, double mu, double delta)
+{
+    if (run.sampling_rate == 1)
+        return ROUNDING_MARGIN * sqrt(run.steps) / run.noise_multiplier / mu;
+    /* From here on the Gaussian part adds less than `delta` to the budget's curve. */
+    double epsilon = mu * (mu / 2 + fmax(normal_tail_point(delta), 1));
+    return answer_both_ways(run, (Question){epsilon, delta, mu, excess_over_budget});
 }

@@ -106,8 +106,7 @@ double *measure_marginal(Curator *curator, SealedCounts *sealed, double cost)
     for (int cell = 0; cell < cells; cell++)
         counts[cell] = sealed->counts[cell];
     forget_unless_cached(sealed);
-    release_gaussian(curator, "marginal", counts, cells, curator->guarantee.max_rows_per_unit,
-                     cost);
+    release_gaussian(curator, "marginal", counts, cells, curator->max_rows_per_unit, cost);
     return counts;
 }
 
@@ -223,7 +222,7 @@ void select_marginals(Curator *curator, const Candidate *candidates, int candida
         done = score_round(curator, &scoring, done, candidate_count);
 
     release_choices(curator, "choice of marginal", scoring.scores, candidate_count,
-                    heaviest * curator->guarantee.max_rows_per_unit, cost, picks, chosen);
+                    heaviest * curator->max_rows_per_unit, cost, picks, chosen);
     for (int thread = 0; thread < parallel_threads(); thread++)
         deallocate(scoring.finest_counts[thread]);
     deallocate(scoring.order);

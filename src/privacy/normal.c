@@ -28,3 +28,14 @@ double gaussian_delta(double mu, double epsilon)
                               : exp(-near * near / 2) / sqrt(2 * M_PI) / (far + 1 / far);
     return fmax(normal_tail(near) - covered, 0);
 }
+
+double gaussian_mu(double epsilon, double delta)
+{
+    /* At the upper end, delta is within 1e-15 of 1. */
+    double low = 0, high = sqrt(2 * epsilon) + 20;
+    for (int halving = 0; halving < 100; halving++) {
+        double middle = (low + high) / 2;
+        *(gaussian_delta(middle, epsilon) < delta ? &low : &high) = middle;
+    }
+    return low;
+}

@@ -9,3 +9,6 @@ double normal_tail_point(double probability);
 
 /* The delta of mu-Gaussian differential privacy at any real epsilon. `mu` may be 0. */
 double gaussian_delta(double mu, double epsilon);
+
+/* The largest mu, rounded down, that meets (epsilon, delta). */
+double gaussian_mu(double epsilon, double delta);

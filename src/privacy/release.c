@@ -8,17 +8,16 @@
 #include "privacy/state.h"
 
 #define NOISE_BLOCK 512
-/* Costs that should add up to the budget may pass it by rounding; the accountant leaves room. */
+/* Costs that should add up to the budget may pass it by rounding; the budget leaves room. */
 #define OVERDRAFT 1e-9
 /* Without privacy, a label still has to repeat to count as a category. */
 #define NON_PRIVATE_THRESHOLD 2
 
 static void charge(Curator *curator, double cost)
 {
-    double budget = curator->composition.mu * curator->composition.mu;
-    require_proper_use(cost > 0 && cost <= curator->remaining + OVERDRAFT * budget,
+    require_proper_use(cost > 0 && cost <= curator->left.cost + OVERDRAFT * curator->granted,
                        "a cost is positive and within the remaining budget");
-    curator->remaining -= cost;
+    curator->left.cost -= cost;
 }
 
 /* Released values are multiples of this power of two, about a thousandth of the noise. */
@@ -47,30 +46,34 @@ static void add_noise(Curator *curator, double *values, size_t count, double sig
     double normals[NOISE_BLOCK];
     for (size_t done = 0; done < count; done += NOISE_BLOCK) {
         size_t block = LESSER(count - done, NOISE_BLOCK);
-        secret_normals(curator->secret, normals, block);
+        secret_normals(curator->budget->secret, normals, block);
         add_on_grid(values + done, normals, block, sigma);
         check_cancel();
     }
+}
+
+static void charge_gaussian(Curator *curator, const char *purpose, double sensitivity, double cost)
+{
+    charge(curator, cost);
+    record_mechanism(&curator->budget->record, "gaussian", purpose, 1,
+                     "\"sensitivity\":%.17g,\"sigma\":%.17g", sensitivity,
+                     sensitivity / sqrt(cost));
 }
 
 double release_count(Curator *curator, double rows)
 {
     require_proper_use(!curator->counted, "rows are counted once");
     curator->counted = true;
-    record_mechanism(&curator->record, "discrete_laplace", "row count", 1,
-                     "\"sensitivity\":%d,\"scale\":%.17g", curator->guarantee.max_rows_per_unit,
-                     curator_count_scale(curator));
+    charge_gaussian(curator, "row count", curator->max_rows_per_unit,
+                    COUNT_SHARE * curator->granted);
     return rows + curator->count_noise;
 }
 
 void release_gaussian(Curator *curator, const char *purpose, double *values, size_t count,
                       double sensitivity, double cost)
 {
-    charge(curator, cost);
-    double sigma = sensitivity / sqrt(cost);
-    record_mechanism(&curator->record, "gaussian", purpose, 1,
-                     "\"sensitivity\":%.17g,\"sigma\":%.17g", sensitivity, sigma);
-    add_noise(curator, values, count, sigma);
+    charge_gaussian(curator, purpose, sensitivity, cost);
+    add_noise(curator, values, count, sensitivity / sqrt(cost));
 }
 
 /*
@@ -90,13 +93,13 @@ void release_choices(Curator *curator, const char *purpose, const double *scores
     require_proper_use(picks >= 1 && picks <= count && sensitivity > 0, "a choice is possible");
     charge(curator, cost);
     double scale = 2 * sensitivity / choice_epsilon(sqrt(cost / picks));
-    record_mechanism(&curator->record, "exponential", purpose, picks,
+    record_mechanism(&curator->budget->record, "exponential", purpose, picks,
                      "\"sensitivity\":%.17g,\"scale\":%.17g", sensitivity, scale);
 
     double *noisy = duplicate(scores, count, sizeof *scores);
     if (curator_is_private(curator))
         for (int i = 0; i < count; i++)
-            noisy[i] += scale * secret_gumbel(curator->secret);
+            noisy[i] += scale * secret_gumbel(curator->budget->secret);
     bool *taken = ALLOCATE(bool, count);
     for (int pick = 0; pick < picks; pick++) {
         int best = -1;
@@ -115,8 +118,7 @@ double release_threshold(const Curator *curator, double cost)
     if (!curator_is_private(curator))
         return NON_PRIVATE_THRESHOLD;
     double sigma = curator_noise(curator, cost);
-    return curator->guarantee.max_rows_per_unit + curator->threshold_sigmas * sigma +
-           grid_step(sigma);
+    return curator->max_rows_per_unit + curator->threshold_sigmas * sigma + grid_step(sigma);
 }
 
 FrequentKeys release_frequent_keys(Curator *curator, const uint64_t *keys, size_t key_count,
@@ -125,9 +127,9 @@ FrequentKeys release_frequent_keys(Curator *curator, const uint64_t *keys, size_
     require_proper_use(curator->thresholds_left-- > 0, "every threshold is in the plan");
     charge(curator, cost);
     double sigma = curator_noise(curator, cost), threshold = release_threshold(curator, cost);
-    record_mechanism(&curator->record, "thresholded_gaussian", "categories", 1,
+    record_mechanism(&curator->budget->record, "thresholded_gaussian", "categories", 1,
                      "\"sensitivity\":%d,\"sigma\":%.17g,\"threshold\":%.17g",
-                     curator->guarantee.max_rows_per_unit, sigma, threshold);
+                     curator->max_rows_per_unit, sigma, threshold);
 
     FrequentKeys frequent = {.null_count = (double)null_count};
     add_noise(curator, &frequent.null_count, 1, sigma);
@@ -150,17 +152,16 @@ FrequentKeys release_frequent_keys(Curator *curator, const uint64_t *keys, size_
 
 Batch draw_batch(Curator *curator)
 {
-    require_proper_use(!curator->batch_is_drawn &&
-                           curator->steps_taken < curator->composition.steps,
+    require_proper_use(!curator->batch_is_drawn && curator->steps_taken < curator->sgd.steps,
                        "each planned step draws one batch");
     curator->batch_is_drawn = true;
     curator->steps_taken++;
 
     /* The gaps between the successes of independent trials are geometric. */
-    double scale = -1 / log1p(-curator->composition.sampling_rate);
+    double scale = -1 / log1p(-curator->sgd.sampling_rate);
     size_t count = 0;
     for (size_t unit = 0;; unit++) {
-        double gap = secret_geometric(curator->secret, scale);
+        double gap = secret_geometric(curator->budget->secret, scale);
         if (gap >= (double)(curator->rows.unit_count - unit))
             return (Batch){curator->batch, count};
         unit += (size_t)gap;
@@ -176,10 +177,10 @@ void release_gradient(Curator *curator, double *sum, size_t count)
 {
     require_proper_use(curator->batch_is_drawn, "each gradient has a batch of its own");
     curator->batch_is_drawn = false;
-    double sigma = curator->composition.noise_multiplier;
-    record_mechanism(&curator->record, "subsampled_gaussian", "critic gradient", 1,
+    double sigma = curator->sgd.noise_multiplier;
+    record_mechanism(&curator->budget->record, "subsampled_gaussian", "critic gradient", 1,
                      "\"sensitivity\":1,\"sigma\":%.17g,\"sampling_rate\":%.17g", sigma,
-                     curator->composition.sampling_rate);
+                     curator->sgd.sampling_rate);
     add_noise(curator, sum, count, sigma);
 }
 
@@ -187,6 +188,6 @@ int *draw_parts(Curator *curator, int part_count)
 {
     int *parts = ALLOCATE(int, curator->rows.unit_count);
     for (size_t unit = 0; unit < curator->rows.unit_count; unit++)
-        parts[unit] = (int)secret_below(curator->secret, part_count);
+        parts[unit] = (int)secret_below(curator->budget->secret, part_count);
     return parts;
 }

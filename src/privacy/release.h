@@ -9,7 +9,7 @@
 
 #include "privacy/curator.h"
 
-/* Discrete Laplace mechanism, on a count that a unit changes by at most max_rows_per_unit. */
+/* Gaussian mechanism, on a count that a unit changes by at most max_rows_per_unit. */
 double release_count(Curator *curator, double rows);
 
 /* Gaussian mechanism, in place, with noise of sensitivity / sqrt(cost). Sensitivity is in L2. */

@@ -1,6 +1,9 @@
-/* The inside of a curator. Only privacy/ may include this. */
+/* The inside of a budget and of its curators. Only privacy/ may include this. */
 #pragma once
 
+#include <math.h>
+
+#include "privacy/budget.h"
 #include "privacy/labels.h"
 #include "privacy/losses.h"
 #include "privacy/record.h"
@@ -9,32 +12,58 @@
 
 #define ROWS_PER_CANCEL_CHECK 65536
 
+/* What may still be spent. */
+typedef struct Allowance {
+    double cost; /* mu squared */
+    double delta;
+    double lone_label_risk; /* the chance of releasing any label that a single unit holds */
+} Allowance;
+
+struct Budget {
+    Guarantee guarantee;
+    Allowance left;
+    Record record;
+    Secret *secret;
+};
+
 struct Curator {
     /* Public. */
-    Guarantee guarantee;
+    Budget *budget;
+    int max_rows_per_unit;
+    double granted; /* the cost that it took from the budget */
+    Allowance left;
     bool counted, calibrated;
     double source_rows, holding_rate;
-    Composition composition;
-    double remaining;
+    SgdRun sgd;
     int thresholds_left;
     double threshold_sigmas; /* how far a threshold lies above one unit's rows */
     int steps_taken;
     bool batch_is_drawn;
     size_t cached_cells;
-    Record record;
 
     /* Secret. */
-    Secret *secret;
     double count_noise;
     CodedRows rows;
     LabelStore *labels;
     size_t *batch, batch_capacity;
 };
 
-bool curator_is_private(const Curator *curator);
+/* The share of a curator's budget that pays for its row count. */
+#define COUNT_SHARE 0.002
 
-/* The scale of the discrete Laplace noise on the row count. */
-double curator_count_scale(const Curator *curator);
+static inline bool budget_is_private(const Budget *budget)
+{
+    return isfinite(budget->guarantee.epsilon);
+}
+
+static inline bool curator_is_private(const Curator *curator)
+{
+    return budget_is_private(curator->budget);
+}
 
 /* Faults unless the condition, which must depend on public values only, holds. */
-void require_proper_use(bool condition, const char *rule);
+static inline void require_proper_use(bool condition, const char *rule)
+{
+    if (!condition)
+        fail(FAULT_INTERNAL, NULL, "privacy rule broken: %s", rule);
+}

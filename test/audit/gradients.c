@@ -8,6 +8,7 @@
 #include "privacy/marginals.h"
 #include "privacy/sgd.h"
 #include "privacy/state.h"
+#include "support/curators.h"
 
 #define EPSILON 1
 #define DELTA 1e-5
@@ -52,7 +53,7 @@ static void add_unit(Intake *intake, int rows, int mode)
 static Trainer open_trainer(const Setting *setting, const Critic *critic, bool with_canary)
 {
     Curator *curator =
-        curator_open((Guarantee){EPSILON, DELTA, setting->max_rows_per_unit}, FEATURES);
+        sole_curator((Protection){EPSILON, DELTA, setting->max_rows_per_unit}, FEATURES);
     Intake *intake = intake_open(curator, 1 << 20);
     for (int unit = 0; unit < setting->other_units; unit++)
         add_unit(intake, 1, 0);

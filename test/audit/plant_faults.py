@@ -89,8 +89,8 @@ FAULTS = [
     Fault(
         "batches of a fixed size",
         RELEASE,
-        "secret_geometric(curator->secret, scale);",
-        "count ? floor(scale) : secret_below(curator->secret, scale + 1);",
+        "secret_geometric(curator->budget->secret, scale);",
+        "count ? floor(scale) : secret_below(curator->budget->secret, scale + 1);",
         ("noise",),
     ),
     Fault(
@@ -162,7 +162,7 @@ FAULTS = [
     Fault(
         "a choice that ignores the unit",
         "src/privacy/marginals.c",
-        "heaviest * curator->guarantee.max_rows_per_unit",
+        "heaviest * curator->max_rows_per_unit",
         "heaviest",
         ("replay",),
     ),
@@ -175,10 +175,24 @@ FAULTS = [
     ),
     Fault(
         "a row count that is not paid for",
+        RELEASE,
+        "    return rows + curator->count_noise;",
+        "curator->left.cost = curator->granted; return rows + curator->count_noise;",
+        ("curator",),
+    ),
+    Fault(
+        "a share that the budget keeps too",
         "src/privacy/curator.c",
-        "epsilon * (1 - COUNT_SHARE)",
-        "epsilon",
-        ("accounting",),
+        "add_allowance(&budget->left, -1, curator->left);",
+        "",
+        ("curator",),
+    ),
+    Fault(
+        "DP-SGD held to the budget at one epsilon only",
+        "src/privacy/losses.c",
+        "(Question){epsilon, delta, mu, excess_over_budget});",
+        "(Question){mu, gaussian_delta(mu, mu), 0, delta_at_epsilon}) / gaussian_delta(mu, mu);",
+        ("accountant", "accounting"),
     ),
     Fault(
         "a scan that splits units",

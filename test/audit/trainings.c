@@ -5,6 +5,7 @@
 #include "audit/bound.h"
 #include "base/common.h"
 #include "model/sampler.h"
+#include "support/curators.h"
 #include "support/host.h"
 #include "support/people.h"
 
@@ -14,7 +15,7 @@
 #define CANARY_CITY "Atlantis"
 #define CANARY_INCOME 1e9
 
-static const Guarantee GUARANTEE = {1, 1e-5, 1};
+static const Protection PROTECTION = {1, 1e-5, 1};
 
 enum {
     ROW_COUNT,
@@ -27,13 +28,13 @@ static const char *const ATTACK_NAMES[] = {"row count", "range", "category", "co
 
 static Model *train(const Method *method, bool with_canary)
 {
-    Curator *curator = curator_open(GUARANTEE, PERSON_FEATURES);
+    Curator *curator = sole_curator(PROTECTION, PERSON_FEATURES);
     Intake *intake = intake_open(curator, 1 << 24);
     Person canary = {0, {.number = 110}, {.number = CANARY_INCOME}, 2, 1, CANARY_CITY, "canary"};
     take_in_people(intake, (People){&canary, with_canary});
     take_in_people(intake, ordinary_people(UNITS, 1));
     intake_close(intake);
-    return synthesize_people(method, curator, GUARANTEE);
+    return synthesize_people(method, curator);
 }
 
 static bool is_label(const Bin *bin, const char *label)
@@ -87,9 +88,9 @@ static bool audit_method(const Method *method)
             *score_at(&scores, side, COMBINATION, trial) = sampled_combinations(model);
             release_all();
         }
-    Bound bound = lower_bound(&scores, GUARANTEE.delta);
+    Bound bound = lower_bound(&scores, PROTECTION.delta);
     return report(method->name, ATTACK_NAMES[bound.attack], TRIALS, bound.epsilon,
-                  GUARANTEE.epsilon);
+                  PROTECTION.epsilon);
 }
 
 bool audit_trainings(const char *only_method)

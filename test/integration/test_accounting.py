@@ -3,10 +3,12 @@
 import json
 import math
 import re
+from collections import Counter
 
 import psycopg
 import pytest
 from dp_accounting.pld import privacy_loss_distribution as pld
+from scipy.optimize import brentq
 from scipy.special import expit
 from scipy.stats import norm
 
@@ -72,15 +74,13 @@ def test_epsilon_refuses_what_is_out_of_range(db, arguments, named):
     assert refusal.value.diag.message_hint
 
 
-def recompute_epsilon(mechanisms, delta):
-    """The composition of docs/privacy.md, from the catalog's list alone."""
-    added_epsilon = mu_squared = threshold_delta = 0
-    sgd = None
+def add_up(mechanisms):
+    """From the catalog's list alone: mu squared, the thresholds' delta, and the runs of DP-SGD."""
+    mu_squared = threshold_delta = 0
+    runs = Counter()
     for entry in mechanisms:
         times, sensitivity = entry["times"], entry["sensitivity"]
         match entry["mechanism"]:
-            case "discrete_laplace":
-                added_epsilon += times * sensitivity / entry["scale"]
             case "gaussian":
                 mu_squared += times * (sensitivity / entry["sigma"]) ** 2
             case "thresholded_gaussian":
@@ -90,17 +90,38 @@ def recompute_epsilon(mechanisms, delta):
             case "exponential":
                 mu_squared += times * (2 * norm.isf(expit(-sensitivity / entry["scale"]))) ** 2
             case "subsampled_gaussian":
-                assert sgd is None, "DP-SGD has one rate and one noise multiplier"
-                sgd = (entry["sampling_rate"], entry["sigma"] / sensitivity, times)
+                runs[entry["sampling_rate"], entry["sigma"] / sensitivity] += times
             case unknown:
                 pytest.fail(f"no rule for the mechanism {unknown}")
+    return mu_squared, threshold_delta, runs
 
+
+def compose(mechanisms):
+    """The privacy loss distribution of all the mechanisms, and the delta of their thresholds."""
+    mu_squared, threshold_delta, runs = add_up(mechanisms)
     interval = math.sqrt(mu_squared) / 2000
     losses = reference_sgd(1, 1 / math.sqrt(mu_squared), 1, interval)
-    if sgd:
-        losses = losses.compose(reference_sgd(*sgd, interval))
-    rest = losses.get_epsilon_for_delta(delta - threshold_delta)
-    return added_epsilon + rest - math.log1p(-threshold_delta)
+    for (rate, noise_multiplier), steps in runs.items():
+        losses = losses.compose(reference_sgd(rate, noise_multiplier, steps, interval))
+    return losses, threshold_delta
+
+
+def recompute_epsilon(mechanisms, delta):
+    losses, threshold_delta = compose(mechanisms)
+    return losses.get_epsilon_for_delta(delta - threshold_delta)
+
+
+def gaussian_delta(mu, epsilon):
+    return norm.sf(epsilon / mu - mu / 2) - math.exp(epsilon) * norm.sf(epsilon / mu + mu / 2)
+
+
+def assert_within_the_gaussian_budget(mechanisms, epsilon, delta):
+    """What the ledger relies on: the whole curve, and not just its point at this delta."""
+    mu = brentq(lambda mu: gaussian_delta(mu, epsilon) - 0.9 * delta, 1e-4, 100)
+    losses, threshold_delta = compose(mechanisms)
+    for point in (epsilon * tenths / 10 for tenths in range(16)):
+        found = losses.get_delta_for_epsilon(point) + threshold_delta
+        assert found <= 1.001 * gaussian_delta(mu, point) + 0.1001 * delta, point
 
 
 def train_every_private_method(db, source, epsilon, delta, options):
@@ -139,7 +160,8 @@ def test_the_listed_mechanisms_add_up_to_the_epsilon_charged(db, epsilon, delta,
             (method,),
         ).fetchone()
         assert charge == [epsilon, delta]
-        assert 0.99 * epsilon <= recompute_epsilon(mechanisms, delta) <= epsilon, method
+        assert 0.95 * epsilon <= recompute_epsilon(mechanisms, delta) <= epsilon, method
+        assert_within_the_gaussian_budget(mechanisms, epsilon, delta)
 
 
 # The chance that a canary passes a threshold is under 1e-8 for each model.

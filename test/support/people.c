@@ -64,7 +64,7 @@ void take_in_people(Intake *intake, People people)
     }
 }
 
-Model *synthesize_people(const Method *method, Curator *curator, Guarantee guarantee)
+Model *synthesize_people(const Method *method, Curator *curator)
 {
     Schema schema = {
         .features = duplicate(FEATURES_OF_PEOPLE, PERSON_FEATURES, sizeof(Feature)),
@@ -72,5 +72,5 @@ Model *synthesize_people(const Method *method, Curator *curator, Guarantee guara
         .target_feature = ACTIVE,
     };
     Settings settings = {.epochs = 2, .latent_points = 32};
-    return synthesize(method, curator, guarantee, &schema, &settings, 1);
+    return synthesize(method, curator, &schema, &settings, 1);
 }

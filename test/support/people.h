@@ -35,4 +35,4 @@ People ordinary_people(int units, int longest);
 void take_in_people(Intake *intake, People people);
 
 /* The rest of a training, short and with a fixed public seed. */
-Model *synthesize_people(const Method *method, Curator *curator, Guarantee guarantee);
+Model *synthesize_people(const Method *method, Curator *curator);

@@ -4,6 +4,7 @@
 #include "base/common.h"
 #include "base/random.h"
 #include "privacy/accountant.h"
+#include "privacy/budget.h"
 #include "privacy/convolve.h"
 #include "privacy/normal.h"
 
@@ -43,19 +44,18 @@ static void one_step_matches_its_closed_form(void **state)
     for (int i = 0; i < COUNT_OF(CASES); i++) {
         double rate = CASES[i][0], sigma = CASES[i][1], epsilon = CASES[i][2];
         double exact = rate * gaussian_delta(1 / sigma, log1p(expm1(epsilon) / rate));
-        assert_between(composition_delta((Composition){rate, sigma, 1}, epsilon, exact) / exact, 1,
-                       1.02);
+        assert_between(sgd_delta((SgdRun){rate, sigma, 1}, epsilon, exact) / exact, 1, 1.02);
     }
 }
 
 /* At a rate of almost 1 the whole numerical path runs, and the answer is a Gaussian's. */
 static void many_steps_match_a_gaussian_down_to_the_least_delta(void **state)
 {
-    static const double CASES[][3] = {{3e4, 1000, 0}, {100, 1000, 0.3}, {2, 10000, 20}, {1, 2, 0}};
+    static const double CASES[][2] = {{3e4, 1000}, {100, 1000}, {2, 10000}, {1, 2}};
     for (int i = 0; i < COUNT_OF(CASES); i++)
         for (int digits = 3; digits <= 12; digits += 3) {
-            Composition all = {1 - 1e-12, CASES[i][0], CASES[i][1], CASES[i][2]};
-            double mu = hypot(all.mu, sqrt(all.steps) / all.noise_multiplier);
+            SgdRun all = {1 - 1e-12, CASES[i][0], CASES[i][1]};
+            double mu = sqrt(all.steps) / all.noise_multiplier;
             double delta = pow(10, -digits), epsilon = accountant_epsilon(all, delta);
             assert_between(gaussian_delta(mu, epsilon), 0, delta);
             assert_true(epsilon == 0 || gaussian_delta(mu, epsilon * 0.99) > delta);
@@ -64,28 +64,47 @@ static void many_steps_match_a_gaussian_down_to_the_least_delta(void **state)
 
 static void the_bound_holds_when_the_expected_delta_is_far_off(void **state)
 {
-    Composition all = {1 - 1e-12, 50, 400, 0.1};
-    double exact = gaussian_delta(hypot(0.1, 0.4), 2);
+    SgdRun all = {1 - 1e-12, 50, 400};
+    double exact = gaussian_delta(0.4, 2);
     for (int digits = 0; digits <= 16; digits += 2)
-        assert_between(composition_delta(all, 2, pow(10, -digits)), exact, INFINITY);
+        assert_between(sgd_delta(all, 2, pow(10, -digits)), exact, INFINITY);
 }
 
-static void calibration_uses_the_whole_budget(void **state)
+static void a_gaussian_budget_uses_its_whole_guarantee(void **state)
 {
-    static const double EPSILONS[] = {0.001, 0.1, 1, 30, 5000};
-    static const double PLANS[][3] = {{0, 0, 0},    {0.04, 900, 0.2}, {0.003, 200, 0.9},
-                                      {1, 10, 0.5}, {0.1, 1, 0.01},   {0.5, 50, 1}};
+    static const double EPSILONS[] = {0.001, 0.1, 1, 30, 1e6}, DELTAS[] = {MIN_DELTA, 1e-5, 0.9};
     for (int e = 0; e < COUNT_OF(EPSILONS); e++)
-        for (int p = 0; p < COUNT_OF(PLANS); p++) {
-            double epsilon = EPSILONS[e], delta = (e + p) % 2 ? MIN_DELTA : 1e-5;
-            Composition all =
-                accountant_calibrate(PLANS[p][0], (int)PLANS[p][1], PLANS[p][2], epsilon, delta);
-            assert_between(composition_delta(all, epsilon, delta) / delta, 0.98, 1);
-
-            double whole = accountant_calibrate(0, 0, 0, epsilon, delta).mu;
-            if (all.noise_multiplier > MIN_NOISE_MULTIPLIER * 1.001)
-                assert_near(pow(all.mu / whole, 2), 1 - PLANS[p][2], 1e-9);
+        for (int d = 0; d < COUNT_OF(DELTAS); d++) {
+            GaussianBudget budget = gaussian_budget(EPSILONS[e], DELTAS[d]);
+            assert_between((gaussian_delta(budget.mu, EPSILONS[e]) + budget.delta) / DELTAS[d],
+                           0.9999, 1 + 1e-15);
         }
+}
+
+static void calibrated_noise_keeps_the_whole_curve_under_the_budget(void **state)
+{
+    static const double MUS[] = {1e-4, 0.08, 1, 6};
+    static const double PLANS[][2] = {{0.03, 360}, {0.001, 360}, {1, 10}, {0.1, 1}, {0.5, 50}};
+    for (int m = 0; m < COUNT_OF(MUS); m++)
+        for (int p = 0; p < COUNT_OF(PLANS); p++) {
+            double mu = MUS[m], delta = (m + p) % 2 ? 1e-15 : 1e-7;
+            SgdRun run = {PLANS[p][0], 0, PLANS[p][1]};
+            run.noise_multiplier =
+                accountant_noise_multiplier(run.sampling_rate, (int)run.steps, mu, delta);
+            for (int deviations = 0; deviations <= 10; deviations++) {
+                double epsilon = mu * (deviations + 0.05 + deviations * mu / 20);
+                double allowed = delta + gaussian_delta(mu, epsilon);
+                /* Both sides are upper bounds, each with a slack of its own. */
+                assert_between(sgd_delta(run, epsilon, allowed) / allowed, 0, 1.02);
+            }
+            run.noise_multiplier *= 0.97;
+            assert_true(sgd_excess(run, mu, delta) > 1);
+        }
+}
+
+static void calibration_wastes_little_where_the_run_is_gaussian(void **state)
+{
+    assert_between(accountant_noise_multiplier(1 - 1e-12, 400, 0.5, 1e-8), 40, 40.6);
 }
 
 int main(void)
@@ -95,7 +114,9 @@ int main(void)
         cmocka_unit_test(one_step_matches_its_closed_form),
         cmocka_unit_test(many_steps_match_a_gaussian_down_to_the_least_delta),
         cmocka_unit_test(the_bound_holds_when_the_expected_delta_is_far_off),
-        cmocka_unit_test(calibration_uses_the_whole_budget),
+        cmocka_unit_test(a_gaussian_budget_uses_its_whole_guarantee),
+        cmocka_unit_test(calibrated_noise_keeps_the_whole_curve_under_the_budget),
+        cmocka_unit_test(calibration_wastes_little_where_the_run_is_gaussian),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

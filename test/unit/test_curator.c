@@ -11,13 +11,14 @@
 #include "privacy/normal.h"
 #include "privacy/release.h"
 #include "privacy/state.h"
+#include "support/curators.h"
 
 #define AMPLE_MEMORY (1 << 28)
 
 /* Unit u has 1 + u % longest rows, each holding (u, its position in the unit). */
-static Curator *numbered_units(Guarantee guarantee, int units, int longest, size_t memory)
+static Curator *numbered_units(Protection protection, int units, int longest, size_t memory)
 {
-    Curator *curator = curator_open(guarantee, 2);
+    Curator *curator = sole_curator(protection, 2);
     Intake *intake = intake_open(curator, memory);
     for (int unit = 0; unit < units; unit++) {
         intake_start_unit(intake);
@@ -54,7 +55,7 @@ static void a_unit_keeps_a_uniform_choice_of_its_rows(void **state)
     };
     for (int cap = 1; cap <= 3; cap++) {
         Curator *curator =
-            numbered_units((Guarantee){INFINITY, 0, cap}, UNITS, LONGEST, AMPLE_MEMORY);
+            numbered_units((Protection){INFINITY, 0, cap}, UNITS, LONGEST, AMPLE_MEMORY);
         const CodedRows *rows = curator_coded_rows(curator);
         assert_int_equal(rows->unit_count, UNITS);
         assert_true(curator_source_rows(curator) == (double)rows->row_count);
@@ -84,7 +85,7 @@ static void a_large_table_is_sampled_at_a_rate_set_by_the_noisy_count(void **sta
         PARTS = 10
     };
     for (int cap = 1; cap <= 3; cap += 2) {
-        Curator *curator = numbered_units((Guarantee){0.03, 1e-6, cap}, UNITS, 5, MEMORY);
+        Curator *curator = numbered_units((Protection){0.03, 1e-6, cap}, UNITS, 5, MEMORY);
         const CodedRows *rows = curator_coded_rows(curator);
         double rate = curator_holding_rate(curator);
         assert_near(rate * curator_source_rows(curator), (double)MEMORY / ROW_BYTES, 1e-6);
@@ -104,7 +105,7 @@ static void the_memory_limit_never_acts_on_the_exact_count(void **state)
 {
     int undercounts = 0;
     for (int trial = 0; trial < 40; trial++) {
-        Curator *curator = numbered_units((Guarantee){0.001, 1e-6, 1}, 3000, 1, 4000);
+        Curator *curator = numbered_units((Protection){0.001, 1e-6, 1}, 3000, 1, 4000);
         if (curator_holding_rate(curator) == 1) {
             assert_int_equal(curator_coded_rows(curator)->row_count, 3000);
             undercounts++;
@@ -124,7 +125,7 @@ static void add_labels(Intake *intake, const char *label, int times)
 
 static void only_frequent_labels_come_back(void **state)
 {
-    Curator *curator = curator_open((Guarantee){1, 1e-6, 1}, 1);
+    Curator *curator = sole_curator((Protection){1, 1e-6, 1}, 1);
     Intake *intake = intake_open(curator, AMPLE_MEMORY);
     add_labels(intake, "zebra", 900);
     for (int i = 0; i < 200000; i++) {
@@ -158,23 +159,23 @@ static void only_frequent_labels_come_back(void **state)
 
 /* The chance that a lone label passes, averaged over the count's noise, times the number of them.
  */
-static double lone_label_risk(Guarantee guarantee, double rows, int features)
+static double lone_label_risk(Protection protection, double rows, int features)
 {
     enum {
         QUANTILES = 200
     };
-    double risk = 0, cap = guarantee.max_rows_per_unit;
+    double risk = 0, cap = protection.max_rows_per_unit;
     for (int i = 0; i < QUANTILES; i++) {
-        Curator *curator = curator_open(guarantee, 0);
-        double side = 2 * (i + 0.5) / QUANTILES - 1;
-        double noise = copysign(-log1p(-fabs(side)), side) * curator_count_scale(curator);
+        Curator *curator = sole_curator(protection, 0);
+        double noise = normal_tail_point((i + 0.5) / QUANTILES) *
+                       curator_noise(curator, COUNT_SHARE * curator_remaining(curator));
         curator->counted = true;
         curator->source_rows = fmax(rint(rows + noise), 0);
         curator->holding_rate = 1;
         curator_calibrate(curator, (BudgetPlan){features});
         double chance =
             normal_tail((label_threshold(curator, 0.01) - cap) / curator_noise(curator, 0.01));
-        assert_between(chance * features * cap, 0, guarantee.delta / 2);
+        assert_between(chance * features * cap, 0, protection.delta * FAILURE_SHARE);
         risk += chance * rows * features / QUANTILES;
         curator_close(curator);
     }
@@ -185,8 +186,8 @@ static void lone_labels_pass_once_in_ten_thousand_trainings_at_any_size(void **s
 {
     for (int cap = 1; cap <= 5; cap += 4)
         for (int size = 0; size < 14; size++) {
-            double rows = pow(4, size), risk = lone_label_risk((Guarantee){1, 1e-5, cap}, rows, 7);
-            assert_between(risk, rows > 5000 * cap ? 0.9e-4 : 0, 1e-4);
+            double rows = pow(4, size), risk = lone_label_risk((Protection){1, 1e-5, cap}, rows, 7);
+            assert_between(risk, rows > 10000 * cap ? 0.9e-4 : 0, 1e-4);
         }
 }
 
@@ -201,7 +202,7 @@ static const int MODES[FEATURES] = {6, 40, 3, MAX_MODES};
 static Curator *random_modes(int row_count)
 {
     Random random = {2};
-    Curator *curator = curator_open((Guarantee){INFINITY, 0, 1}, FEATURES);
+    Curator *curator = sole_curator((Protection){INFINITY, 0, 1}, FEATURES);
     Intake *intake = intake_open(curator, AMPLE_MEMORY);
     for (int i = 0; i < row_count; i++) {
         intake_start_unit(intake);
@@ -342,10 +343,35 @@ static void misuse_is_a_fault(void **state)
                                        reuse_a_batch,   redraw_a_batch, threshold_unplanned,
                                        calibrate_again, count_again,    read_the_rows};
     for (int i = 0; i < COUNT_OF(misuses); i++) {
-        Curator *curator = numbered_units((Guarantee){1, 1e-6, 1}, 10, 1, AMPLE_MEMORY);
+        Curator *curator = numbered_units((Protection){1, 1e-6, 1}, 10, 1, AMPLE_MEMORY);
         curator_calibrate(curator, (BudgetPlan){0, 0.2, 0.5, 2});
         assert_non_null(strstr(catch_failure(misuses[i], curator).message, "privacy rule broken"));
     }
+}
+
+static void curators_share_one_budget_and_give_back_what_they_left(void **state)
+{
+    Budget *budget = budget_open((Guarantee){1, 1e-6});
+    GaussianBudget whole = gaussian_budget(1, 1e-6);
+    double cost = budget_remaining(budget);
+    assert_between(cost / (whole.mu * whole.mu), 0.9999, 1);
+
+    Curator *first = curator_open(budget, 0.25, 1, 0), *second = curator_open(budget, 1, 4, 0);
+    assert_near(curator_remaining(first) / cost, 0.25, 1e-12);
+    assert_near(curator_remaining(second) / cost, 0.75, 1e-12);
+    assert_near((first->left.delta + second->left.delta) / whole.delta, 1, 1e-12);
+    assert_true(budget_remaining(budget) == 0);
+
+    intake_close(intake_open(first, AMPLE_MEMORY));
+    intake_close(intake_open(second, AMPLE_MEMORY));
+    curator_calibrate(first, (BudgetPlan){0});
+    curator_calibrate(second, (BudgetPlan){3, 0.5, 0.1, 10});
+    release_gaussian(second, "test", NULL, 0, 1, curator_remaining(second));
+    curator_close(first);
+    curator_close(second);
+    assert_near(budget_remaining(budget) / cost, 0.25 * (1 - COUNT_SHARE), 1e-12);
+    assert_near(budget->left.delta / whole.delta, 0.25, 1e-12);
+    assert_near(budget->left.lone_label_risk, 0.25e-4, 1e-16);
 }
 
 static void check(void *guarantee)
@@ -355,14 +381,13 @@ static void check(void *guarantee)
 
 static void guarantees_out_of_range_are_refused(void **state)
 {
-    Guarantee refused[] = {{0, 1e-6, 1}, {NAN, 1e-6, 1},      {0.0009, 1e-6, 1}, {2e6, 1e-6, 1},
-                           {1, 0, 1},    {1, 1, 1},           {1, 1e-13, 1},     {1, NAN, 1},
-                           {1, 1e-6, 0}, {-INFINITY, 1e-6, 1}};
+    Guarantee refused[] = {{0, 1e-6}, {NAN, 1e-6}, {0.0009, 1e-6}, {2e6, 1e-6},      {1, 0},
+                           {1, 1},    {1, 1e-13},  {1, NAN},       {-INFINITY, 1e-6}};
     for (int i = 0; i < COUNT_OF(refused); i++) {
         Failure failure = catch_failure(check, &refused[i]);
         assert_true(failure.raised && failure.fault == FAULT_INVALID_ARGUMENT && failure.hint[0]);
     }
-    Guarantee accepted[] = {{0.001, 1e-12, 1}, {1e6, 0.5, 1000}, {INFINITY, 0, 1}};
+    Guarantee accepted[] = {{0.001, 1e-12}, {1e6, 0.5}, {INFINITY, 0}};
     for (int i = 0; i < COUNT_OF(accepted); i++)
         assert_false(catch_failure(check, &accepted[i]).raised);
 }
@@ -377,6 +402,7 @@ int main(void)
         cmocka_unit_test(lone_labels_pass_once_in_ten_thousand_trainings_at_any_size),
         cmocka_unit_test(marginals_are_exact_with_threads_or_a_full_cache),
         cmocka_unit_test(misuse_is_a_fault),
+        cmocka_unit_test(curators_share_one_budget_and_give_back_what_they_left),
         cmocka_unit_test(guarantees_out_of_range_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

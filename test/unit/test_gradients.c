@@ -12,6 +12,7 @@
 #include "nn/vectors.h"
 #include "privacy/rows.h"
 #include "privacy/sgd.h"
+#include "support/curators.h"
 #include "support/people.h"
 
 #define CRITIC_ROWS 5
@@ -43,7 +44,7 @@ static void assert_gradient(Loss loss, void *context, float *parameters, const f
 static Training people_training(void)
 {
     static const Settings settings = {.generator_layers = {2, {6, 5}}};
-    Curator *curator = curator_open((Guarantee){20, 1e-6, 1}, PERSON_FEATURES);
+    Curator *curator = sole_curator((Protection){20, 1e-6, 1}, PERSON_FEATURES);
     Intake *intake = intake_open(curator, 64 << 20);
     take_in_people(intake, ordinary_people(600, 1));
     intake_close(intake);

@@ -6,6 +6,7 @@
 #include "methods/method.h"
 #include "model/sampler.h"
 #include "privacy/intake.h"
+#include "support/curators.h"
 
 #define LABELS 6
 #define DRAWS 2000
@@ -63,10 +64,10 @@ static Model *train_with(const char *name, Shape shape, Settings settings)
                                        .labels = labels,
                                        .exhaustive = true};
     const Method *method = find_method(name);
-    Guarantee guarantee = {method->is_private ? shape.epsilon : INFINITY, 1e-6, 1};
-    Curator *curator = curator_open(guarantee, shape.features);
+    Protection protection = {method->is_private ? shape.epsilon : INFINITY, 1e-6, 1};
+    Curator *curator = sole_curator(protection, shape.features);
     take_rows(curator, shape);
-    Model *model = synthesize(method, curator, guarantee, &schema, &settings, 1);
+    Model *model = synthesize(method, curator, &schema, &settings, 1);
     if (method->is_private)
         assert_true(curator_remaining(curator) == 0);
     curator_close(curator);

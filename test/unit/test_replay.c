@@ -8,6 +8,7 @@
 #include "privacy/marginals.h"
 #include "privacy/sgd.h"
 #include "privacy/state.h"
+#include "support/curators.h"
 #include "support/people.h"
 #include "support/tape.h"
 
@@ -16,7 +17,7 @@
 
 typedef struct Scenario {
     int units, longest_unit;
-    Guarantee guarantee;
+    Protection protection;
     size_t memory;
 } Scenario;
 
@@ -54,25 +55,25 @@ static Secret *stream_with_low_tag(void)
     return secret_open();
 }
 
-/* Bins the secret stream and the noisy count where they would be without the unit. */
+/* Leaves the secret stream and the noisy count where they would be without the unit. */
 static void take_in_extra_unit(Curator *curator, Intake *intake, Person person)
 {
     int cap = curator_max_rows_per_unit(curator);
     Person rows[MOST_REPEATS];
     for (int row = 0; row < MOST_REPEATS; row++)
         rows[row] = person;
-    Secret *stream = curator->secret;
-    curator->secret = stream_with_low_tag();
+    Secret *stream = curator->budget->secret;
+    curator->budget->secret = stream_with_low_tag();
     curator->count_noise -= cap;
     take_in_people(intake, (People){rows, cap > 1 ? MOST_REPEATS : 1});
-    secret_close(curator->secret);
-    curator->secret = stream;
+    secret_close(curator->budget->secret);
+    curator->budget->secret = stream;
 }
 
 static Writer train(const Method *method, const Scenario *scenario, int extra)
 {
     seed_strong_random(1);
-    Curator *curator = curator_open(scenario->guarantee, PERSON_FEATURES);
+    Curator *curator = sole_curator(scenario->protection, PERSON_FEATURES);
     Intake *intake = intake_open(curator, scenario->memory);
     if (extra != NOBODY)
         take_in_extra_unit(curator, intake, awkward_person(extra));
@@ -83,7 +84,7 @@ static Writer train(const Method *method, const Scenario *scenario, int extra)
     if (extra != NOBODY)
         assert_true(curator->rows.cells[AGE][0].key == awkward_person(extra).age.key);
     tape_set_extra_units(extra != NOBODY);
-    Writer model = model_write(synthesize_people(method, curator, scenario->guarantee));
+    Writer model = model_write(synthesize_people(method, curator));
     curator_close(curator);
     return model;
 }
@@ -133,7 +134,7 @@ static int key_as_mode(const void *context, Cell cell)
 
 static void take_one_huge_step(const Critic *critic, int extra_units)
 {
-    Curator *curator = curator_open((Guarantee){1, 1e-6, 1}, 1);
+    Curator *curator = sole_curator((Protection){1, 1e-6, 1}, 1);
     Intake *intake = intake_open(curator, SIZE_MAX);
     Random random = {1};
     for (int row = -extra_units; row < 500000; row++) {

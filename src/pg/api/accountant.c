@@ -12,7 +12,7 @@ PG_FUNCTION_INFO_V1(dpsynth_epsilon);
 
 Datum dpsynth_epsilon(PG_FUNCTION_ARGS)
 {
-    Composition sgd = {
+    SgdRun sgd = {
         .sampling_rate = PG_GETARG_FLOAT8(0),
         .noise_multiplier = PG_GETARG_FLOAT8(1),
         .steps = (double)PG_GETARG_INT64(2),

@@ -10,7 +10,7 @@
 #include "pg/transforms/columns.h"
 #include "pg/util/arguments.h"
 #include "pg/util/query.h"
-#include "privacy/accountant.h"
+#include "privacy/budget.h"
 
 /* Rules of thumb: the real split of the budget adapts to the noisy counts. */
 #define DOMAIN_SHARE 0.5
@@ -23,7 +23,7 @@ static double rough_threshold(const TrainingRequest *request, const Schema *sche
 {
     if (isinf(request->epsilon))
         return 0;
-    double mu = accountant_calibrate(0, 0, 0, request->epsilon, request->delta).mu;
+    double mu = gaussian_budget(request->epsilon, request->delta).mu;
     double noise = rows_per_unit * sqrt(GREATER(schema->feature_count, 1) / DOMAIN_SHARE) / mu;
     return ceil(THRESHOLD_DEVIATIONS * noise) + rows_per_unit;
 }

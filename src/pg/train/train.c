@@ -56,7 +56,7 @@ static CheckedRequest check_request(const TrainingRequest *request)
     const Method *method = find_method(request->method);
     check_method_suits_epsilon(method, request->epsilon);
     const Options *options = parse_options(request->options);
-    Guarantee guarantee = {request->epsilon, request->delta, options->max_rows_per_unit};
+    Guarantee guarantee = {request->epsilon, request->delta};
     guarantee_check(guarantee);
     blas_load();
 
@@ -109,18 +109,21 @@ static Model *learn_model(const CheckedRequest *checked, Oid source)
     uint64 seed;
     strong_random(&seed, sizeof seed);
     Model *volatile model;
-    Curator *curator = curator_open(checked->guarantee, checked->schema->feature_count);
+    Budget *budget = budget_open(checked->guarantee);
     PG_TRY();
     {
+        Curator *curator = curator_open(budget, 1, checked->options->max_rows_per_unit,
+                                        checked->schema->feature_count);
         read_source(curator, checked->schema, source, checked->options->unit);
         parallel_set_threads(training_threads);
-        model = synthesize(checked->method, curator, checked->guarantee, checked->schema,
-                           &checked->options->settings, seed);
+        model = synthesize(checked->method, curator, checked->schema, &checked->options->settings,
+                           seed);
+        curator_close(curator);
     }
     PG_FINALLY();
     {
         parallel_set_threads(1);
-        curator_close(curator);
+        budget_close(budget);
     }
     PG_END_TRY();
     return model;
