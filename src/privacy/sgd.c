@@ -1,33 +1,23 @@
 #include "privacy/sgd.h"
 
+#include <math.h>
+
 #include "base/common.h"
-#include "base/simd.h"
-#include "nn/vectors.h"
 #include "privacy/release.h"
 #include "privacy/rows.h"
 
-struct SgdState {
+struct Sgd {
     Curator *curator;
-    const Critic *critic;
-    CriticPass pass;
-    float weights[MAX_PASS_ROWS];
+    SgdNetwork network;
+    uint8_t *pending_modes; /* [row][feature] */
+    int pending_rows;
     double *total; /* in floats, the rounding of a large batch would outweigh a unit */
 };
 
-void add_clipped_gradients(const Critic *critic, CriticPass *pass, bool is_real, float clip,
-                           const float *weights, float *sum)
+float clip_factor(float norm, float clip)
 {
-    float factors[MAX_PASS_ROWS];
-    critic_gradient_norms(critic, pass, factors);
-    for (int row = 0; row < pass->row_count; row++) {
-        float slope = 1 / (1 + fast_exp(-pass->scores[row])) - (is_real ? 1.F : 0.F);
-        /* fmaxf would pass over a norm that is NaN, and leave the row unclipped. */
-        factors[row] = isfinite(factors[row])
-                           ? weights[row] * slope / fmaxf(clip, fabsf(slope) * factors[row])
-                           : 0;
-    }
-    critic_scale_rows(critic, pass, factors);
-    critic_add_gradient(critic, pass, sum);
+    /* fmaxf would pass over a norm that is NaN, and leave the row unclipped. */
+    return isfinite(norm) ? 1 / fmaxf(clip, norm) : 0;
 }
 
 float real_row_weight(const Curator *curator)
@@ -35,47 +25,52 @@ float real_row_weight(const Curator *curator)
     return GRADIENT_CLIP / (float)curator_max_rows_per_unit(curator);
 }
 
-SgdState *sgd_open(Curator *curator, const Critic *critic)
+Sgd *sgd_open(Curator *curator, SgdNetwork network)
 {
-    SgdState *state = ALLOCATE(SgdState, 1);
-    *state = (SgdState){curator, critic, critic_pass_new(critic)};
-    state->total = ALLOCATE(double, critic->parameter_count);
-    for (int row = 0; row < MAX_PASS_ROWS; row++)
-        state->weights[row] = real_row_weight(curator);
-    return state;
+    Sgd *sgd = ALLOCATE(Sgd, 1);
+    *sgd = (Sgd){
+        .curator = curator,
+        .network = network,
+        .pending_modes = allocate(SGD_PASS_ROWS, curator_coded_rows(curator)->feature_count),
+        .total = ALLOCATE(double, network.parameter_count),
+    };
+    return sgd;
 }
 
-static void add_pending_rows(SgdState *state, float clip, float *scratch)
+static void add_pending_rows(Sgd *sgd, float clip, float *scratch)
 {
     check_cancel();
-    int count = state->critic->parameter_count;
-    memset(scratch, 0, count * sizeof *scratch);
-    critic_evaluate(state->critic, &state->pass);
-    add_clipped_gradients(state->critic, &state->pass, true, clip, state->weights, scratch);
-    for (int i = 0; i < count; i++)
-        state->total[i] += scratch[i];
-    state->pass.row_count = 0;
+    const SgdNetwork *network = &sgd->network;
+    float norms[SGD_PASS_ROWS], factors[SGD_PASS_ROWS], weight = real_row_weight(sgd->curator);
+    network->gradient_norms(network->state, sgd->pending_modes, sgd->pending_rows, norms);
+    for (int row = 0; row < sgd->pending_rows; row++)
+        factors[row] = weight * clip_factor(norms[row], clip);
+
+    memset(scratch, 0, network->parameter_count * sizeof *scratch);
+    network->add_gradients(network->state, factors, scratch);
+    for (int i = 0; i < network->parameter_count; i++)
+        sgd->total[i] += scratch[i];
+    sgd->pending_rows = 0;
 }
 
-void measure_gradient(SgdState *state, float clip, float *sum)
+void measure_gradient(Sgd *sgd, float clip, float *sum)
 {
-    const CodedRows *rows = curator_coded_rows(state->curator);
-    CriticPass *pass = &state->pass;
-    int count = state->critic->parameter_count;
-    memset(state->total, 0, count * sizeof *state->total);
-    Batch batch = draw_batch(state->curator);
+    const CodedRows *rows = curator_coded_rows(sgd->curator);
+    int count = sgd->network.parameter_count;
+    memset(sgd->total, 0, count * sizeof *sgd->total);
+    Batch batch = draw_batch(sgd->curator);
     for (size_t i = 0; i < batch.count; i++) {
         size_t unit = batch.units[i];
         for (size_t row = unit_start(rows, unit); row < unit_start(rows, unit + 1); row++) {
-            uint8_t *modes = pass->modes + pass->row_count * rows->feature_count;
+            uint8_t *modes = sgd->pending_modes + sgd->pending_rows * rows->feature_count;
             for (int feature = 0; feature < rows->feature_count; feature++)
                 modes[feature] = rows->modes[feature][row];
-            if (++pass->row_count == MAX_PASS_ROWS)
-                add_pending_rows(state, clip, sum);
+            if (++sgd->pending_rows == SGD_PASS_ROWS)
+                add_pending_rows(sgd, clip, sum);
         }
     }
-    add_pending_rows(state, clip, sum);
-    release_gradient(state->curator, state->total, count);
+    add_pending_rows(sgd, clip, sum);
+    release_gradient(sgd->curator, sgd->total, count);
     for (int i = 0; i < count; i++)
-        sum[i] = (float)state->total[i];
+        sum[i] = (float)sgd->total[i];
 }

@@ -1,23 +1,28 @@
-/* DP-SGD (Abadi et al., 2016) for the critic, under the logistic loss. */
+/* DP-SGD (Abadi et al., 2016), for any network that gives the norm of each example's gradient. */
 #pragma once
 
-#include "nn/critic.h"
 #include "privacy/curator.h"
 
-/*
- * Adds to `sum` each evaluated row's gradient of the loss, scaled by 1 / clip and then clipped to
- * norm 1, times its weight. Generated rows take the same path, so that clipping biases neither
- * side.
- */
-void add_clipped_gradients(const Critic *critic, CriticPass *pass, bool is_real, float clip,
-                           const float *weights, float *sum);
+#define SGD_PASS_ROWS 256
+
+/* These see real rows: they must not fail, couple one row to another, or keep what they saw. */
+typedef struct SgdNetwork {
+    void *state;
+    int parameter_count;
+    /* Sets the L2 norm of the loss's gradient on each of at most SGD_PASS_ROWS, [row][feature]. */
+    void (*gradient_norms)(void *state, const uint8_t *modes, int row_count, float *norms);
+    /* Adds those rows' gradients to `sum`, each times its factor. */
+    void (*add_gradients)(void *state, const float *factors, float *sum);
+} SgdNetwork;
+
+/* Scales a gradient of this norm by 1 / clip, and further if that leaves it longer than 1. */
+float clip_factor(float norm, float clip);
 
 /* The weight that each real row gets, so that all the rows of a unit stay within the clip. */
 float real_row_weight(const Curator *curator);
 
-/* Holds real rows between steps. */
-typedef struct SgdState SgdState;
-SgdState *sgd_open(Curator *curator, const Critic *critic);
+typedef struct Sgd Sgd;
+Sgd *sgd_open(Curator *curator, SgdNetwork network);
 
 /* One step: sets `sum` to the noisy sum of the clipped gradients of a Poisson batch of units. */
-void measure_gradient(SgdState *state, float clip, float *sum);
+void measure_gradient(Sgd *sgd, float clip, float *sum);

@@ -4,9 +4,9 @@
  */
 #include "audit/bound.h"
 #include "base/common.h"
+#include "methods/gan/critic_loss.h"
 #include "privacy/intake.h"
 #include "privacy/marginals.h"
-#include "privacy/sgd.h"
 #include "privacy/state.h"
 #include "support/curators.h"
 
@@ -32,7 +32,7 @@ static const Setting SETTINGS[] = {
 
 typedef struct Trainer {
     Curator *curator;
-    SgdState *sgd;
+    Sgd *sgd;
 } Trainer;
 
 static int key_as_mode(const void *context, Cell cell)
@@ -52,8 +52,7 @@ static void add_unit(Intake *intake, int rows, int mode)
 
 static Trainer open_trainer(const Setting *setting, const Critic *critic, bool with_canary)
 {
-    Curator *curator =
-        sole_curator((Protection){EPSILON, DELTA, setting->max_rows_per_unit}, FEATURES);
+    Curator *curator = sole_curator((Terms){EPSILON, DELTA, setting->max_rows_per_unit}, FEATURES);
     Intake *intake = intake_open(curator, 1 << 20);
     for (int unit = 0; unit < setting->other_units; unit++)
         add_unit(intake, 1, 0);
@@ -62,7 +61,7 @@ static Trainer open_trainer(const Setting *setting, const Critic *critic, bool w
     curator_calibrate(curator, (BudgetPlan){0, 1, setting->sampling_rate, setting->steps});
     for (int feature = 0; feature < FEATURES; feature++)
         curator_code_feature(curator, feature, (Binning){MODES, key_as_mode});
-    return (Trainer){curator, sgd_open(curator, critic)};
+    return (Trainer){curator, sgd_open(curator, critic_on_real_rows(critic))};
 }
 
 /* Runs all the planned steps afresh, and adds up their noisy gradients. */

@@ -55,7 +55,6 @@ SOURCE = "src/pg/train/source.c"
 SGD = "src/privacy/sgd.c"
 NOISE = "normals[i] * (sigma * per_step)"
 BEFORE_DOMAIN = "    curator_calibrate(curator, plan);"
-CLIP = "fmaxf(clip, fabsf(slope) * factors[row])"
 
 FAULTS = [
     Fault("no noise", RELEASE, NOISE, "0", ("noise", "white-box", "black-box")),
@@ -63,20 +62,20 @@ FAULTS = [
     Fault(
         "noise that never reaches the update",
         SGD,
-        "release_gradient(state->curator, state->total, count);",
-        "release_gradient(state->curator, duplicate(state->total, count, sizeof(double)), count);",
+        "release_gradient(sgd->curator, sgd->total, count);",
+        "release_gradient(sgd->curator, duplicate(sgd->total, count, sizeof(double)), count);",
         ("replay", "white-box"),
     ),
     Fault(
         "clipping per batch",
         SGD,
-        "    critic_gradient_norms(critic, pass, factors);",
-        """critic_gradient_norms(critic, pass, factors);
-        float mean = 0;
-        for (int row = 0; row < pass->row_count; row++)
-            mean += factors[row] / pass->row_count;
-        for (int row = 0; row < pass->row_count; row++)
-            factors[row] = mean;""",
+        "    for (int row = 0; row < sgd->pending_rows; row++)",
+        """float mean = 0;
+        for (int row = 0; row < sgd->pending_rows; row++)
+            mean += norms[row] / sgd->pending_rows;
+        for (int row = 0; row < sgd->pending_rows; row++)
+            norms[row] = mean;
+        for (int row = 0; row < sgd->pending_rows; row++)""",
         ("replay",),
     ),
     Fault(

@@ -15,7 +15,7 @@
 #define CANARY_CITY "Atlantis"
 #define CANARY_INCOME 1e9
 
-static const Protection PROTECTION = {1, 1e-5, 1};
+static const Terms TERMS = {1, 1e-5, 1};
 
 enum {
     ROW_COUNT,
@@ -28,7 +28,7 @@ static const char *const ATTACK_NAMES[] = {"row count", "range", "category", "co
 
 static Model *train(const Method *method, bool with_canary)
 {
-    Curator *curator = sole_curator(PROTECTION, PERSON_FEATURES);
+    Curator *curator = sole_curator(TERMS, PERSON_FEATURES);
     Intake *intake = intake_open(curator, 1 << 24);
     Person canary = {0, {.number = 110}, {.number = CANARY_INCOME}, 2, 1, CANARY_CITY, "canary"};
     take_in_people(intake, (People){&canary, with_canary});
@@ -88,9 +88,8 @@ static bool audit_method(const Method *method)
             *score_at(&scores, side, COMBINATION, trial) = sampled_combinations(model);
             release_all();
         }
-    Bound bound = lower_bound(&scores, PROTECTION.delta);
-    return report(method->name, ATTACK_NAMES[bound.attack], TRIALS, bound.epsilon,
-                  PROTECTION.epsilon);
+    Bound bound = lower_bound(&scores, TERMS.delta);
+    return report(method->name, ATTACK_NAMES[bound.attack], TRIALS, bound.epsilon, TERMS.epsilon);
 }
 
 bool audit_trainings(const char *only_method)

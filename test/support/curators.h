@@ -3,14 +3,14 @@
 
 #include "privacy/curator.h"
 
-typedef struct Protection {
+typedef struct Terms {
     double epsilon, delta;
     int max_rows_per_unit;
-} Protection;
+} Terms;
 
 /* A curator that holds the whole of a budget of its own. */
-static inline Curator *sole_curator(Protection protection, int feature_count)
+static inline Curator *sole_curator(Terms terms, int feature_count)
 {
-    return curator_open(budget_open((Guarantee){protection.epsilon, protection.delta}), 1,
-                        protection.max_rows_per_unit, feature_count);
+    return curator_open(budget_open((Guarantee){terms.epsilon, terms.delta}), 1,
+                        terms.max_rows_per_unit, feature_count);
 }

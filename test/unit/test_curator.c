@@ -16,9 +16,9 @@
 #define AMPLE_MEMORY (1 << 28)
 
 /* Unit u has 1 + u % longest rows, each holding (u, its position in the unit). */
-static Curator *numbered_units(Protection protection, int units, int longest, size_t memory)
+static Curator *numbered_units(Terms terms, int units, int longest, size_t memory)
 {
-    Curator *curator = sole_curator(protection, 2);
+    Curator *curator = sole_curator(terms, 2);
     Intake *intake = intake_open(curator, memory);
     for (int unit = 0; unit < units; unit++) {
         intake_start_unit(intake);
@@ -54,8 +54,7 @@ static void a_unit_keeps_a_uniform_choice_of_its_rows(void **state)
         LONGEST = 5
     };
     for (int cap = 1; cap <= 3; cap++) {
-        Curator *curator =
-            numbered_units((Protection){INFINITY, 0, cap}, UNITS, LONGEST, AMPLE_MEMORY);
+        Curator *curator = numbered_units((Terms){INFINITY, 0, cap}, UNITS, LONGEST, AMPLE_MEMORY);
         const CodedRows *rows = curator_coded_rows(curator);
         assert_int_equal(rows->unit_count, UNITS);
         assert_true(curator_source_rows(curator) == (double)rows->row_count);
@@ -85,7 +84,7 @@ static void a_large_table_is_sampled_at_a_rate_set_by_the_noisy_count(void **sta
         PARTS = 10
     };
     for (int cap = 1; cap <= 3; cap += 2) {
-        Curator *curator = numbered_units((Protection){0.03, 1e-6, cap}, UNITS, 5, MEMORY);
+        Curator *curator = numbered_units((Terms){0.03, 1e-6, cap}, UNITS, 5, MEMORY);
         const CodedRows *rows = curator_coded_rows(curator);
         double rate = curator_holding_rate(curator);
         assert_near(rate * curator_source_rows(curator), (double)MEMORY / ROW_BYTES, 1e-6);
@@ -105,7 +104,7 @@ static void the_memory_limit_never_acts_on_the_exact_count(void **state)
 {
     int undercounts = 0;
     for (int trial = 0; trial < 40; trial++) {
-        Curator *curator = numbered_units((Protection){0.001, 1e-6, 1}, 3000, 1, 4000);
+        Curator *curator = numbered_units((Terms){0.001, 1e-6, 1}, 3000, 1, 4000);
         if (curator_holding_rate(curator) == 1) {
             assert_int_equal(curator_coded_rows(curator)->row_count, 3000);
             undercounts++;
@@ -125,7 +124,7 @@ static void add_labels(Intake *intake, const char *label, int times)
 
 static void only_frequent_labels_come_back(void **state)
 {
-    Curator *curator = sole_curator((Protection){1, 1e-6, 1}, 1);
+    Curator *curator = sole_curator((Terms){1, 1e-6, 1}, 1);
     Intake *intake = intake_open(curator, AMPLE_MEMORY);
     add_labels(intake, "zebra", 900);
     for (int i = 0; i < 200000; i++) {
@@ -159,14 +158,14 @@ static void only_frequent_labels_come_back(void **state)
 
 /* The chance that a lone label passes, averaged over the count's noise, times the number of them.
  */
-static double lone_label_risk(Protection protection, double rows, int features)
+static double lone_label_risk(Terms terms, double rows, int features)
 {
     enum {
         QUANTILES = 200
     };
-    double risk = 0, cap = protection.max_rows_per_unit;
+    double risk = 0, cap = terms.max_rows_per_unit;
     for (int i = 0; i < QUANTILES; i++) {
-        Curator *curator = sole_curator(protection, 0);
+        Curator *curator = sole_curator(terms, 0);
         double noise = normal_tail_point((i + 0.5) / QUANTILES) *
                        curator_noise(curator, COUNT_SHARE * curator_remaining(curator));
         curator->counted = true;
@@ -175,7 +174,7 @@ static double lone_label_risk(Protection protection, double rows, int features)
         curator_calibrate(curator, (BudgetPlan){features});
         double chance =
             normal_tail((label_threshold(curator, 0.01) - cap) / curator_noise(curator, 0.01));
-        assert_between(chance * features * cap, 0, protection.delta * FAILURE_SHARE);
+        assert_between(chance * features * cap, 0, terms.delta * FAILURE_SHARE);
         risk += chance * rows * features / QUANTILES;
         curator_close(curator);
     }
@@ -186,7 +185,7 @@ static void lone_labels_pass_once_in_ten_thousand_trainings_at_any_size(void **s
 {
     for (int cap = 1; cap <= 5; cap += 4)
         for (int size = 0; size < 14; size++) {
-            double rows = pow(4, size), risk = lone_label_risk((Protection){1, 1e-5, cap}, rows, 7);
+            double rows = pow(4, size), risk = lone_label_risk((Terms){1, 1e-5, cap}, rows, 7);
             assert_between(risk, rows > 10000 * cap ? 0.9e-4 : 0, 1e-4);
         }
 }
@@ -202,7 +201,7 @@ static const int MODES[FEATURES] = {6, 40, 3, MAX_MODES};
 static Curator *random_modes(int row_count)
 {
     Random random = {2};
-    Curator *curator = sole_curator((Protection){INFINITY, 0, 1}, FEATURES);
+    Curator *curator = sole_curator((Terms){INFINITY, 0, 1}, FEATURES);
     Intake *intake = intake_open(curator, AMPLE_MEMORY);
     for (int i = 0; i < row_count; i++) {
         intake_start_unit(intake);
@@ -343,7 +342,7 @@ static void misuse_is_a_fault(void **state)
                                        reuse_a_batch,   redraw_a_batch, threshold_unplanned,
                                        calibrate_again, count_again,    read_the_rows};
     for (int i = 0; i < COUNT_OF(misuses); i++) {
-        Curator *curator = numbered_units((Protection){1, 1e-6, 1}, 10, 1, AMPLE_MEMORY);
+        Curator *curator = numbered_units((Terms){1, 1e-6, 1}, 10, 1, AMPLE_MEMORY);
         curator_calibrate(curator, (BudgetPlan){0, 0.2, 0.5, 2});
         assert_non_null(strstr(catch_failure(misuses[i], curator).message, "privacy rule broken"));
     }

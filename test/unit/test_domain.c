@@ -42,7 +42,7 @@ static Cell label(const char *prefix, int number)
 static void load(const Feature *feature, int copies, Source source, int rows, double epsilon)
 {
     release_all();
-    curator = sole_curator((Protection){epsilon, 1e-5, 1}, copies);
+    curator = sole_curator((Terms){epsilon, 1e-5, 1}, copies);
     intake = intake_open(curator, (size_t)1 << 30);
     for (int row = 0; row < rows; row++) {
         intake_start_unit(intake);

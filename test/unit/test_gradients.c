@@ -3,6 +3,7 @@
 
 #include "base/common.h"
 #include "domain/learn.h"
+#include "methods/gan/critic_loss.h"
 #include "methods/gan/dependence.h"
 #include "methods/gan/distance.h"
 #include "methods/gan/draws.h"
@@ -11,7 +12,6 @@
 #include "methods/gan/tables.h"
 #include "nn/vectors.h"
 #include "privacy/rows.h"
-#include "privacy/sgd.h"
 #include "support/curators.h"
 #include "support/people.h"
 
@@ -44,7 +44,7 @@ static void assert_gradient(Loss loss, void *context, float *parameters, const f
 static Training people_training(void)
 {
     static const Settings settings = {.generator_layers = {2, {6, 5}}};
-    Curator *curator = sole_curator((Protection){20, 1e-6, 1}, PERSON_FEATURES);
+    Curator *curator = sole_curator((Terms){20, 1e-6, 1}, PERSON_FEATURES);
     Intake *intake = intake_open(curator, 64 << 20);
     take_in_people(intake, ordinary_people(600, 1));
     intake_close(intake);

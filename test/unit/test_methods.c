@@ -64,8 +64,8 @@ static Model *train_with(const char *name, Shape shape, Settings settings)
                                        .labels = labels,
                                        .exhaustive = true};
     const Method *method = find_method(name);
-    Protection protection = {method->is_private ? shape.epsilon : INFINITY, 1e-6, 1};
-    Curator *curator = sole_curator(protection, shape.features);
+    Terms terms = {method->is_private ? shape.epsilon : INFINITY, 1e-6, 1};
+    Curator *curator = sole_curator(terms, shape.features);
     take_rows(curator, shape);
     Model *model = synthesize(method, curator, &schema, &settings, 1);
     if (method->is_private)

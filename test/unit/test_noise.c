@@ -8,9 +8,9 @@
 #include "privacy/state.h"
 #include "support/curators.h"
 
-static Curator *curator_of(Protection protection, int units, BudgetPlan plan)
+static Curator *curator_of(Terms terms, int units, BudgetPlan plan)
 {
-    Curator *curator = sole_curator(protection, 0);
+    Curator *curator = sole_curator(terms, 0);
     Intake *intake = intake_open(curator, 1 << 24);
     for (int unit = 0; unit < units; unit++) {
         intake_start_unit(intake);
@@ -86,7 +86,7 @@ static void the_count_has_rounded_gaussian_noise(void **state)
     };
     long hits[BINS] = {0};
     for (int trial = 0; trial < 5000; trial++) {
-        Curator *curator = curator_of((Protection){700, 1e-6, 3}, ROWS, (BudgetPlan){0});
+        Curator *curator = curator_of((Terms){700, 1e-6, 3}, ROWS, (BudgetPlan){0});
         double noise = curator_source_rows(curator) - ROWS;
         assert_true(noise == rint(noise));
         hits[(int)CLAMP(noise, -REACH, REACH) + REACH]++;
@@ -119,7 +119,7 @@ static void gaussian_releases_have_their_noise_and_lie_on_a_grid(void **state)
         COUNT = 200001
     };
     static const double SENSITIVITIES[] = {1e-3, 1, 1e5};
-    Curator *curator = curator_of((Protection){10, 1e-6, 1}, 0, (BudgetPlan){0});
+    Curator *curator = curator_of((Terms){10, 1e-6, 1}, 0, (BudgetPlan){0});
     double *values = ALLOCATE(double, COUNT);
     for (int i = 0; i < COUNT_OF(SENSITIVITIES); i++) {
         double sigma = SENSITIVITIES[i] / 0.5, step = exp2(floor(log2(sigma)) - 10);
@@ -139,7 +139,7 @@ static void frequent_keys_and_nulls_have_their_noise(void **state)
         KEYS = 5000,
         REPEATS = 60
     };
-    Curator *curator = curator_of((Protection){100, 1e-6, 2}, 0, (BudgetPlan){KEYS + 1});
+    Curator *curator = curator_of((Terms){100, 1e-6, 2}, 0, (BudgetPlan){KEYS + 1});
     uint64_t *keys = ALLOCATE(uint64_t, KEYS * REPEATS);
     for (int i = 0; i < KEYS * REPEATS; i++)
         keys[i] = i / REPEATS;
@@ -161,7 +161,7 @@ static void every_step_adds_noise_even_to_an_empty_batch(void **state)
         STEPS = 100,
         LENGTH = 1300
     };
-    Curator *curator = curator_of((Protection){1, 1e-6, 1}, 0, (BudgetPlan){0, 0.5, 0.1, STEPS});
+    Curator *curator = curator_of((Terms){1, 1e-6, 1}, 0, (BudgetPlan){0, 0.5, 0.1, STEPS});
     double *values = ALLOCATE(double, STEPS *LENGTH), repeated = 0;
     for (int step = 0; step < STEPS; step++) {
         double sum[LENGTH] = {0};
@@ -185,7 +185,7 @@ static void batches_are_poisson(void **state)
         OUTCOMES = 1 << (2 * UNITS)
     };
     const double rate = 0.35;
-    Curator *curator = curator_of((Protection){1, 1e-6, 1}, UNITS, (BudgetPlan){0, 0.5, rate, 2});
+    Curator *curator = curator_of((Terms){1, 1e-6, 1}, UNITS, (BudgetPlan){0, 0.5, rate, 2});
     long hits[OUTCOMES] = {0};
     for (int pair = 0; pair < PAIRS; pair++) {
         int outcome = 0;
@@ -213,8 +213,7 @@ static void batch_sizes_are_binomial_at_a_low_rate_and_whole_at_rate_one(void **
         STEPS = 3000
     };
     const double rate = 0.005;
-    Curator *curator =
-        curator_of((Protection){1, 1e-6, 1}, UNITS, (BudgetPlan){0, 0.5, rate, STEPS});
+    Curator *curator = curator_of((Terms){1, 1e-6, 1}, UNITS, (BudgetPlan){0, 0.5, rate, STEPS});
     double sizes[STEPS];
     for (int step = 0; step < STEPS; step++) {
         sizes[step] = (double)draw_batch(curator).count;
@@ -222,7 +221,7 @@ static void batch_sizes_are_binomial_at_a_low_rate_and_whole_at_rate_one(void **
     }
     assert_spread(sizes, STEPS, UNITS * rate, sqrt(UNITS * rate * (1 - rate)));
 
-    curator = curator_of((Protection){1, 1e-6, 1}, 77, (BudgetPlan){0, 0.5, 1, 1});
+    curator = curator_of((Terms){1, 1e-6, 1}, 77, (BudgetPlan){0, 0.5, 1, 1});
     assert_int_equal(draw_batch(curator).count, 77);
 }
 
@@ -232,7 +231,7 @@ static void parts_are_uniform_and_independent(void **state)
         PARTS = 5,
         UNITS = 100000
     };
-    int *parts = draw_parts(curator_of((Protection){1, 1e-6, 1}, UNITS, (BudgetPlan){0}), PARTS);
+    int *parts = draw_parts(curator_of((Terms){1, 1e-6, 1}, UNITS, (BudgetPlan){0}), PARTS);
     long hits[PARTS * PARTS] = {0};
     double probabilities[PARTS * PARTS];
     for (int unit = 0; unit < UNITS; unit += 2)
@@ -250,7 +249,7 @@ static void choices_follow_successive_exponential_mechanisms(void **state)
     };
     const double scores[COUNT] = {0, 3, 7, 12}, sensitivity = 3, epsilon = 0.8;
     double mu = 2 * normal_tail_point(1 / (1 + exp(epsilon / 2)));
-    Curator *curator = curator_of((Protection){1e5, 1e-6, 1}, 0, (BudgetPlan){0});
+    Curator *curator = curator_of((Terms){1e5, 1e-6, 1}, 0, (BudgetPlan){0});
     long hits[COUNT * (COUNT - 1)] = {0};
     for (int trial = 0; trial < TRIALS; trial++) {
         int chosen[2];

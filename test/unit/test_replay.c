@@ -5,8 +5,8 @@
 #include "support/unit.h"
 
 #include "base/common.h"
+#include "methods/gan/critic_loss.h"
 #include "privacy/marginals.h"
-#include "privacy/sgd.h"
 #include "privacy/state.h"
 #include "support/curators.h"
 #include "support/people.h"
@@ -17,7 +17,7 @@
 
 typedef struct Scenario {
     int units, longest_unit;
-    Protection protection;
+    Terms terms;
     size_t memory;
 } Scenario;
 
@@ -73,7 +73,7 @@ static void take_in_extra_unit(Curator *curator, Intake *intake, Person person)
 static Writer train(const Method *method, const Scenario *scenario, int extra)
 {
     seed_strong_random(1);
-    Curator *curator = sole_curator(scenario->protection, PERSON_FEATURES);
+    Curator *curator = sole_curator(scenario->terms, PERSON_FEATURES);
     Intake *intake = intake_open(curator, scenario->memory);
     if (extra != NOBODY)
         take_in_extra_unit(curator, intake, awkward_person(extra));
@@ -134,7 +134,7 @@ static int key_as_mode(const void *context, Cell cell)
 
 static void take_one_huge_step(const Critic *critic, int extra_units)
 {
-    Curator *curator = sole_curator((Protection){1, 1e-6, 1}, 1);
+    Curator *curator = sole_curator((Terms){1, 1e-6, 1}, 1);
     Intake *intake = intake_open(curator, SIZE_MAX);
     Random random = {1};
     for (int row = -extra_units; row < 500000; row++) {
@@ -145,7 +145,8 @@ static void take_one_huge_step(const Critic *critic, int extra_units)
     curator_calibrate(curator, (BudgetPlan){0, 0.5, 1, 1});
     curator_code_feature(curator, 0, (Binning){3, key_as_mode});
     tape_set_extra_units(extra_units);
-    measure_gradient(sgd_open(curator, critic), 1e-3F, ALLOCATE(float, critic->parameter_count));
+    measure_gradient(sgd_open(curator, critic_on_real_rows(critic)), 1e-3F,
+                     ALLOCATE(float, critic->parameter_count));
 }
 
 static void rounding_in_a_huge_batch_stays_within_the_sensitivity(void **state)

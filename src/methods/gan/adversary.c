@@ -2,8 +2,8 @@
 
 #include "base/common.h"
 #include "base/parallel.h"
+#include "methods/gan/critic_loss.h"
 #include "nn/vectors.h"
-#include "privacy/sgd.h"
 
 #define LAYER_WIDTH 16
 /* Over the root of the features, since the noise in each one's weights adds to a score. */
@@ -26,7 +26,7 @@ typedef struct Slice {
 struct Adversary {
     Critic critic;
     Adam adam;
-    SgdState *sgd;
+    Sgd *sgd;
     const Mixture *mixture;
     Slice *slices;
     Matrix slice_gradients; /* of the generated rows */
@@ -57,7 +57,7 @@ Adversary *adversary_new(const Mixture *mixture, const Training *training, Rando
     memcpy(critic->widths, layers.widths, sizeof layers.widths);
     critic_initialise(critic, random);
     adversary->adam = adam_new(critic->parameter_count, MOMENTUM_DECAY, VARIANCE_DECAY);
-    adversary->sgd = sgd_open(training->curator, critic);
+    adversary->sgd = sgd_open(training->curator, critic_on_real_rows(critic));
     adversary->mixture = mixture;
     adversary->gradient = ALLOCATE(float, critic->parameter_count);
     adversary->expected_batch =
