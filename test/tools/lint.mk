@@ -6,13 +6,16 @@ PYTHON_TOOLS = $(wildcard test/audit/*.py test/tools/*.py test/tools/bench/*.py)
 TIDIED = $(patsubst %.c,.build/tidy/%.passed,$(filter %.c,$(C_FILES)))
 TIDY_OPTIONS = -std=gnu11 -D_GNU_SOURCE -Isrc -Itest -isystem $(includedir_server)
 
-lint: lint-text lint-types $(TIDIED)
+lint: lint-includes lint-text lint-types $(TIDIED)
 
 lint-text: setup-lint $(VENV)/bin/pytest
 	clang-format --dry-run --Werror $(C_FILES)
 	shellcheck $(SHELL_FILES)
 	$(VENV)/bin/ruff check --quiet --no-cache test
 	$(VENV)/bin/ruff format --quiet --no-cache --diff test
+
+lint-includes:
+	$(PYTHON3) test/tools/check_includes.py
 
 lint-types: $(VENV)/bin/pytest
 	$(VENV)/bin/mypy $(PYTHON_TOOLS)
@@ -26,4 +29,4 @@ format: setup-lint $(VENV)/bin/pytest
 	clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff format --no-cache test
 
-.PHONY: lint lint-text lint-types format
+.PHONY: lint lint-includes lint-text lint-types format
