@@ -1,7 +1,20 @@
 /* What conditions leave of a feature's values, and how likely they make each state of a network. */
 #pragma once
 
-#include "model/sampler.h"
+#include "model/model.h"
+
+typedef struct NumberRange {
+    double low, high; /* inclusive */
+} NumberRange;
+
+/* The values that one feature may take: any of those listed. */
+typedef struct Condition {
+    int feature;
+    bool allow_null, allow_rare;
+    int range_count, label_count;
+    NumberRange *ranges;
+    char **labels;
+} Condition;
 
 /* A bin, or the part of it that meets the conditions. */
 typedef struct Outcome {

@@ -7,7 +7,6 @@
 #include "model/sampler.h"
 
 #include "base/common.h"
-#include "model/evidence.h"
 #include "model/sequence.h"
 
 /* A distribution over n choices is n + 1 ascending cuts, from 0 to CUT_RANGE. */

@@ -1,20 +1,7 @@
 /* Draws feature values from a model. A draw is a pure function of (model, seed, row, attempt). */
 #pragma once
 
-#include "model/model.h"
-
-typedef struct NumberRange {
-    double low, high; /* inclusive */
-} NumberRange;
-
-/* The values that one feature may take: any of those listed. */
-typedef struct Condition {
-    int feature;
-    bool allow_null, allow_rare;
-    int range_count, label_count;
-    NumberRange *ranges;
-    char **labels;
-} Condition;
+#include "model/evidence.h"
 
 typedef struct Draw {
     const Bin *bin;

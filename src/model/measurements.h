@@ -1,0 +1,23 @@
+/* The log of the noisy marginals that a training paid for. Using them again costs no privacy. */
+#pragma once
+
+#include "domain/domain.h"
+
+#define MAX_MEASUREMENTS 100000
+#define MAX_MEASURED_FEATURES 16
+
+typedef struct NoisyMarginal {
+    int feature_count;
+    int *features;
+    int *sizes;       /* how many groups each feature's modes fall into */
+    uint8_t **groups; /* [position in features][mode] */
+    double deviation; /* of the noise on each count */
+    bool held_out;    /* the fit has not seen it */
+    float *counts;    /* one per combination of groups, the last feature fastest */
+} NoisyMarginal;
+
+size_t measurement_cells(const NoisyMarginal *measurement);
+
+void measurement_write(Writer *writer, const NoisyMarginal *measurement, const Domain *domains);
+/* The bytes are untrusted: every index in the result is in range. */
+NoisyMarginal measurement_read(Reader *reader, const Domain *domains, int feature_count);
