@@ -145,6 +145,11 @@ $$;
 COMMENT ON FUNCTION dpsynth.is_held_up_by_this_session IS
     'Whether a worker waits for a lock of this session, even through others; NULL if none runs';
 
+CREATE OR REPLACE FUNCTION dpsynth.jobs_are_moving() RETURNS boolean
+LANGUAGE c AS 'MODULE_PATHNAME', 'dpsynth_jobs_are_moving';
+COMMENT ON FUNCTION dpsynth.jobs_are_moving IS
+    'Whether a worker is at work in any database, and so will start the next when it ends';
+
 CREATE OR REPLACE FUNCTION dpsynth_wait(job bigint) RETURNS regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -155,7 +160,7 @@ DECLARE
 BEGIN
     WHILE entry.state IN ('queued', 'running') LOOP
         is_held_up := dpsynth.is_held_up_by_this_session(entry.pid);
-        IF is_held_up IS NOT NULL OR pg_is_in_recovery() THEN
+        IF pg_is_in_recovery() OR dpsynth.jobs_are_moving() THEN
             last_busy := clock_timestamp();
         END IF;
         IF NOT entry.committed THEN
@@ -170,7 +175,7 @@ BEGIN
             RAISE deadlock_detected USING
                 MESSAGE = format('job %s is waiting for a lock that this transaction holds', job),
                 HINT = 'Commit before waiting. The job goes on.';
-        ELSIF clock_timestamp() - last_busy > interval '10 seconds' THEN
+        ELSIF entry.state = 'queued' AND clock_timestamp() - last_busy > interval '10 seconds' THEN
             RAISE configuration_limit_exceeded USING
                 MESSAGE = format('no worker is taking job %s, which stays queued', job),
                 HINT = 'Raise max_worker_processes, or dpsynth.max_jobs if it is 0.';

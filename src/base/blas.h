@@ -33,7 +33,10 @@ static inline Matrix transposed(Matrix matrix)
     return (Matrix){matrix.values, matrix.columns, matrix.rows, matrix.stride, !matrix.transposed};
 }
 
-/* Loads the library, or fails. Sampling needs none, so sessions that only sample never pay. */
+/*
+ * Loads the library and reserves its memory, or fails. Sessions that only sample never pay for it.
+ * Call it again after parallel_set_threads, or the new threads' products will take turns.
+ */
 void blas_load(void);
 
 /* product = scale * a b + keep * product, on this thread. Needs an earlier blas_load. */

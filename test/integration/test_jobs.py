@@ -193,12 +193,72 @@ def test_a_job_follows_the_sessions_settings(db, connect):
     assert wait(db, submit(session)) == '"é".m'
 
 
-def test_a_job_that_gets_no_slot_for_its_charge_fails_unpaid(new_cluster):
-    settings = {"max_worker_processes": 1, "max_logical_replication_workers": 0}
-    _, db = start_with_people(new_cluster, settings)
-    with pytest.raises(errors.OperationalError, match="job 1 failed"):
-        wait(db, submit(db))
-    assert epsilon_spent(db) == 0
+def test_a_job_that_gets_no_slot_for_its_charge_waits_for_one(new_cluster):
+    settings = {"max_worker_processes": 2, "max_logical_replication_workers": 0}
+    cluster, db = start_with_people(new_cluster, settings)
+    db.execute("CREATE TABLE gate ()")
+    hog = cluster.connect()
+    hog.execute("""
+        CREATE FUNCTION pass_gate() RETURNS bigint PARALLEL SAFE LANGUAGE plpgsql
+            AS 'BEGIN RETURN (SELECT count(*) FROM gate); END';
+        SELECT set_config(name, 'on', false) FROM pg_settings
+        WHERE name IN ('force_parallel_mode', 'debug_parallel_query')""")
+    keeper = cluster.connect(autocommit=False)
+    keeper.execute("LOCK gate")
+    hog.pgconn.send_query(b"SELECT pass_gate()")
+    parallel = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'parallel worker'"
+    wait_until(lambda: value(db, parallel))
+
+    job = submit(db)
+    wait_until(lambda: states(db) == ["running"])
+    wait_until(lambda: states(db) != ["running"])
+    assert (states(db), epsilon_spent(db)) == (["queued"], 0)
+    keeper.commit()
+    wait_until(lambda: value(db, "SELECT to_regclass('m')"))
+    assert (wait(db, job), epsilon_spent(db)) == ("m", 1)
+
+
+def test_databases_take_turns_at_the_slots_with_nobody_looking(new_cluster):
+    cluster = new_cluster({"max_worker_processes": 4})
+    sessions = []
+    for index in range(4):
+        cluster.connect().execute(f"CREATE DATABASE d{index}")
+        sessions.append(cluster.connect(dbname=f"d{index}"))
+        sessions[-1].execute("CREATE EXTENSION dpsynth")
+        create_people(sessions[-1], 100)
+    for session in sessions:
+        session.execute("""SELECT dpsynth_train_async('m' || i, 'people', 1, method => 'mst')
+                           FROM generate_series(1, 3) AS i""")
+    unfinished = "SELECT count(*) FROM dpsynth.job_store WHERE finished_at IS NULL"
+    wait_until(lambda: not any(value(session, unfinished) for session in sessions))
+    assert [(states(s), epsilon_spent(s)) for s in sessions] == [(["done"] * 3, 3)] * 4
+
+
+def test_a_job_loads_the_libraries_that_its_submitter_does(db, connect):
+    create_people(db)
+    role = new_role(db)
+    db.execute(f"""
+        ALTER ROLE {role} SET session_preload_libraries = auto_explain;
+        CREATE FUNCTION is_audited() RETURNS boolean LANGUAGE sql PARALLEL SAFE
+            RETURN EXISTS (SELECT FROM pg_settings WHERE name = 'auto_explain.log_analyze');
+        CREATE VIEW audited AS SELECT a FROM people WHERE (SELECT is_audited());
+        GRANT SELECT ON audited TO {role};
+        SELECT dpsynth_set_budget('people', 100), dpsynth_grant_budget('people', '{role}');
+        SELECT dpsynth_set_budget('audited', 100), dpsynth_grant_budget('audited', '{role}')""")
+    session = connect(user=role)
+    wait(session, submit(session, source="audited", epsilon=100))
+    assert value(session, "SELECT count(*) FROM m") > 900
+
+
+def test_a_job_has_its_submitters_transaction_timeout(db, connect):
+    if db.info.server_version < 170000:
+        pytest.skip("transaction_timeout is new in PostgreSQL 17")
+    create_people(db)
+    db.execute("SELECT pg_advisory_lock(1)")
+    job = submit(connect(options="-c transaction_timeout=3s"), source="gated")
+    wait_until(lambda: states(db) == ["failed"])
+    with pytest.raises(psycopg.Error, match="transaction timeout"):
+        wait(db, job)
 
 
 def test_replacing_in_the_background_keeps_views(db):

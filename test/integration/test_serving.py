@@ -159,6 +159,45 @@ def test_readers_see_a_replacement_as_they_would_an_update(model, analyst, blobs
     assert rows(analyst, "SELECT * FROM v") == new
 
 
+def test_a_model_is_read_in_the_block_and_the_statement_that_made_it(db, blobs):
+    db.execute("""
+        CREATE TABLE parent AS SELECT i AS id FROM generate_series(1, 300) AS i;
+        ALTER TABLE parent ADD PRIMARY KEY (id);
+        CREATE TABLE child (id int PRIMARY KEY REFERENCES parent); INSERT INTO child TABLE parent;
+        DO $$ BEGIN
+            PERFORM dpsynth_train('p', 'parent', 2, method => 'mst');
+            ASSERT (SELECT count(*) FROM p) > 0;
+            PERFORM dpsynth_train('c', 'child', 2, method => 'mst',
+                                  options => '{"columns": {"id": {"parent": "p"}}}');
+            ASSERT (SELECT count(*) FROM c JOIN p USING (id)) > 0;
+        END $$""")
+    for blob in blobs:
+        sample = "SELECT * FROM dpsynth_sample({}, 50, 1) AS t(amount int)"
+        imported = sample.format("dpsynth_import('m', %s, true)::text")
+        assert db.execute(imported, [blob]).fetchall() == rows(db, sample.format("'m'"))
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [
+        "SELECT m::text FROM dpsynth_sample(NULL::m, 1, 0 * g) AS m",
+        "SELECT dpsynth_sample(NULL::m, 1, 0 * g)::text",
+    ],
+)
+def test_one_statement_sees_one_model(model, connect, blobs, sample):
+    reader = connect()
+    model.execute("SELECT pg_advisory_lock(2)")
+    reader.pgconn.send_query(
+        f"""SELECT count(DISTINCT drawn)
+            FROM (SELECT g, pg_advisory_lock_shared(g) FROM generate_series(1, 2) g) AS gate,
+                 LATERAL ({sample}) AS sample(drawn)""".encode()
+    )
+    wait_until(lambda: one(model, "SELECT count(*) FROM pg_locks WHERE NOT granted"))
+    install(model, blobs[1])
+    model.execute("SELECT pg_advisory_unlock(2)")
+    assert reader.pgconn.get_result().get_value(0, 0) == b"1"
+
+
 def test_a_replacement_that_is_rolled_back_leaves_no_trace(model, blobs):
     old = rows(model)
     with model.transaction(force_rollback=True):

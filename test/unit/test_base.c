@@ -1,3 +1,5 @@
+#include <glob.h>
+
 #include "support/unit.h"
 
 #include "base/blas.h"
@@ -70,6 +72,40 @@ static void parallel_for_visits_each_index_once(void **state)
         assert_int_equal(visits[i], 60);
 }
 
+#define SIDE 160
+
+static void square_a_constant(void *wrong_cells, int index, int thread)
+{
+    static _Thread_local float factor[SIDE * SIDE], product[SIDE * SIDE];
+    for (int i = 0; i < SIDE * SIDE; i++)
+        factor[i] = (float)(index % 100);
+    Matrix square = {factor, SIDE, SIDE, SIDE};
+    multiply((Matrix){product, SIDE, SIDE, SIDE}, 1, square, square, 0);
+    for (int i = 0; i < SIDE * SIDE; i++)
+        ((int *)wrong_cells)[thread] += product[i] != SIDE * factor[0] * factor[0];
+}
+
+static int count_threads(void)
+{
+    glob_t tasks;
+    assert_int_equal(glob("/proc/self/task/*", 0, NULL, &tasks), 0);
+    int count = (int)tasks.gl_pathc;
+    globfree(&tasks);
+    return count;
+}
+
+/* test-blas runs this on each of Debian's builds of OpenBLAS. */
+static void products_are_right_in_threads_and_start_none(void **state)
+{
+    int wrong_cells[4] = {0};
+    parallel_set_threads(4);
+    blas_load();
+    parallel_for(1000, square_a_constant, wrong_cells);
+    assert_int_equal(count_threads(), 4);
+    parallel_set_threads(1);
+    assert_memory_equal(wrong_cells, (int[4]){0}, sizeof wrong_cells);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -77,6 +113,7 @@ int main(void)
         cmocka_unit_test(reading_past_the_end_fails),
         cmocka_unit_test(fast_maths_matches_the_c_library),
         cmocka_unit_test(multiply_follows_views_and_transposes),
+        cmocka_unit_test(products_are_right_in_threads_and_start_none),
         cmocka_unit_test(parallel_for_visits_each_index_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

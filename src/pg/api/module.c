@@ -1,44 +1,22 @@
-/* Loading the library, and its settings. */
+/* Loading the library. */
 #include "postgres.h"
-
-#include <limits.h>
 
 #include "fmgr.h"
 #include "miscadmin.h"
-#include "utils/guc.h"
 
-#include "base/parallel.h"
+#include "pg/api/sample.h"
 #include "pg/jobs/launch.h"
-#include "pg/scan/sample.h"
+#include "pg/scan/sample_scan.h"
 #include "pg/util/settings.h"
 
 PG_MODULE_MAGIC;
 
-int training_threads = 1;
-int training_memory_kb = 256 * 1024;
-int max_jobs = 2;
-
 void _PG_init(void);
-
-static void define_settings(void)
-{
-    DefineCustomIntVariable("dpsynth.threads", "Sets the number of threads that a training uses.",
-                            NULL, &training_threads, training_threads, 1, MAX_THREADS, PGC_USERSET,
-                            0, NULL, NULL, NULL);
-    DefineCustomIntVariable(
-        "dpsynth.training_memory", "Sets the memory in which a training holds the source's rows.",
-        "A larger source is trained on a random sample of its rows.", &training_memory_kb,
-        training_memory_kb, 1024, MAX_KILOBYTES, PGC_USERSET, GUC_UNIT_KB, NULL, NULL, NULL);
-    DefineCustomIntVariable(
-        "dpsynth.max_jobs", "Sets how many background trainings run at once in a database.",
-        "Zero keeps jobs queued.", &max_jobs, max_jobs, 0, 1024, PGC_SUSET, 0, NULL, NULL, NULL);
-    MarkGUCPrefixReserved("dpsynth");
-}
 
 void _PG_init(void)
 {
     define_settings();
     if (process_shared_preload_libraries_in_progress)
         resume_jobs_at_startup();
-    install_sample_scan();
+    install_sample_scan(dpsynth_sample);
 }

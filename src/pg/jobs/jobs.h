@@ -3,5 +3,11 @@
 
 #include "pg/train/train.h"
 
-/* Refuses a source from which a worker might read other rows than the current session does. */
-void check_job_source(Oid source);
+/* Refuses a training for which a worker might read other rows than the current session does. */
+void check_job_sources(const TrainingRequest *request);
+
+/* Checks the request, and queues it for when the transaction commits. Returns the job's id. */
+int64 submit_job(const TrainingRequest *request);
+
+/* False if the job had already ended. */
+bool cancel_job(int64 job);

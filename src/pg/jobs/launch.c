@@ -8,17 +8,15 @@
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
+#include "storage/ipc.h"
 #include "tcop/tcopprot.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "pg/jobs/turns.h"
 #include "pg/util/query.h"
 
 #define RESUME_INTERVAL_MS 2000
-#define STARTUP_ATTEMPTS 200
-#define STARTUP_PAUSE_MICROSECONDS 50000
-
-PGDLLEXPORT void dpsynth_starter_main(Datum unused);
 
 static BackgroundWorker describe_worker(const char *name, const char *function)
 {
@@ -35,23 +33,22 @@ static BackgroundWorker describe_worker(const char *name, const char *function)
     return worker;
 }
 
-static bool launch_worker_in(Oid database)
+bool launch_worker(Oid database)
 {
     BackgroundWorker worker = describe_worker("dpsynth job", "dpsynth_job_main");
     worker.bgw_main_arg = ObjectIdGetDatum(database);
-    return RegisterDynamicBackgroundWorker(&worker, NULL);
-}
-
-bool launch_worker(void)
-{
-    return launch_worker_in(MyDatabaseId);
+    if (RegisterDynamicBackgroundWorker(&worker, NULL))
+        return true;
+    join_line(database);
+    return false;
 }
 
 static bool launch_is_due;
 
 static void launch_if_committed(XactEvent event, void *unused)
 {
-    if (event == XACT_EVENT_COMMIT && launch_is_due && !launch_worker())
+    if (event == XACT_EVENT_COMMIT && launch_is_due && !launch_worker(MyDatabaseId) &&
+        !turns_are_moving())
         ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
                 errmsg("no background worker slot is free, so the job stays queued"),
                 errhint("dpsynth_wait tries again. Consider raising max_worker_processes."));
@@ -74,7 +71,7 @@ void resume_jobs(void)
     if (RecoveryInProgress() || !TimestampDifferenceExceeds(last_launch, now, RESUME_INTERVAL_MS))
         return;
     last_launch = now;
-    launch_worker();
+    launch_worker(MyDatabaseId);
 }
 
 bool has_queued_jobs(void)
@@ -112,14 +109,11 @@ void dpsynth_starter_main(Datum unused)
     pqsignal(SIGTERM, die);
     BackgroundWorkerUnblockSignals();
     BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+    List *databases = list_databases();
     ListCell *database;
-    foreach(database, list_databases()) {
-        /* Pausing lets idle workers exit, so that many databases do not take every slot. */
-        for (int attempt = 0; attempt < STARTUP_ATTEMPTS; attempt++) {
-            pg_usleep(STARTUP_PAUSE_MICROSECONDS);
-            CHECK_FOR_INTERRUPTS();
-            if (launch_worker_in(lfirst_oid(database)))
-                break;
-        }
-    }
+    foreach(database, databases)
+        join_line(lfirst_oid(database));
+    /* That worker starts the next. With no slot free, exiting with 1 has this one run again. */
+    if (databases && !launch_worker(linitial_oid(databases)))
+        proc_exit(1);
 }

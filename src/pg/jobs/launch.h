@@ -3,8 +3,8 @@
 
 #include "postgres.h"
 
-/* For the current database. False if no worker slot is free. */
-bool launch_worker(void);
+/* False if no worker slot is free. The database then waits in line, for a worker that ends. */
+bool launch_worker(Oid database);
 
 void launch_worker_at_commit(void);
 
@@ -15,3 +15,5 @@ bool has_queued_jobs(void);
 
 /* While preloading: has every database's queue resumed once the server is up. */
 void resume_jobs_at_startup(void);
+
+PGDLLEXPORT void dpsynth_starter_main(Datum unused);

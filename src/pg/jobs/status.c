@@ -5,7 +5,6 @@
 #include "storage/spin.h"
 #include "utils/snapmgr.h"
 
-#include "pg/util/progress.h"
 #include "pg/util/query.h"
 
 /* After a restart, an old handle may name some other segment. */
@@ -20,7 +19,7 @@ typedef struct SharedStatus {
 
 static SharedStatus *published;
 
-static void update_status(const char *stage, double fraction)
+void update_status(const char *stage, double fraction)
 {
     JobStatus status = {MyProcPid, fraction};
     strlcpy(status.stage, stage, sizeof status.stage);
@@ -37,7 +36,6 @@ int64 publish_status(int64 job)
     *published = (SharedStatus){SEGMENT_MAGIC, job};
     SpinLockInit(&published->lock);
     update_status("starting", 0);
-    listen_to_progress(update_status);
     return dsm_segment_handle(segment);
 }
 

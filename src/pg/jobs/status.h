@@ -18,8 +18,9 @@ typedef enum JobLife {
     JOB_INTERRUPTED, /* recorded as running, but its worker is gone */
 } JobLife;
 
-/* In a worker: sends report_progress to a new segment. Returns the handle for the job's row. */
+/* In a worker: makes the segment, and returns its handle for the job's row. */
 int64 publish_status(int64 job);
+void update_status(const char *stage, double fraction);
 
 /* As of now, whatever the transaction's snapshot. Sets `status` for JOB_RUNNING. */
 JobLife read_status(int64 job, JobStatus *status);

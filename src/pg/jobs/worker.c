@@ -1,8 +1,4 @@
-/*
- * The job worker. A process runs one job, so nothing that a job leaves behind reaches the next
- * submitter's. It starts its successor, and none stays when the queue is empty.
- */
-#include "postgres.h"
+#include "pg/jobs/worker.h"
 
 #include "access/xact.h"
 #include "commands/extension.h"
@@ -17,13 +13,17 @@
 #include "pg/jobs/jobs.h"
 #include "pg/jobs/launch.h"
 #include "pg/jobs/status.h"
+#include "pg/jobs/turns.h"
+#include "pg/util/progress.h"
 #include "pg/util/query.h"
 #include "pg/util/session.h"
 #include "pg/util/settings.h"
 
-PGDLLEXPORT void dpsynth_job_main(Datum database);
-
-static int64 claimed_job;
+static int64 claimed_job; /* until its outcome is recorded */
+static bool is_charged;
+static bool is_yielding; /* its slot, for another job's charge */
+static ErrorData *fatal_error;
+static emit_log_hook_type next_log_hook;
 
 static void begin_transaction(void)
 {
@@ -39,24 +39,42 @@ static void commit_transaction(void)
 }
 
 /*
- * The postmaster restarts a worker that fails, which carries the queue past a killed job. One that
- * fails with no job, as when its database is gone, would fail again for ever.
+ * Hands the turn on, however the process ends. The postmaster restarts a worker that exits with 1,
+ * in the same slot, so that is how the last one carries on when it can start no other.
  */
-static void stay_down_without_job(int status, Datum unused)
+static void leave(int status, Datum unused)
 {
-    if (status != 0 && !claimed_job)
-        proc_exit(0);
+    if (claimed_job)
+        join_line(MyDatabaseId);
+    TurnEnd end = end_turn();
+    bool is_handed_on =
+        !OidIsValid(end.next_database) || (!is_yielding && launch_worker(end.next_database));
+    int wanted_status = !is_handed_on && end.was_last;
+    if (status != wanted_status)
+        proc_exit(wanted_status);
 }
 
 static void connect_worker(Oid database)
 {
-    on_proc_exit(stay_down_without_job, 0);
     pqsignal(SIGTERM, die);
     BackgroundWorkerUnblockSignals();
     BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
     SetConfigOption("default_transaction_isolation", "read committed", PGC_USERSET, PGC_S_OVERRIDE);
     SetConfigOption("default_transaction_read_only", "off", PGC_USERSET, PGC_S_OVERRIDE);
+#if PG_VERSION_NUM >= 170000
+    /* The job gets its submitter's, and keeping the queue gets none. */
+    SetConfigOption("transaction_timeout", "0", PGC_USERSET, PGC_S_SESSION);
+#endif
     forget_login_settings();
+}
+
+/* A training reports nothing until it has paid. */
+static void note_progress(const char *stage, double fraction)
+{
+    if (!is_charged)
+        set_turns_stalled(false);
+    is_charged = true;
+    update_status(stage, fraction);
 }
 
 static void claim_job(void)
@@ -94,7 +112,7 @@ static void run_job(void)
     begin_transaction();
     pgstat_report_activity(STATE_RUNNING, psprintf("dpsynth job " INT64_FORMAT, claimed_job));
     if (has_queued_jobs())
-        launch_worker();
+        launch_worker(MyDatabaseId);
     QueryResult job = catalog_query(
         "SELECT model_name, source, epsilon, delta, method, options, submitted_by, session_role, "
         "settings, privileged_settings FROM dpsynth.job_store WHERE id = $1",
@@ -115,7 +133,10 @@ static void run_job(void)
     SavedRole saved = become_role(DatumGetObjectId(result_value(&job, 0, ROLE, NULL)));
     apply_settings(result_value(&job, 0, PRIVILEGED_SETTINGS, NULL), PGC_SUSET);
     apply_settings(result_value(&job, 0, SETTINGS, NULL), PGC_USERSET);
-    check_job_source(request.source);
+    /* Audit modules are loaded this way, and must see the source being read. */
+    process_session_preload_libraries();
+    listen_to_progress(note_progress);
+    check_job_sources(&request);
     Oid model = train_model(&request);
     restore_role(saved);
 
@@ -137,6 +158,50 @@ static void record_failure(const ErrorData *error)
     commit_transaction();
 }
 
+/* The ledger found no slot for its worker, and so charged nothing. */
+static bool must_wait_for_slot(const ErrorData *error)
+{
+    return error->sqlerrcode == ERRCODE_INSUFFICIENT_RESOURCES && !is_charged;
+}
+
+static void requeue_job(void)
+{
+    begin_transaction();
+    catalog_query("UPDATE dpsynth.job_store "
+                  "SET state = 'queued', started_at = NULL, segment = NULL WHERE id = $1",
+                  ARGUMENTS(bigint_argument(claimed_job)));
+    commit_transaction();
+    /* A cancel that came meanwhile has told its caller that the job stops. */
+    if (QueryCancelPending) {
+        begin_transaction();
+        cancel_job(claimed_job);
+        commit_transaction();
+    }
+    is_yielding = true;
+    set_turns_stalled(true);
+}
+
+/* An error that ends the process, as transaction_timeout does, cannot be caught. */
+static void note_fatal_error(ErrorData *error)
+{
+    if (error->elevel == FATAL && error->sqlerrcode != ERRCODE_ADMIN_SHUTDOWN && !fatal_error) {
+        fatal_error = MemoryContextAllocZero(TopMemoryContext, sizeof *fatal_error);
+        fatal_error->sqlerrcode = error->sqlerrcode;
+        /* The message id is the format string, which holds no value of a row. */
+        fatal_error->message = MemoryContextStrdup(TopMemoryContext, error->message_id);
+    }
+    if (next_log_hook)
+        next_log_hook(error);
+}
+
+static void record_fatal_error(int status, Datum unused)
+{
+    if (!fatal_error || !claimed_job)
+        return;
+    AbortOutOfAnyTransaction();
+    record_failure(fatal_error);
+}
+
 /* Returns the error that ended the job, if any. */
 static ErrorData *attempt_job(void)
 {
@@ -150,9 +215,10 @@ static ErrorData *attempt_job(void)
     {
         HOLD_CANCEL_INTERRUPTS();
         HOLD_INTERRUPTS();
-        EmitErrorReport();
         MemoryContextSwitchTo(TopMemoryContext);
         error = CopyErrorData();
+        if (!must_wait_for_slot(error))
+            EmitErrorReport();
         AbortOutOfAnyTransaction();
         FlushErrorState();
         RESUME_INTERRUPTS();
@@ -163,21 +229,30 @@ static ErrorData *attempt_job(void)
 
 void dpsynth_job_main(Datum database)
 {
-    connect_worker(DatumGetObjectId(database));
+    join_line(DatumGetObjectId(database));
+    Oid turn = take_turn();
+    if (!OidIsValid(turn))
+        return;
+    before_shmem_exit(leave, 0);
+    connect_worker(turn);
     begin_transaction();
     claim_job();
     commit_transaction();
     if (!claimed_job)
         return;
 
+    next_log_hook = emit_log_hook;
+    emit_log_hook = note_fatal_error;
+    before_shmem_exit(record_fatal_error, 0);
     const ErrorData *error = attempt_job();
-    if (error)
+    if (error && must_wait_for_slot(error))
+        requeue_job();
+    else if (error)
         record_failure(error);
+    claimed_job = 0;
 
     begin_transaction();
-    bool has_more = has_queued_jobs();
+    if (has_queued_jobs())
+        join_line(MyDatabaseId);
     commit_transaction();
-    /* With no slot free for a successor, a restart reuses this one. */
-    if (has_more && !launch_worker())
-        proc_exit(1);
 }

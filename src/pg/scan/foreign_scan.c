@@ -1,9 +1,6 @@
-/* Scanning a model's relation. WHERE stays a plain filter, so every query sees the same rows. */
-#include "postgres.h"
+#include "pg/scan/foreign_scan.h"
 
 #include "access/parallel.h"
-
-#include "foreign/fdwapi.h"
 #include "miscadmin.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -15,7 +12,6 @@
 #include "pg/scan/stream.h"
 #include "pg/store/access.h"
 #include "pg/store/cache.h"
-#include "pg/store/store.h"
 
 /* The processes of a parallel scan take rows in chunks of this many. */
 #define CHUNK_ROWS 4096
@@ -28,7 +24,7 @@ typedef struct RelationScan {
     pg_atomic_uint64 *rows_taken; /* shared in a parallel scan, else NULL */
 } RelationScan;
 
-/* Planning may run under the snapshot of an outer statement, from before the model was stored. */
+/* A plan outlives its snapshot, so it is made for the latest model. */
 static void estimate_size(PlannerInfo *root, RelOptInfo *scanned, Oid relation)
 {
     const Model *model = load_model(relation);
@@ -177,8 +173,7 @@ static bool can_analyze(Relation table, AcquireSampleRowsFunc *acquire, BlockNum
     return model_is_private(load_model_for_query(RelationGetRelid(table)));
 }
 
-PG_FUNCTION_INFO_V1(dpsynth_relation_handler);
-Datum dpsynth_relation_handler(PG_FUNCTION_ARGS)
+FdwRoutine *model_scan_routine(void)
 {
     FdwRoutine *routine = makeNode(FdwRoutine);
     routine->GetForeignRelSize = estimate_size;
@@ -194,5 +189,5 @@ Datum dpsynth_relation_handler(PG_FUNCTION_ARGS)
     routine->ReInitializeDSMForeignScan = start_parallel_scan;
     routine->InitializeWorkerForeignScan = join_parallel_scan;
     routine->AnalyzeForeignTable = can_analyze;
-    PG_RETURN_POINTER(routine);
+    return routine;
 }

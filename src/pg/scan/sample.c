@@ -1,29 +1,13 @@
-/* Both forms of dpsynth_sample. In FROM, sample_scan.c usually runs instead of the function. */
 #include "pg/scan/sample.h"
 
-#include "funcapi.h"
-#include "nodes/supportnodes.h"
-#include "optimizer/optimizer.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "pg/store/access.h"
 #include "pg/store/store.h"
 #include "pg/util/arguments.h"
-
-enum {
-    MODEL_ARGUMENT,
-    COUNT_ARGUMENT,
-    SEED_ARGUMENT,
-    GIVEN_ARGUMENT,
-    FIRST_ROW_ARGUMENT
-};
-
-typedef struct SampleCall {
-    RowStream stream;
-    TupleTableSlot *slot;
-} SampleCall;
 
 static uint64 random_seed(void)
 {
@@ -32,7 +16,7 @@ static uint64 random_seed(void)
     return seed;
 }
 
-static Oid find_sampled_model(FunctionCallInfo fcinfo)
+Oid find_sampled_model(FunctionCallInfo fcinfo)
 {
     Oid type = get_fn_expr_argtype(fcinfo->flinfo, MODEL_ARGUMENT);
     if (type == TEXTOID) {
@@ -49,7 +33,22 @@ static Oid find_sampled_model(FunctionCallInfo fcinfo)
     return relation;
 }
 
-RowStream open_sample(FunctionCallInfo fcinfo, TupleDesc description, const Bitmapset *needed)
+static const Model *load_sampled_model(Oid relation, SampledModel *last)
+{
+    if (!last)
+        return load_model_for_call(relation);
+    if (last->relation != relation) {
+        MemoryContextReset(last->memory);
+        MemoryContext previous = MemoryContextSwitchTo(last->memory);
+        last->model = load_model_for_call(relation);
+        last->relation = relation;
+        MemoryContextSwitchTo(previous);
+    }
+    return last->model;
+}
+
+RowStream open_sample(FunctionCallInfo fcinfo, TupleDesc description, const Bitmapset *needed,
+                      SampledModel *last)
 {
     Oid relation = find_sampled_model(fcinfo);
     require_select_privilege(relation, NULL);
@@ -63,55 +62,7 @@ RowStream open_sample(FunctionCallInfo fcinfo, TupleDesc description, const Bitm
     };
     check_row_range(range);
     Jsonb *given = PG_ARGISNULL(GIVEN_ARGUMENT) ? NULL : PG_GETARG_JSONB_P_COPY(GIVEN_ARGUMENT);
-    return whole_stream(open_relation_maker(relation, load_model(relation), description, needed,
-                                            range.seed, given, true),
-                        range);
-}
-
-static SampleCall *start_call(FunctionCallInfo fcinfo)
-{
-    TupleDesc description;
-    if (get_call_result_type(fcinfo, NULL, &description) != TYPEFUNC_COMPOSITE) {
-        find_sampled_model(fcinfo);
-        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("dpsynth_sample needs a column list when the model is named as text"),
-                errhint("Call it in FROM with AS t(name type, ...), or pass NULL::my_model."));
-    }
-    description = BlessTupleDesc(CreateTupleDescCopy(description));
-    SampleCall *call = palloc(sizeof *call);
-    call->stream =
-        open_sample(fcinfo, description, needed_attributes(list_make1_int(0), description));
-    call->slot = MakeSingleTupleTableSlot(description, &TTSOpsVirtual);
-    prepare_slot(call->slot);
-    return call;
-}
-
-PG_FUNCTION_INFO_V1(dpsynth_sample);
-Datum dpsynth_sample(PG_FUNCTION_ARGS)
-{
-    if (SRF_IS_FIRSTCALL()) {
-        FuncCallContext *first = SRF_FIRSTCALL_INIT();
-        MemoryContext previous = MemoryContextSwitchTo(first->multi_call_memory_ctx);
-        first->user_fctx = start_call(fcinfo);
-        MemoryContextSwitchTo(previous);
-    }
-    FuncCallContext *context = SRF_PERCALL_SETUP();
-    SampleCall *call = context->user_fctx;
-    if (TTS_EMPTY(next_row(&call->stream, call->slot)))
-        SRF_RETURN_DONE(context);
-    SRF_RETURN_NEXT(context, ExecFetchSlotHeapTupleDatum(call->slot));
-}
-
-PG_FUNCTION_INFO_V1(dpsynth_sample_support);
-Datum dpsynth_sample_support(PG_FUNCTION_ARGS)
-{
-    SupportRequestRows *request = (SupportRequestRows *)PG_GETARG_POINTER(0);
-    if (!IsA(request, SupportRequestRows) || !request->root || !IsA(request->node, FuncExpr))
-        PG_RETURN_POINTER(NULL);
-    List *arguments = ((FuncExpr *)request->node)->args;
-    Node *count = estimate_expression_value(request->root, list_nth(arguments, COUNT_ARGUMENT));
-    if (!IsA(count, Const) || ((Const *)count)->constisnull)
-        PG_RETURN_POINTER(NULL);
-    request->rows = (double)DatumGetInt64(((Const *)count)->constvalue);
-    PG_RETURN_POINTER(request);
+    const Model *model = load_sampled_model(relation, last);
+    return whole_stream(
+        open_relation_maker(relation, model, description, needed, range.seed, given, true), range);
 }

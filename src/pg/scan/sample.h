@@ -1,4 +1,4 @@
-/* dpsynth_sample, for the plan node that streams it. */
+/* A call of dpsynth_sample, whether the function runs it or the plan node of sample_scan.h. */
 #pragma once
 
 #include "postgres.h"
@@ -7,10 +7,24 @@
 
 #include "pg/scan/stream.h"
 
-extern PGDLLEXPORT Datum dpsynth_sample(PG_FUNCTION_ARGS);
+enum {
+    MODEL_ARGUMENT,
+    COUNT_ARGUMENT,
+    SEED_ARGUMENT,
+    GIVEN_ARGUMENT,
+    FIRST_ROW_ARGUMENT
+};
 
-/* Checks a call's arguments and the caller's rights, and opens its rows. */
-RowStream open_sample(FunctionCallInfo fcinfo, TupleDesc description, const Bitmapset *needed);
+/* The model that a scan read last, which it keeps to when it is run again with new arguments. */
+typedef struct SampledModel {
+    MemoryContext memory; /* an empty context that lasts as long as the scan */
+    Oid relation;
+    const Model *model;
+} SampledModel;
 
-/* Call it once, when the library loads. */
-void install_sample_scan(void);
+/* Locks the relation that a call names. */
+Oid find_sampled_model(FunctionCallInfo fcinfo);
+
+/* Checks a call's arguments and the caller's rights, and opens its rows. `last` may be NULL. */
+RowStream open_sample(FunctionCallInfo fcinfo, TupleDesc description, const Bitmapset *needed,
+                      SampledModel *last);

@@ -1,10 +1,4 @@
-/*
- * A plan node for dpsynth_sample in FROM. PostgreSQL's own Function Scan stores all of a function's
- * rows before it returns the first; this one streams, and builds only the columns in use.
- *
- * The hook needs no preloading: the planner loads the library to call the support function first.
- */
-#include "pg/scan/sample.h"
+#include "pg/scan/sample_scan.h"
 
 #include "executor/executor.h"
 #include "funcapi.h"
@@ -20,6 +14,8 @@
 #include "utils/memutils.h"
 #include "utils/typcache.h"
 
+#include "pg/scan/sample.h"
+
 #define NODE_NAME "dpsynth_sample"
 
 typedef struct StreamingScan {
@@ -30,8 +26,10 @@ typedef struct StreamingScan {
     TupleTableSlot *row;   /* of the function's result type */
     MemoryContext memory;  /* of the streams */
     RowStream start, rest; /* they have no maker until a row is asked for */
+    SampledModel model;
 } StreamingScan;
 
+static PGFunction sample_function;
 static set_rel_pathlist_hook_type next_hook;
 
 static TupleDesc describe_result(const FuncExpr *call, const RangeTblFunction *from_item)
@@ -74,6 +72,8 @@ static void begin_scan(CustomScanState *node, EState *executor, int flags)
     scan->row = ExecInitExtraTupleSlot(executor, description, &TTSOpsVirtual);
     prepare_slot(scan->row);
     scan->memory = AllocSetContextCreate(CurrentMemoryContext, NODE_NAME, ALLOCSET_DEFAULT_SIZES);
+    scan->model.memory =
+        AllocSetContextCreate(CurrentMemoryContext, NODE_NAME, ALLOCSET_SMALL_SIZES);
 }
 
 static void open_stream(StreamingScan *scan)
@@ -88,7 +88,8 @@ static void open_stream(StreamingScan *scan)
     }
     TupleDesc description = scan->row->tts_tupleDescriptor;
     scan->start = scan->rest =
-        open_sample(scan->call->fcinfo, description, needed_attributes(scan->numbers, description));
+        open_sample(scan->call->fcinfo, description, needed_attributes(scan->numbers, description),
+                    &scan->model);
     MemoryContextSwitchTo(previous);
 }
 
@@ -185,7 +186,7 @@ static bool is_sample_call(const RangeTblEntry *entry)
         return false;
     FmgrInfo function;
     fmgr_info(call->funcid, &function);
-    return function.fn_addr == dpsynth_sample &&
+    return function.fn_addr == sample_function &&
            (call->funcresulttype == RECORDOID || get_typ_typrelid(call->funcresulttype));
 }
 
@@ -211,8 +212,9 @@ static void replace_function_scan(PlannerInfo *root, RelOptInfo *scanned, Index 
     scanned->pathlist = list_make1(path);
 }
 
-void install_sample_scan(void)
+void install_sample_scan(PGFunction sample)
 {
+    sample_function = sample;
     RegisterCustomScanMethods(&SCAN_METHODS);
     next_hook = set_rel_pathlist_hook;
     set_rel_pathlist_hook = replace_function_scan;

@@ -8,8 +8,8 @@
 #include "lib/ilist.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
-#include "pg/store/store.h"
 #include "pg/transforms/columns.h"
 
 /* Beside the models in use, and the latest one whatever its size. */
@@ -121,7 +121,8 @@ static Argument checksum_argument(const Model *model)
 static bytea *fetch_weights(CatalogReader read, Oid relation, const Model *known)
 {
     QueryResult result = read("SELECT CASE WHEN " IS_SAME_MODEL " THEN NULL ELSE weights END"
-                              " FROM dpsynth.model_store WHERE model = $1",
+                              " FROM dpsynth.model_store WHERE model = $1"
+                              " ORDER BY created_at DESC",
                               ARGUMENTS(oid_argument(relation), checksum_argument(known)));
     if (result.count == 0)
         report_missing_weights(relation);
@@ -148,10 +149,29 @@ static const Model *load(CatalogReader read, Oid relation)
     return entry->model;
 }
 
-/* Sees what the running statement has stored, except in a parallel plan, which stores nothing. */
+/* A parallel plan stores nothing, and can take no new snapshot. */
 static QueryResult read_latest(const char *sql, const Argument *arguments)
 {
     return IsInParallelMode() ? catalog_read(sql, arguments) : catalog_query(sql, arguments);
+}
+
+/* Relations are found by name as of now, so a snapshot may be older than the relation it reads. */
+static QueryResult read_as_of_query(const char *sql, const Argument *arguments)
+{
+    QueryResult result = catalog_read(sql, arguments);
+    return result.count > 0 ? result : read_latest(sql, arguments);
+}
+
+/* It sees two versions of a row that another transaction changed before this one did. */
+static QueryResult read_with_own_changes(const char *sql, const Argument *arguments)
+{
+    if (IsInParallelMode())
+        return catalog_read(sql, arguments);
+    PushCopiedSnapshot(GetActiveSnapshot());
+    UpdateActiveSnapshotCommandId();
+    QueryResult result = read_as_of_query(sql, arguments);
+    PopActiveSnapshot();
+    return result;
 }
 
 const Model *load_model(Oid relation)
@@ -161,7 +181,12 @@ const Model *load_model(Oid relation)
 
 const Model *load_model_for_query(Oid relation)
 {
-    return load(catalog_read, relation);
+    return load(read_as_of_query, relation);
+}
+
+const Model *load_model_for_call(Oid relation)
+{
+    return load(read_with_own_changes, relation);
 }
 
 bytea *load_weights(Oid relation)
@@ -171,9 +196,7 @@ bytea *load_weights(Oid relation)
 
 QueryResult find_model_origin(Oid relation, const Model *model)
 {
-    const char *sql = "SELECT coalesce(source::oid, 0), columns FROM dpsynth.model_store"
-                      " WHERE model = $1 AND " IS_SAME_MODEL;
-    const Argument *arguments = ARGUMENTS(oid_argument(relation), checksum_argument(model));
-    QueryResult result = catalog_read(sql, arguments);
-    return result.count > 0 ? result : read_latest(sql, arguments);
+    return read_as_of_query("SELECT coalesce(source::oid, 0), columns FROM dpsynth.model_store"
+                            " WHERE model = $1 AND " IS_SAME_MODEL,
+                            ARGUMENTS(oid_argument(relation), checksum_argument(model)));
 }

@@ -1,4 +1,4 @@
-/* Reading models from the catalog, through a cache of parsed ones. load_model is in store.h. */
+/* Reading models from the catalog, through a cache of parsed ones. */
 #pragma once
 
 #include "postgres.h"
@@ -6,11 +6,14 @@
 #include "model/model.h"
 #include "pg/util/query.h"
 
-/*
- * The model as the running query's snapshot sees it, so that a whole query, with its parallel
- * workers, reads one model. Otherwise like load_model.
- */
+/* The latest. Checks no privilege. It stays valid until the current memory context is reset. */
+const Model *load_model(Oid relation);
+
+/* As the running query's snapshot sees it, so that the query and its workers read one model. */
 const Model *load_model_for_query(Oid relation);
+
+/* The same, unless this transaction has replaced it since, as a function's own argument may. */
+const Model *load_model_for_call(Oid relation);
 
 /* A copy of the stored bytes, as load_model would find them. Checks no privilege. */
 bytea *load_weights(Oid relation);

@@ -1,6 +1,5 @@
 #include "pg/store/relation.h"
 
-#include "access/reloptions.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_foreign_table.h"
@@ -77,14 +76,11 @@ RowRange relation_row_range(Oid relation, const Model *model)
     return parse_row_range(GetForeignTable(relation)->options, model->row_count);
 }
 
-PG_FUNCTION_INFO_V1(dpsynth_relation_validator);
-Datum dpsynth_relation_validator(PG_FUNCTION_ARGS)
+void validate_relation_options(List *options, Oid catalog)
 {
-    List *options = untransformRelOptions(PG_GETARG_DATUM(0));
-    Oid catalog = PG_GETARG_OID(1);
     if (catalog == ForeignTableRelationId) {
         parse_row_range(options, 0);
-        PG_RETURN_VOID();
+        return;
     }
     ListCell *cell;
     foreach(cell, options) {
@@ -94,7 +90,6 @@ Datum dpsynth_relation_validator(PG_FUNCTION_ARGS)
         if (strcmp(option->defname, COLUMN_OPTION) != 0)
             reject_option(option, "The only option of a column is " COLUMN_OPTION ".");
     }
-    PG_RETURN_VOID();
 }
 
 char *name_in_model(Oid relation, AttrNumber column)
@@ -149,10 +144,4 @@ void add_relation_column(Oid relation, const Column *column)
     run_query(psprintf("ALTER FOREIGN TABLE %s ADD COLUMN %s", relation_sql_name(relation),
                        column_definition(column)),
               NULL);
-}
-
-char *relation_sql_name(Oid relation)
-{
-    return quote_qualified_identifier(get_namespace_name_or_temp(get_rel_namespace(relation)),
-                                      get_rel_name(relation));
 }

@@ -1,5 +1,4 @@
-/* The foreign table that stands for a model: its options, and how its columns map to the model's.
- */
+/* The foreign table that stands for a model: its options, and the model's name for each column. */
 #pragma once
 
 #include "postgres.h"
@@ -7,6 +6,7 @@
 #include "utils/rel.h"
 
 #include "model/model.h"
+#include "pg/util/names.h"
 
 #define SERVER_NAME "dpsynth"
 
@@ -25,6 +25,9 @@ void check_row_range(RowRange range);
 /* The rows that the relation's options select. */
 RowRange relation_row_range(Oid relation, const Model *model);
 
+/* Raises an error unless the DefElems suit an object of that system catalog. */
+void validate_relation_options(List *options, Oid catalog);
+
 /* The name in the model of a column that may have been renamed since. */
 char *name_in_model(Oid relation, AttrNumber column);
 
@@ -37,6 +40,3 @@ void resolve_column_type(const Column *column, Oid *type, int32 *modifier);
 /* Both run as the current user. */
 Oid create_model_relation(Oid namespace, const char *name, const Schema *schema);
 void add_relation_column(Oid relation, const Column *column);
-
-/* Schema-qualified and quoted. */
-char *relation_sql_name(Oid relation);

@@ -19,7 +19,6 @@
 
 #include "pg/store/access.h"
 #include "pg/store/relation.h"
-#include "pg/util/arguments.h"
 #include "pg/util/query.h"
 
 /* Where a model goes. */
@@ -29,14 +28,9 @@ typedef struct Destination {
     Oid replaced; /* or InvalidOid */
 } Destination;
 
-static RangeVar *parse_model_name(const char *name)
-{
-    return makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name)));
-}
-
 Oid find_model(const char *name)
 {
-    Oid relation = RangeVarGetRelid(parse_model_name(name), AccessShareLock, true);
+    Oid relation = RangeVarGetRelid(parse_relation_name(name), AccessShareLock, true);
     if (!OidIsValid(relation))
         ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
                 errmsg("model \"%s\" does not exist", name),
@@ -103,7 +97,7 @@ static void check_name_is_free(Destination destination)
 
 static Destination find_destination(const char *name, const Schema *schema, bool replace)
 {
-    RangeVar *parsed = parse_model_name(name);
+    RangeVar *parsed = parse_relation_name(name);
     Destination destination = {.name = parsed->relname};
     /* With a lock, this also requires ownership of an existing relation. */
     destination.namespace = RangeVarGetAndCheckCreationNamespace(
@@ -207,14 +201,10 @@ Oid store_model(const char *name, const Model *model, Oid source, int64 ledger_i
     return relation;
 }
 
-PG_FUNCTION_INFO_V1(dpsynth_drop);
-Datum dpsynth_drop(PG_FUNCTION_ARGS)
+void drop_model(Oid relation)
 {
-    require_argument(fcinfo, 0, "model");
-    Oid relation = PG_GETARG_OID(0);
     require_model_relation(relation);
     run_query(psprintf("DROP FOREIGN TABLE %s", relation_sql_name(relation)), NULL);
     catalog_query("DELETE FROM dpsynth.model_store WHERE model = $1",
                   ARGUMENTS(oid_argument(relation)));
-    PG_RETURN_VOID();
 }

@@ -4,6 +4,7 @@
 #include "postgres.h"
 
 #include "model/model.h"
+#include "pg/store/cache.h"
 
 /* Raises what store_model would raise about the name, the user's rights or a change of columns. */
 void check_model_name(const char *name, const Schema *schema, bool replace);
@@ -17,5 +18,4 @@ Oid store_model(const char *name, const Model *model, Oid source, int64 ledger_i
 /* The relation of the model with this name, which resolves as a table's does. */
 Oid find_model(const char *name);
 
-/* Checks no privilege. The model stays valid until the current memory context is reset. */
-const Model *load_model(Oid relation);
+void drop_model(Oid relation);

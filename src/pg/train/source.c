@@ -7,6 +7,7 @@
 #include "pg/store/relation.h"
 #include "pg/transforms/columns.h"
 #include "pg/util/query.h"
+#include "pg/util/remote.h"
 #include "pg/util/scan.h"
 #include "pg/util/settings.h"
 
@@ -51,6 +52,7 @@ void check_source_readable(const Schema *schema, Oid source, const char *unit)
     int level = pin_settings();
     char *sql = select_inputs(row_encoder_open(schema, source), source, unit);
     run_query(psprintf("%s LIMIT 0", sql), NULL);
+    check_foreign_scans(sql);
     unpin_settings(level);
 }
 

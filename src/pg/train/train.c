@@ -16,13 +16,11 @@
 #include "base/parallel.h"
 #include "methods/method.h"
 #include "pg/evaluate/record.h"
-#include "pg/jobs/launch.h"
 #include "pg/ledger/ledger.h"
 #include "pg/store/store.h"
 #include "pg/train/retrain.h"
 #include "pg/train/source.h"
 #include "pg/transforms/columns.h"
-#include "pg/util/arguments.h"
 #include "pg/util/progress.h"
 #include "pg/util/settings.h"
 
@@ -116,6 +114,7 @@ static Model *learn_model(const CheckedRequest *checked, Oid source)
                                         checked->schema->feature_count);
         read_source(curator, checked->schema, source, checked->options->unit);
         parallel_set_threads(training_threads);
+        blas_load();
         model = synthesize(checked->method, curator, checked->schema, &checked->options->settings,
                            seed);
         curator_close(curator);
@@ -158,30 +157,4 @@ Oid train_model(const TrainingRequest *request)
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(memory);
     return relation;
-}
-
-TrainingRequest training_request(FunctionCallInfo fcinfo)
-{
-    static const char *const NAMES[] = {"model", "source", "epsilon", "delta", "method", "options"};
-    for (int index = 0; index < COUNT_OF(NAMES); index++)
-        require_argument(fcinfo, index, NAMES[index]);
-    return (TrainingRequest){
-        .model_name = text_to_cstring(PG_GETARG_TEXT_PP(0)),
-        .source = PG_GETARG_OID(1),
-        .epsilon = PG_GETARG_FLOAT8(2),
-        .delta = PG_GETARG_FLOAT8(3),
-        .method = text_to_cstring(PG_GETARG_TEXT_PP(4)),
-        .options = DatumGetCString(DirectFunctionCall1(jsonb_out, PG_GETARG_DATUM(5))),
-    };
-}
-
-PG_FUNCTION_INFO_V1(dpsynth_train);
-
-Datum dpsynth_train(PG_FUNCTION_ARGS)
-{
-    TrainingRequest request = training_request(fcinfo);
-    Oid model = train_model(&request);
-    if (has_queued_jobs())
-        resume_jobs();
-    PG_RETURN_OID(model);
 }

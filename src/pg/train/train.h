@@ -3,8 +3,6 @@
 
 #include "postgres.h"
 
-#include "fmgr.h"
-
 #include "model/schema.h"
 
 typedef struct TrainingRequest {
@@ -14,9 +12,6 @@ typedef struct TrainingRequest {
     const char *method;
     const char *options; /* JSON */
 } TrainingRequest;
-
-/* From the arguments of dpsynth_train, or of a function with the same ones. */
-TrainingRequest training_request(FunctionCallInfo fcinfo);
 
 /* Checks all but the budget, and says how columns would be treated. The name may be NULL. */
 Schema *preview_training(const TrainingRequest *request);

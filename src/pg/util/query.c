@@ -5,6 +5,7 @@
 #include "catalog/pg_namespace.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/syscache.h"
 
@@ -81,6 +82,12 @@ QueryResult catalog_query(const char *sql, const Argument *arguments)
 QueryResult catalog_read(const char *sql, const Argument *arguments)
 {
     return execute_as_owner(sql, arguments, true);
+}
+
+Query *parse_select(const char *sql)
+{
+    return linitial(
+        pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(sql)), sql, NULL, 0, NULL));
 }
 
 void pin_setting(const char *name, const char *value)

@@ -6,6 +6,7 @@
 #include "access/htup.h"
 #include "access/tupdesc.h"
 #include "catalog/pg_type.h"
+#include "nodes/parsenodes.h"
 #include "utils/builtins.h"
 
 typedef struct Argument {
@@ -61,6 +62,9 @@ QueryResult run_query(const char *sql, const Argument *arguments);
 QueryResult catalog_query(const char *sql, const Argument *arguments);
 /* The same for a plain SELECT, on the active snapshot: safe on a standby and in a parallel plan. */
 QueryResult catalog_read(const char *sql, const Argument *arguments);
+
+/* One SELECT, with its views and the current user's policies spliced in. */
+Query *parse_select(const char *sql);
 
 /* Sets what any user may set, until the current level of settings (NewGUCNestLevel) is left. */
 void pin_setting(const char *name, const char *value);

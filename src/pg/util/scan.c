@@ -60,16 +60,32 @@ static bool is_interrupt(const ErrorData *error)
     return error->funcname && strcmp(error->funcname, "ProcessInterrupts") == 0;
 }
 
+/* The message id is the format string, before any value was put into it. */
+static char *message_without_values(const ErrorData *error)
+{
+    StringInfo message = makeStringInfo();
+    for (const char *next = error->message_id ? error->message_id : "%s"; *next; next++) {
+        if (*next != '%' || *++next == '%') {
+            appendStringInfoChar(message, *next);
+            continue;
+        }
+        appendStringInfoString(message, "...");
+        next += strspn(next, "0123456789.*$+-#hlz");
+        if (!*next)
+            break;
+    }
+    return message->data;
+}
+
 static void raise_without_values(const ErrorData *error)
 {
     FlushErrorState();
-    /* The message id is the format string, before any value was put into it. */
     ereport(ERROR, errcode(error->sqlerrcode),
             is_interrupt(error)
                 ? errmsg_internal("%s", error->message)
                 : (errmsg("could not read the source"),
-                   errdetail("The cause, with its values left out: %s",
-                             error->message_id ? error->message_id : "unknown"),
+                   errdetail("The cause, with its values left out: %s (SQLSTATE %s)",
+                             message_without_values(error), unpack_sql_state(error->sqlerrcode)),
                    errhint("Select from the source yourself to see the whole error.")));
 }
 

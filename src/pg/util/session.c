@@ -5,13 +5,13 @@
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "tcop/tcopprot.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/guc_tables.h"
 #include "utils/lsyscache.h"
 
-#include "pg/store/relation.h"
+#include "pg/util/names.h"
+#include "pg/util/query.h"
 
 typedef struct config_generic Setting;
 
@@ -39,14 +39,20 @@ static bool is_custom(const Setting *setting)
 /* Roles and the transaction's own properties are not reset with the rest, and do not travel. */
 static bool is_changed(const Setting *setting)
 {
-    return setting->source >= PGC_S_GLOBAL && !(setting->flags & GUC_NO_RESET_ALL) &&
-           strcmp(setting->name, "transaction_timeout") != 0;
+    return setting->source >= PGC_S_GLOBAL && !(setting->flags & GUC_NO_RESET_ALL);
 }
 
-/* Unchanged ones count too, since the role that a worker connects as may have changed them. */
+static bool is_named(const Setting *setting, const char *name)
+{
+    return strcmp(setting->name, name) == 0;
+}
+
+/* Some count even if unchanged, since the role that a worker connects as may have changed them. */
 static bool matters_to_job(const Setting *setting)
 {
-    return is_custom(setting) || is_changed(setting);
+    return is_custom(setting) || is_changed(setting) || is_named(setting, "search_path") ||
+           is_named(setting, "transaction_timeout") ||
+           is_named(setting, "session_preload_libraries");
 }
 
 static bool is_own(const Setting *setting)
@@ -56,7 +62,7 @@ static bool is_own(const Setting *setting)
 
 static bool is_safe_to_keep(const Setting *setting)
 {
-    return is_own(setting) && is_changed(setting);
+    return (is_own(setting) && is_changed(setting)) || is_named(setting, "search_path");
 }
 
 static Datum collect_settings(GucContext context, bool (*matters)(const Setting *))
@@ -65,8 +71,7 @@ static Datum collect_settings(GucContext context, bool (*matters)(const Setting 
     ListCell *cell;
     foreach(cell, all_settings()) {
         const Setting *setting = lfirst(cell);
-        if (setting->context != context ||
-            !(matters(setting) || strcmp(setting->name, "search_path") == 0))
+        if (setting->context != context || !matters(setting))
             continue;
         const char *value = GetConfigOption(setting->name, false, false);
         if (value)
@@ -129,9 +134,7 @@ void forget_login_settings(void)
 /* A scan of the source with its views and the current user's policies spliced in. */
 static Node *expanded_scan(Oid source)
 {
-    const char *sql = psprintf("SELECT * FROM %s", relation_sql_name(source));
-    return linitial(
-        pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(sql)), sql, NULL, 0, NULL));
+    return (Node *)parse_select(psprintf("SELECT * FROM %s", relation_sql_name(source)));
 }
 
 /*

@@ -4,3 +4,6 @@
 extern int training_threads;
 extern int training_memory_kb;
 extern int max_jobs;
+
+/* Call it once, when the library loads. */
+void define_settings(void);

@@ -8,7 +8,7 @@ copy_source = mkdir -p $(1) && rsync -a --delete --exclude=.git --exclude-from=.
 
 test-versions: setup-build setup-test
 	$(MAKE) $(ALL_CORES) WERROR=1 test-server $(CONDA_VERSIONS:%=test-pg%) test-pg-upgrade \
-		test-arm64 test-any-cpu
+		test-arm64 test-any-cpu test-blas
 
 $(CONDA_VERSIONS:%=build-pg%): build-pg%: setup-versions
 	$(call copy_source,.build/pg$*)
@@ -32,5 +32,12 @@ test-arm64: setup-versions setup-arm64
 test-any-cpu: all
 	test/tools/portability/check_instructions.sh $(shlib)
 
-.PHONY: test-versions test-pg-upgrade test-arm64 test-any-cpu \
+# Debian's other builds of OpenBLAS, unpacked here so that the system's own stays in use.
+test-blas: .build/unit/test_base
+	rm -rf .build/blas && mkdir -p .build/blas
+	cd .build/blas && apt-get download -qq libopenblas0-serial libopenblas0-openmp && \
+		for package in *.deb; do dpkg -x $$package .; done
+	set -e; for build in .build/blas/usr/lib/*/openblas-*; do LD_LIBRARY_PATH=$$build $<; done
+
+.PHONY: test-versions test-pg-upgrade test-arm64 test-any-cpu test-blas \
 	$(CONDA_VERSIONS:%=build-pg%) $(CONDA_VERSIONS:%=test-pg%)

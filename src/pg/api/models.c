@@ -1,4 +1,4 @@
-/* Moving a model between databases. */
+/* The SQL functions that move and drop stored models. */
 #include "postgres.h"
 
 #include "miscadmin.h"
@@ -36,4 +36,12 @@ Datum dpsynth_import(PG_FUNCTION_ARGS)
     check_imported_model(model);
     PG_RETURN_OID(store_model(text_to_cstring(PG_GETARG_TEXT_PP(0)), model, InvalidOid, 0,
                               PG_GETARG_BOOL(2)));
+}
+
+PG_FUNCTION_INFO_V1(dpsynth_drop);
+Datum dpsynth_drop(PG_FUNCTION_ARGS)
+{
+    require_argument(fcinfo, 0, "model");
+    drop_model(PG_GETARG_OID(0));
+    PG_RETURN_VOID();
 }
