@@ -145,6 +145,7 @@ Oid train_model(const TrainingRequest *request)
     ledger_confirm(&checked.charge);
 
     report_progress("storing", STORING_START);
+    model->unit = checked.options->unit;
     fit_row_count(model);
     Oid relation = store_model(request->model_name, model, request->source, ledger_id,
                                checked.options->replace);
