@@ -149,6 +149,7 @@ void curator_close(Curator *curator)
         deallocate(curator->rows.modes[feature]);
     }
     deallocate(curator->rows.unit_starts);
+    deallocate(curator->lots);
     deallocate(curator->batch);
     deallocate(curator);
 }

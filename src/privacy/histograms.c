@@ -1,24 +1,55 @@
 /* A row is in at most one bin, so a unit moves a histogram by at most max_rows_per_unit in L2. */
 #include "privacy/histograms.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "base/common.h"
-#include "base/random.h"
+#include "base/key_table.h"
 #include "privacy/release.h"
 #include "privacy/state.h"
 
-#define KEYS_PER_BUCKET 8
-#define MAX_BUCKETS 262144
+/* A bucket's distinct keys fit in the CPU's cache. */
+#define KEYS_PER_BUCKET 8192
+#define CACHE_BITS 10
+
+/* Most columns repeat a few values, whose bins need not be worked out again. */
+typedef struct BinCache {
+    Binning binning;
+    uint64_t keys[1 << CACHE_BITS];
+    int bins[1 << CACHE_BITS];
+} BinCache;
+
+static void bin_cache_open(BinCache *cache, Binning binning)
+{
+    cache->binning = binning;
+    int null_bin = binning.bin_of(binning.context, CELL_NULL);
+    for (int slot = 0; slot < 1 << CACHE_BITS; slot++) {
+        cache->keys[slot] = CELL_NULL.key;
+        cache->bins[slot] = null_bin;
+    }
+}
+
+static inline int cached_bin(BinCache *cache, Cell cell)
+{
+    size_t slot = (cell.key ^ cell.key >> 32) * GOLDEN_RATIO_BITS >> (64 - CACHE_BITS);
+    if (cache->keys[slot] != cell.key) {
+        cache->keys[slot] = cell.key;
+        cache->bins[slot] = cache->binning.bin_of(cache->binning.context, cell);
+    }
+    return cache->bins[slot];
+}
 
 double *measure_histogram(Curator *curator, int feature, Binning binning, double cost)
 {
     const Cell *cells = curator->rows.cells[feature];
     double *counts = ALLOCATE(double, binning.size);
+    BinCache cache;
+    bin_cache_open(&cache, binning);
     for (size_t row = 0, end = curator->rows.row_count; row < end; row++) {
         if (row % ROWS_PER_CANCEL_CHECK == 0)
             check_cancel();
-        int bin = binning.bin_of(binning.context, cells[row]);
+        int bin = cached_bin(&cache, cells[row]);
         if (bin >= 0 && bin < binning.size)
             counts[bin]++;
     }
@@ -31,32 +62,94 @@ double label_threshold(const Curator *curator, double cost)
     return release_threshold(curator, cost);
 }
 
-static int compare_keys(const void *a, const void *b)
+typedef struct Keys {
+    uint64_t *keys; /* equal ones are adjacent */
+    size_t count, null_count;
+} Keys;
+
+/* Writes the keys of a bucket that are in the filter's bin 0 after those already grouped. */
+static void group_bucket(Keys *grouped, size_t first, size_t end, Binning filter)
 {
-    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+    KeyTable table = {0};
+    for (size_t i = first; i < end; i++)
+        key_table_add(&table, grouped->keys[i]);
+    for (int number = 0; number < table.size; number++) {
+        Cell cell = {.key = table.keys[number]};
+        if (cell_is_null(cell))
+            grouped->null_count = table.counts[number];
+        else if (cell.key != WITHHELD_KEY && filter.bin_of(filter.context, cell) == 0)
+            for (int i = 0; i < table.counts[number]; i++)
+                grouped->keys[grouped->count++] = cell.key;
+    }
+    key_table_free(&table);
 }
 
-/* Keys are uniform, so spreading them over buckets leaves little but repeats in each. */
-static uint64_t *sorted_keys(const Cell *cells, size_t count)
+static Keys grouped_keys(const Curator *curator, int feature, Binning filter)
 {
-    size_t bucket_count = LESSER(count / KEYS_PER_BUCKET + 1, MAX_BUCKETS);
+    const Cell *cells = curator->rows.cells[feature];
+    size_t count = curator->rows.row_count, bucket_count = count / KEYS_PER_BUCKET + 1;
     size_t *next = ALLOCATE(size_t, bucket_count + 1);
     for (size_t row = 0; row < count; row++)
-        next[scale_bits(cells[row].key, bucket_count) + 1]++;
+        next[scale_bits(scramble(cells[row].key), bucket_count) + 1]++;
     for (size_t bucket = 1; bucket < bucket_count; bucket++)
         next[bucket] += next[bucket - 1];
-    uint64_t *keys = ALLOCATE(uint64_t, count);
-    for (size_t row = 0; row < count; row++)
-        keys[next[scale_bits(cells[row].key, bucket_count)]++] = cells[row].key;
-
-    for (size_t bucket = 0, first = 0; bucket < bucket_count; first = next[bucket++]) {
-        check_cancel();
-        size_t size = next[bucket] - first;
-        if (size > 1 && memcmp(keys + first, keys + first + 1, (size - 1) * sizeof *keys) != 0)
-            qsort(keys + first, size, sizeof *keys, compare_keys);
+    Keys grouped = {ALLOCATE(uint64_t, count)};
+    for (size_t row = 0; row < count; row++) {
+        if (row % ROWS_PER_CANCEL_CHECK == 0)
+            check_cancel();
+        grouped.keys[next[scale_bits(scramble(cells[row].key), bucket_count)]++] = cells[row].key;
     }
+    for (size_t bucket = 0, first = 0; bucket < bucket_count; first = next[bucket++])
+        group_bucket(&grouped, first, next[bucket], filter);
     deallocate(next);
-    return keys;
+    return grouped;
+}
+
+/* A further row of some value takes that value's next rank, and leaves all other ranks taken. */
+double *measure_ranks(Curator *curator, int feature, Binning filter, const double *edges, int size,
+                      double cost)
+{
+    Keys grouped = grouped_keys(curator, feature, filter);
+    double *counts = ALLOCATE(double, size);
+    for (size_t first = 0, end = 0; first < grouped.count; first = end) {
+        while (end < grouped.count && grouped.keys[end] == grouped.keys[first])
+            end++;
+        double repeats = (double)(end - first);
+        for (int bin = 0; bin < size && repeats > edges[bin]; bin++)
+            counts[bin] += (bin + 1 < size ? fmin(repeats, edges[bin + 1]) : repeats) - edges[bin];
+    }
+    deallocate(grouped.keys);
+    release_gaussian(curator, "repeats", counts, size, curator->max_rows_per_unit, cost);
+    return counts;
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return COMPARE(((const KeyCount *)a)->key, ((const KeyCount *)b)->key);
+}
+
+/* In order of key, for the order in which they came would tell of the rows. */
+static FrequentKeys frequent_keys(Curator *curator, Keys grouped, double cost)
+{
+    FrequentKeys frequent =
+        release_frequent_keys(curator, grouped.keys, grouped.count, grouped.null_count, cost);
+    deallocate(grouped.keys);
+    if (frequent.count > 1)
+        qsort(frequent.passed, frequent.count, sizeof *frequent.passed, compare_keys);
+    return frequent;
+}
+
+ReleasedNumbers measure_numbers(Curator *curator, int feature, Binning filter, double cost)
+{
+    FrequentKeys frequent = frequent_keys(curator, grouped_keys(curator, feature, filter), cost);
+    ReleasedNumbers released = {ALLOCATE(Cell, frequent.count), ALLOCATE(double, frequent.count),
+                                frequent.count};
+    for (int i = 0; i < frequent.count; i++) {
+        released.cells[i].key = frequent.passed[i].key;
+        released.counts[i] = frequent.passed[i].count;
+    }
+    deallocate(frequent.passed);
+    return released;
 }
 
 static int compare_labels(const void *a, const void *b)
@@ -64,15 +157,17 @@ static int compare_labels(const void *a, const void *b)
     return strcmp(((const ReleasedLabel *)a)->label, ((const ReleasedLabel *)b)->label);
 }
 
+static int only_bin(const void *context, Cell cell)
+{
+    return 0;
+}
+
+const Binning EVERY_CELL = {1, only_bin};
+
 ReleasedLabels measure_labels(Curator *curator, int feature, double cost, double *null_count)
 {
-    size_t key_count = curator->rows.row_count, nulls = 0;
-    uint64_t *keys = sorted_keys(curator->rows.cells[feature], key_count);
-    while (key_count > 0 && keys[key_count - 1] >= WITHHELD_KEY)
-        nulls += keys[--key_count] == CELL_NULL.key;
-    FrequentKeys frequent = release_frequent_keys(curator, keys, key_count, nulls, cost);
-    deallocate(keys);
-
+    FrequentKeys frequent =
+        frequent_keys(curator, grouped_keys(curator, feature, EVERY_CELL), cost);
     ReleasedLabel *labels = ALLOCATE(ReleasedLabel, frequent.count);
     for (int i = 0; i < frequent.count; i++)
         labels[i] =
@@ -82,4 +177,47 @@ ReleasedLabels measure_labels(Curator *curator, int feature, double cost, double
     qsort(labels, frequent.count, sizeof *labels, compare_labels);
     *null_count = frequent.null_count;
     return (ReleasedLabels){labels, frequent.count, release_threshold(curator, cost)};
+}
+
+/*
+ * A unit's lot is drawn apart from all rows, and decides only how its own rows are coded. So the
+ * coded rows of neighbouring tables still differ by that one unit.
+ */
+static int stray_mode(const double *cumulative_shares, int size, int lot, int feature)
+{
+    double place =
+        bits_to_unit(scramble((uint64_t)lot << 32 | feature)) * cumulative_shares[size - 1];
+    int mode = 0;
+    while (mode + 1 < size && cumulative_shares[mode] < place)
+        mode++;
+    return mode;
+}
+
+void curator_code_feature(Curator *curator, int feature, Binning modes)
+{
+    CodedRows *rows = &curator->rows;
+    require_proper_use(!rows->modes[feature] && modes.size >= 1 && modes.size <= MAX_MODES,
+                       "a feature is coded once, by a valid number of modes");
+    if (!curator->lots)
+        curator->lots = draw_parts(curator, INT_MAX);
+    double cumulative_shares[MAX_MODES], total = 0;
+    for (int mode = 0; mode < modes.size; mode++)
+        cumulative_shares[mode] = total += modes.shares ? modes.shares[mode] : 1;
+
+    uint8_t *coded = ALLOCATE(uint8_t, rows->row_count);
+    const Cell *cells = rows->cells[feature];
+    BinCache cache;
+    bin_cache_open(&cache, modes);
+    for (size_t unit = 0, row = 0; unit < rows->unit_count; unit++) {
+        if (unit % ROWS_PER_CANCEL_CHECK == 0)
+            check_cancel();
+        for (size_t end = unit_start(rows, unit + 1); row < end; row++) {
+            int mode = cached_bin(&cache, cells[row]);
+            if (mode < 0 || mode >= modes.size)
+                mode = stray_mode(cumulative_shares, modes.size, curator->lots[unit], feature);
+            coded[row] = mode;
+        }
+    }
+    rows->modes[feature] = coded;
+    rows->mode_counts[feature] = modes.size;
 }

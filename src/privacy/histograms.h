@@ -4,15 +4,29 @@
 #include "privacy/cell.h"
 #include "privacy/curator.h"
 
-/* Sorts cells into `size` bins. It sees real values: it must be pure, and must not fail. */
+#define MAX_MODES 255
+
+/* Sorts cells into `size` bins. It sees real values and NULL: it must be pure, and never fail. */
 typedef struct Binning {
     int size;
     int (*bin_of)(const void *context, Cell cell); /* outside [0, size): counted nowhere */
     const void *context;
+    const double *shares; /* only for curator_code_feature; NULL for equal ones */
 } Binning;
+
+/* One bin. */
+extern const Binning EVERY_CELL;
 
 /* Gaussian mechanism: a noisy count for each bin, with noise of curator_noise(cost). */
 double *measure_histogram(Curator *curator, int feature, Binning binning, double cost);
+
+/*
+ * Gaussian mechanism: how often values repeat. The rows of each value in the filter's bin 0 are
+ * ranked from 1, and count i is of those ranked above edges[i] and up to the next edge, if any.
+ * Edges ascend.
+ */
+double *measure_ranks(Curator *curator, int feature, Binning filter, const double *edges, int size,
+                      double cost);
 
 typedef struct ReleasedLabel {
     char *label;
@@ -26,7 +40,7 @@ typedef struct ReleasedLabels {
     double threshold;
 } ReleasedLabels;
 
-/* The noisy count that a private label must reach if measure_labels is called at this cost. */
+/* The noisy count that a private label, or an exact number, must reach in a search at this cost. */
 double label_threshold(const Curator *curator, double cost);
 
 /*
@@ -35,3 +49,18 @@ double label_threshold(const Curator *curator, double cost);
  * takes one of the plan's `thresholded_features`.
  */
 ReleasedLabels measure_labels(Curator *curator, int feature, double cost, double *null_count);
+
+typedef struct ReleasedNumbers {
+    Cell *cells;
+    double *counts;
+    int count;
+} ReleasedNumbers;
+
+/* The same for the exact values of a number feature that are in the filter's bin 0. */
+ReleasedNumbers measure_numbers(Curator *curator, int feature, Binning filter, double cost);
+
+/*
+ * Codes a feature by a binning of at most MAX_MODES bins. A cell in no bin gets a mode at random,
+ * in proportion to the binning's shares. Free.
+ */
+void curator_code_feature(Curator *curator, int feature, Binning modes);

@@ -29,23 +29,6 @@ struct SealedCounts {
     bool counted, cached;
 };
 
-void curator_code_feature(Curator *curator, int feature, Binning modes)
-{
-    CodedRows *rows = &curator->rows;
-    require_proper_use(!rows->modes[feature] && modes.size >= 1 && modes.size <= MAX_MODES,
-                       "a feature is coded once, by a valid number of modes");
-    uint8_t *coded = ALLOCATE(uint8_t, rows->row_count);
-    const Cell *cells = rows->cells[feature];
-    for (size_t row = 0, end = rows->row_count; row < end; row++) {
-        if (row % ROWS_PER_CANCEL_CHECK == 0)
-            check_cancel();
-        int mode = modes.bin_of(modes.context, cells[row]);
-        coded[row] = mode >= 0 && mode < modes.size ? mode : 0;
-    }
-    rows->modes[feature] = coded;
-    rows->mode_counts[feature] = modes.size;
-}
-
 /* marginal_cells, for a marginal that may be too large for it. */
 static double cells_without_overflow(const Marginal *marginal)
 {

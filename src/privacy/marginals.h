@@ -3,11 +3,7 @@
 
 #include "privacy/histograms.h"
 
-#define MAX_MODES 255
 #define MAX_AXES 4
-
-/* Codes a feature by a binning of at most MAX_MODES bins; cells in no bin get mode 0. Free. */
-void curator_code_feature(Curator *curator, int feature, Binning modes);
 
 /* A feature at some resolution. */
 typedef struct Axis {

@@ -35,8 +35,8 @@ typedef struct FrequentKeys {
 double release_threshold(const Curator *curator, double cost);
 
 /*
- * Thresholded Gaussian histogram of ascending keys, with one more bin that has no threshold. A unit
- * has at most max_rows_per_unit of the keys and nulls together.
+ * Thresholded Gaussian histogram of keys, of which equal ones are adjacent, with one more bin that
+ * has no threshold. A unit has at most max_rows_per_unit of the keys and nulls together.
  */
 FrequentKeys release_frequent_keys(Curator *curator, const uint64_t *keys, size_t key_count,
                                    size_t null_count, double cost);

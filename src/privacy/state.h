@@ -45,6 +45,7 @@ struct Curator {
     double count_noise;
     CodedRows rows;
     LabelStore *labels;
+    int *lots; /* [unit]; they choose a mode for cells that have none */
     size_t *batch, batch_capacity;
 };
 

@@ -155,6 +155,11 @@ static double largest_gap(Span a, Span b)
     return largest;
 }
 
+static int compare_keys(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
 /* How many keys are in one ascending list and not in the other. */
 static double unmatched_keys(Span a, Span b)
 {
@@ -208,6 +213,7 @@ FrequentKeys __wrap_release_frequent_keys(Curator *curator, const uint64_t *keys
     uint64_t *all = ALLOCATE(uint64_t, key_count + null_count);
     for (size_t i = 0; i < key_count + null_count; i++)
         all[i] = i < key_count ? keys[i] : CELL_NULL.key;
+    qsort(all, key_count + null_count, sizeof *all, compare_keys);
     Entry *entry = next_entry("keys %a", cost);
     check_input(entry, SPAN(all, key_count + null_count), unmatched_keys,
                 curator_max_rows_per_unit(curator));
