@@ -7,11 +7,11 @@
 typedef struct Limits {
     int rows, cells; /* of each sample */
     int fewest_tested, most_tested;
-    double work;
+    double risk_work, risk_cells, question_work;
 } Limits;
 
-static const Limits FULL_LIMITS = {250000, 5000000, 1000, 250000, 5e11};
-static const Limits BRIEF_LIMITS = {50000, 1500000, 128, 1000, 6e9};
+static const Limits FULL_LIMITS = {500000, 5000000, 1000, 25000, 3e11, INFINITY, 1e9};
+static const Limits BRIEF_LIMITS = {50000, 1000000, 128, 1000, 3e9, 5e6, 2e7};
 
 ComparisonSettings default_comparison(const Variable *variables, int columns, bool brief)
 {
@@ -23,11 +23,14 @@ ComparisonSettings default_comparison(const Variable *variables, int columns, bo
         .detailed = !brief,
         .wants_columns = true,
         .wants_pairs = true,
+        .wants_questions = true,
         .wants_risk = true,
         .risk = {.closeness = !brief,
                  .fewest_tested = limits->fewest_tested,
                  .most_tested = limits->most_tested,
-                 .work = limits->work},
+                 .work = limits->risk_work,
+                 .most_cells = limits->risk_cells},
+        .question_work = limits->question_work,
         .utility = {.folds = 5, .rows = 10000},
     };
 }
@@ -46,6 +49,15 @@ static Table sample_of(RowSource *source, const ComparisonSettings *settings, Ro
                        observer);
 }
 
+static TotalSettings total_settings(RowSource *real, RowSource *synthetic,
+                                    const ComparisonSettings *settings)
+{
+    bool rereads = settings->detailed;
+    return (TotalSettings){{rereads ? real : NULL, rereads ? synthetic : NULL},
+                           (double)settings->synthetic_rows,
+                           settings->question_work};
+}
+
 Comparison compare_sources(RowSource *real, RowSource *synthetic, RowSource *holdout,
                            const ComparisonSettings *settings)
 {
@@ -55,7 +67,13 @@ Comparison compare_sources(RowSource *real, RowSource *synthetic, RowSource *hol
 
     tables[REAL] = sample_of(real, settings, NULL);
     Risk *risk = settings->wants_risk ? risk_open(&tables[REAL], &settings->risk) : NULL;
+    /* A model's first rows are as fair a sample as any, so the rest need not be made. */
+    bool first_rows_suffice = is_too_large(&tables[REAL], &settings->risk);
+    if (first_rows_suffice)
+        synthetic->limit = settings->sample_rows;
     tables[SYNTHETIC] = sample_of(synthetic, settings, risk ? risk_synthetic_sink(risk) : NULL);
+    if (first_rows_suffice)
+        tables[SYNTHETIC].total_rows = GREATER(settings->synthetic_rows, tables[SYNTHETIC].rows);
     score_sizes(scores, tables);
 
     if (risk)
@@ -75,5 +93,8 @@ Comparison compare_sources(RowSource *real, RowSource *synthetic, RowSource *hol
         score_columns(scores, tables, result.profiles, settings->detailed);
     if (settings->wants_pairs)
         score_pairs(scores, result.profiles, settings->columns, settings->detailed);
+    if (settings->wants_questions)
+        result.answers = ask_questions(tables, total_settings(real, synthetic, settings),
+                                       settings->detailed ? scores : NULL);
     return result;
 }

@@ -1,8 +1,9 @@
-/* All the metrics of two relations, in two or three scans. */
+/* All the metrics of two relations, in a few scans of each. */
 #pragma once
 
 #include "metrics/attribution.h"
 #include "metrics/profile.h"
+#include "metrics/questions.h"
 #include "metrics/risk.h"
 #include "metrics/utility/utility.h"
 
@@ -11,7 +12,10 @@ typedef struct ComparisonSettings {
     int columns;
     int sample_rows; /* held of each relation */
     bool detailed;   /* else only ks, tvd and the overall scores of the columns and pairs */
-    bool wants_columns, wants_pairs, wants_risk, wants_attribution, wants_utility;
+    bool wants_columns, wants_pairs, wants_questions, wants_risk, wants_attribution, wants_utility;
+    double question_work;
+    /* How many synthetic rows stand for the real ones, if their relation may have another size. */
+    int64_t synthetic_rows;
     RiskSettings risk;
     AttributionSettings attribution;
     UtilitySettings utility;
@@ -23,9 +27,10 @@ ComparisonSettings default_comparison(const Variable *variables, int columns, bo
 typedef struct Comparison {
     Table tables[SIDES];
     Profile *profiles; /* NULL unless columns or pairs were wanted */
+    Answers answers;
     Scores scores;
 } Comparison;
 
-/* `holdout` may be NULL. */
+/* `holdout` may be NULL. The caller scores the summary of the answers, which it may add to. */
 Comparison compare_sources(RowSource *real, RowSource *synthetic, RowSource *holdout,
                            const ComparisonSettings *settings);

@@ -28,16 +28,18 @@
 typedef struct Tile {
     int probes[TILE_PROBES];
     Matrix vectors, bounds;
+    int64_t measured;
 } Tile;
 
 struct Search {
-    const Probes *probes;
+    Probes *probes;
     int64_t *matches; /* [identity] */
     double *nearest;  /* [probe] */
     Table block;
     Matrix vectors; /* of the block, each followed by its norm; has room for a full one */
     Cluster cluster;
     Tile tiles[MAX_THREADS];
+    int halvings;
     /* Repeats of a row cannot be nearer than it was, but would each need measuring. */
     uint64_t recent[RECENT_ROWS];
 };
@@ -58,6 +60,7 @@ Probes *choose_probes(const Space *space, const Table *table, int limit)
     int dimensions = space_dimensions(space);
     Probes *probes = ALLOCATE(Probes, 1);
     probes->space = space;
+    probes->patience = INFINITY;
     probes->table = shuffled_rows(table, limit);
     probes->vectors = matrix_new(probes->table.rows, dimensions + 1);
     probes->positions = matrix_new(dimensions, probes->table.rows);
@@ -79,7 +82,7 @@ Probes *choose_probes(const Space *space, const Table *table, int limit)
     return probes;
 }
 
-Search *search_open(const Probes *probes)
+Search *search_open(Probes *probes)
 {
     blas_load();
     Search *search = ALLOCATE(Search, 1);
@@ -133,7 +136,7 @@ static void measure_candidates(Search *search, int probe, const float *bounds)
             to_beat = measure(search, probe, row);
 }
 
-VECTORISED static void search_tile(Search *search, const Tile *tile, int count)
+VECTORISED static void search_tile(Search *search, Tile *tile, int count)
 {
     int rows = search->cluster.vectors.rows;
     Matrix bounds = matrix_columns(matrix_rows(tile->bounds, 0, count), 0, rows);
@@ -145,6 +148,7 @@ VECTORISED static void search_tile(Search *search, const Tile *tile, int count)
         int candidates = 0;
         for (int row = 0; row < rows; row++)
             candidates += of_probe[row] <= to_beat;
+        tile->measured += candidates;
         if (candidates > 0)
             measure_candidates(search, tile->probes[i], of_probe);
     }
@@ -196,11 +200,26 @@ static void search_cluster(void *context, int task, int thread)
     search_tile(search, tile, count);
 }
 
+/* Among many categories the bounds rule out few rows, and the work would grow with the square. */
+static void drop_costly_probes(Search *search)
+{
+    Probes *probes = search->probes;
+    int64_t measured = 0;
+    for (int thread = 0; thread < parallel_threads(); thread++)
+        measured += search->tiles[thread].measured;
+    if ((double)measured > probes->patience * (search->halvings + 1)) {
+        search->halvings++;
+        probes->table.rows =
+            LESSER(probes->table.rows, GREATER(probes->table.rows / 2, probes->fewest));
+    }
+}
+
 static void visit_cluster(void *context)
 {
     Search *search = context;
     parallel_for((search->probes->table.rows + TASK_PROBES - 1) / TASK_PROBES, search_cluster,
                  search);
+    drop_costly_probes(search);
     check_cancel();
 }
 

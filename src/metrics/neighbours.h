@@ -13,13 +13,17 @@ typedef struct Probes {
     double *norms;     /* squared, less the allowance for rounding */
     KeyTable distinct; /* of space_hash */
     int *identities;   /* each probe's number in `distinct` */
+    /* A search halves the probes, down to `fewest`, each time that it has measured this many rows.
+     */
+    double patience;
+    int fewest;
 } Probes;
 
 Probes *choose_probes(const Space *space, const Table *table, int limit);
 
 typedef struct Search Search;
 
-Search *search_open(const Probes *probes);
+Search *search_open(Probes *probes);
 void search_add(Search *search, const double *row);
 /* Needed before the results are read. */
 void search_finish(Search *search);

@@ -3,6 +3,10 @@
 #include "base/common.h"
 #include "base/simd.h"
 
+/* Above these a pair counts as related, as in SDMetrics' quality report. */
+#define RELATED_CORRELATION 0.5
+#define RELATED_CRAMERS_V 0.3
+
 /* Over the rows where both are known. Sums start from such a row, so a constant gives exactly 0. */
 VECTORISED static double pearson(const double *x, const double *y, int rows)
 {
@@ -40,13 +44,13 @@ typedef struct Crosstab {
     KeyTable occupied; /* numbers the cells when most would be empty; else every cell is there */
 } Crosstab;
 
-static Crosstab cross_tabulate(const Profile *first, const Profile *second)
+static Crosstab cross_tabulate(const Profile *first, const Profile *second, Side from, Side to)
 {
     int64_t width = second->level_count, cells = first->level_count * width;
     int rows = first->rows[REAL] + first->rows[SYNTHETIC];
     bool sparse = cells > 4 * (int64_t)rows;
     Crosstab table = {.size = sparse ? rows : cells};
-    for (Side side = REAL; side < SIDES; side++) {
+    for (Side side = from; side <= to; side++) {
         int *counts = table.counts[side] = ALLOCATE(int, table.size);
         const int *down = first->levels[side], *across = second->levels[side];
         for (int row = 0, end = first->rows[side]; row < end; row++) {
@@ -68,7 +72,7 @@ static void crosstab_release(Crosstab *table)
 
 static double contingency_similarity(const Profile *first, const Profile *second)
 {
-    Crosstab table = cross_tabulate(first, second);
+    Crosstab table = cross_tabulate(first, second, REAL, SYNTHETIC);
     int64_t real_rows = first->rows[REAL], synthetic_rows = first->rows[SYNTHETIC], shared = 0;
     for (int cell = 0; cell < table.size; cell++)
         shared += LESSER(table.counts[REAL][cell] * synthetic_rows,
@@ -90,14 +94,15 @@ static double cramers_v(const Profile *first, const Profile *second, Side side)
     int freedom = LESSER(occupied_levels(first, side), occupied_levels(second, side)) - 1;
     if (freedom < 1)
         return NAN;
-    Crosstab table = cross_tabulate(first, second);
+    Crosstab table = cross_tabulate(first, second, side, side);
     double dependence = -1;
     for (int cell = 0; cell < table.size; cell++) {
         double count = table.counts[side][cell];
+        if (count == 0)
+            continue;
         uint64_t place = table.occupied.size ? table.occupied.keys[cell] : (uint64_t)cell;
         int down = place / second->level_count, across = place % second->level_count;
-        if (count > 0)
-            dependence += count * count / first->counts[side][down] / second->counts[side][across];
+        dependence += count * count / first->counts[side][down] / second->counts[side][across];
     }
     crosstab_release(&table);
     return sqrt(CLAMP(dependence / freedom, 0, 1));
@@ -115,7 +120,7 @@ double association(const Profile *first, const Profile *second, Side side)
                : cramers_v(first, second, side);
 }
 
-static Score score_pair(const Profile *first, const Profile *second)
+static Score score_pair(const Profile *first, const Profile *second, double real)
 {
     bool correlated = both_numbers(first, second);
     Score score = {correlated ? "correlation_similarity" : "contingency_similarity",
@@ -127,34 +132,49 @@ static Score score_pair(const Profile *first, const Profile *second)
         score.value = contingency_similarity(first, second);
         return score;
     }
-    double real = association(first, second, REAL);
-    double synthetic = association(first, second, SYNTHETIC);
-    score.value = 1 - fabs(real - synthetic) / 2;
+    score.value = 1 - fabs(real - association(first, second, SYNTHETIC)) / 2;
     if (isnan(score.value))
         score.reason = isnan(real) ? "one of the columns does not vary in the original"
                                    : "one of the columns does not vary in the synthetic rows";
     return score;
 }
 
+/* A relation that a constant synthetic column has lost counts as a correlation of 0. */
+static double trend_of(Score pair, double real)
+{
+    return pair.reason ? 1 - fabs(real) / 2 : pair.value;
+}
+
 void score_pairs(Scores *scores, const Profile *profiles, int columns, bool detailed)
 {
-    double sum = 0;
-    int scored = 0;
-    const char *reason = "there are fewer than two columns";
-    for (int first = 0; first < columns; first++) {
-        for (int second = first + 1; second < columns; second++) {
-            Score score = score_pair(&profiles[first], &profiles[second]);
+    double sum = 0, greatest_strength = -1, strongest_trend = 0;
+    int related = 0;
+    for (const Profile *first = profiles; first < profiles + columns; first++) {
+        for (const Profile *second = first + 1; second < profiles + columns; second++) {
+            double real = association(first, second, REAL);
+            double strength = fabs(real) / (both_numbers(first, second) ? RELATED_CORRELATION
+                                                                        : RELATED_CRAMERS_V);
+            check_cancel();
+            if (!detailed && !(strength > 1 || strength > greatest_strength))
+                continue;
+            Score score = score_pair(first, second, real);
             if (detailed)
                 add_score(scores, score);
-            if (score.reason) {
-                reason = score.reason;
-            } else {
-                sum += score.value;
-                scored++;
+            if (strength > 1) {
+                sum += trend_of(score, real);
+                related++;
             }
-            check_cancel();
+            if (strength > greatest_strength) {
+                greatest_strength = strength;
+                strongest_trend = trend_of(score, real);
+            }
         }
     }
-    add_score(scores, (Score){"pair_trends", .value = sum / GREATER(scored, 1),
-                              .reason = scored ? NULL : reason});
+    const char *reason = columns < 2
+                             ? "there are fewer than two columns"
+                             : empty_table_reason(profiles->rows[REAL], profiles->rows[SYNTHETIC]);
+    if (!reason && greatest_strength < 0)
+        reason = "fewer than two columns vary in the original";
+    add_score(scores, (Score){"pair_trends", .value = related ? sum / related : strongest_trend,
+                              .reason = reason});
 }

@@ -4,7 +4,8 @@
 #include "metrics/profile.h"
 #include "metrics/scores.h"
 
-/* `pair_trends`; if `detailed`, each pair's similarity too. */
+/* `pair_trends`, of the related pairs or else the strongest one; if `detailed`, each pair's
+ * similarity too. */
 void score_pairs(Scores *scores, const Profile *profiles, int columns, bool detailed);
 
 /* Pearson's r for two numbers, else Cramer's V. NAN if either column is constant. */

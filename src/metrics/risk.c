@@ -12,6 +12,8 @@
 #define TIE_TOLERANCE 1e-12
 /* The cost of a probe and a row beyond their dot product, in multiplications. */
 #define PAIR_OVERHEAD 16
+/* The share of the work after which exact distances are a reason to test fewer rows. */
+#define PATIENCE 1e-4
 #define RESIZE_INTERVAL 4096
 
 struct Risk {
@@ -19,7 +21,7 @@ struct Risk {
     const Table *real;
     RiskSettings settings;
     Space *space;
-    Probes *probes;
+    Probes *probes, *synthetic_probes;
     int64_t synthetic_rows;
     Search *synthetic, *kept, *stand_in; /* for the real probes */
     Search *closest_real;                /* for the synthetic probes */
@@ -33,6 +35,14 @@ static int affordable_probes(const Risk *risk)
     double rows = real_rows + GREATER(real_rows, risk->synthetic_rows);
     double probes = risk->settings.work / (rows * (space_dimensions(risk->space) + PAIR_OVERHEAD));
     return (int)CLAMP(probes, risk->settings.fewest_tested, risk->settings.most_tested);
+}
+
+static Probes *probes_from(const Risk *risk, const Table *table)
+{
+    Probes *probes = choose_probes(risk->space, table, affordable_probes(risk));
+    probes->patience = PATIENCE * risk->settings.work;
+    probes->fewest = risk->settings.fewest_tested;
+    return probes;
 }
 
 /* The synthetic relation's size is not known in advance, so probes are dropped as it grows. */
@@ -53,13 +63,19 @@ static void take_real_row(RowSink *sink, const double *cells)
         search_add(risk->closest_real, cells);
 }
 
+bool is_too_large(const Table *real, const RiskSettings *settings)
+{
+    return (double)real->total_rows * real->columns > settings->most_cells;
+}
+
 Risk *risk_open(const Table *real, const RiskSettings *settings)
 {
     Risk *risk = ALLOCATE(Risk, 1);
     *risk = (Risk){{.take_row = take_synthetic_row}, real, *settings, .random = {2}};
-    risk->space = space_open(real, settings->distance);
+    if (!is_too_large(real, settings))
+        risk->space = space_open(real, settings->distance);
     if (risk->space) {
-        risk->probes = choose_probes(risk->space, real, affordable_probes(risk));
+        risk->probes = probes_from(risk, real);
         risk->synthetic = search_open(risk->probes);
     }
     return risk;
@@ -75,9 +91,10 @@ static void search_real_rows(Risk *risk, RowSource *source, const Table *synthet
     search_finish(risk->synthetic);
     risk->kept = search_open(risk->probes);
     risk->stand_in = search_open(risk->probes);
-    if (risk->settings.closeness)
-        risk->closest_real =
-            search_open(choose_probes(risk->space, synthetic, affordable_probes(risk)));
+    if (risk->settings.closeness) {
+        risk->synthetic_probes = probes_from(risk, synthetic);
+        risk->closest_real = search_open(risk->synthetic_probes);
+    }
     risk->stand_in_share =
         (double)synthetic->total_rows / (double)(synthetic->total_rows + risk->real->total_rows);
     risk->sink.take_row = take_real_row;
@@ -151,7 +168,7 @@ typedef struct Findings {
     Closeness real, synthetic; /* to the nearest other real row */
 } Findings;
 
-static Findings gather_findings(const Risk *risk, const Table *synthetic)
+static Findings gather_findings(const Risk *risk)
 {
     Findings findings = {risk->probes->table.rows, .baseline = split_identifiability(risk)};
     Numbers distances = {ALLOCATE(double, findings.tested), findings.tested};
@@ -163,7 +180,7 @@ static Findings gather_findings(const Risk *risk, const Table *synthetic)
     findings.identifiability /= findings.tested;
     findings.real = summarise(distances);
     if (risk->closest_real) {
-        distances.count = LESSER(synthetic->rows, affordable_probes(risk));
+        distances.count = risk->synthetic_probes->table.rows;
         distances.values = ALLOCATE(double, distances.count);
         for (int probe = 0; probe < distances.count; probe++)
             distances.values[probe] = nearest_or_match(risk->closest_real, probe);
@@ -182,12 +199,14 @@ void score_risk(Scores *scores, Risk *risk, RowSource *real_source, const Table 
     const char *reason = empty_table_reason(risk->real->rows, synthetic->rows);
     if (!reason && risk->real->total_rows < 2)
         reason = "the original has only one row";
+    if (!reason && is_too_large(risk->real, &risk->settings))
+        reason = "on a table this large, only dpsynth_evaluate searches for copies";
     if (!reason && !risk->space)
         reason = "every column is constant in the original, or has no weight";
     Findings found = {0};
     if (!reason) {
         search_real_rows(risk, real_source, synthetic);
-        found = gather_findings(risk, synthetic);
+        found = gather_findings(risk);
     }
     add_figure(scores, "identifiability", found.identifiability, reason);
     add_figure(scores, "identifiability_baseline", found.baseline, reason);

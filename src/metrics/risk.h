@@ -10,9 +10,12 @@ typedef struct RiskSettings {
     /* As many rows are tested as `work` multiplications allow, within these bounds. */
     int fewest_tested, most_tested;
     double work;
+    double most_cells; /* of the real relation: searching a sample of it would hide copying */
 } RiskSettings;
 
 typedef struct Risk Risk;
+
+bool is_too_large(const Table *real, const RiskSettings *settings);
 
 /* Chooses the real rows to test. The sample must outlive the result. */
 Risk *risk_open(const Table *real, const RiskSettings *settings);

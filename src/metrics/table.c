@@ -15,6 +15,14 @@ typedef struct Reservoir {
     int64_t slot; /* where the current row goes, if that is below the limit */
 } Reservoir;
 
+int own_columns(const Table *table)
+{
+    int own = 0;
+    while (own < table->columns && table->variables[own].origin == ORIGIN_OWN)
+        own++;
+    return own;
+}
+
 static bool reservoir_wants_row(RowSink *sink)
 {
     Reservoir *reservoir = (Reservoir *)sink;
@@ -56,7 +64,7 @@ Table draw_sample(RowSource *source, const Variable *variables, int columns, int
 
 void replay_rows(const Table *sample, RowSource *source, RowSink *sink)
 {
-    if (sample->rows < sample->total_rows) {
+    if (source && sample->rows < sample->total_rows) {
         source->scan(source, sink);
         return;
     }

@@ -104,12 +104,28 @@ def test_columns_and_pairs(db):
         sides = real[list(pair)].copy(), synthetic[list(pair)].copy()
         numbers = [name for name in pair if name in NUMBERS]
         if len(numbers) == 2:
-            trends.append(CorrelationSimilarity.compute(*sides))
-            assert ours["correlation_similarity", *pair] == exactly(trends[-1])
+            similarity = CorrelationSimilarity.compute(*sides)
+            assert ours["correlation_similarity", *pair] == exactly(similarity)
+            trends.append(CorrelationSimilarity.compute(*sides, real_correlation_threshold=0.5))
         else:
-            trends.append(ContingencySimilarity.compute(*sides, continuous_column_names=numbers))
-            assert ours["contingency_similarity", *pair] == exactly(trends[-1])
-    assert ours["pair_trends"] == exactly(np.mean(trends))
+            binned = {"continuous_column_names": numbers}
+            similarity = ContingencySimilarity.compute(*sides, **binned)
+            assert ours["contingency_similarity", *pair] == exactly(similarity)
+            trends.append(
+                ContingencySimilarity.compute(*sides, **binned, real_association_threshold=0.3)
+            )
+    assert 1 < np.isfinite(trends).sum() < len(trends)
+    assert ours["pair_trends"] == exactly(np.nanmean(trends))
+
+
+@pytest.mark.parametrize("correlation", [0.99, 0.4])
+def test_pair_trends_notices_the_loss_of_the_only_relation(db, correlation):
+    random = np.random.default_rng(18)
+    real = pd.DataFrame({f"c{i}": random.normal(size=2000) for i in range(8)})
+    real["c1"] = correlation * real.c0 + np.sqrt(1 - correlation**2) * real.c1
+    store(db, original=real, synthetic=real.assign(c1=random.permutation(real.c1)))
+    trends = compare(db, metrics=["pairs"])["pair_trends"]
+    assert trends == pytest.approx(1 - correlation / 2, abs=0.03)
 
 
 @pytest.mark.parametrize("sizes", [(3, 2), (40, 40), (9000, 50), (12000, 11000)])

@@ -71,8 +71,9 @@ SELECT is_empty(
     'every metric has a finite value or a reason');
 SELECT results_eq(
     $$SELECT metric, column_name, other_column FROM dpsynth_compare('compare_empty', 'compare_empty')$$,
-    $$SELECT metric, column_name, other_column FROM dpsynth_compare('compare_wild', 'compare_wild')$$,
-    'no metric is dropped for an empty relation');
+    $$SELECT metric, column_name, other_column FROM dpsynth_compare('compare_wild', 'compare_wild')
+      WHERE metric !~ '^(total|pair|rule)_error'$$,
+    'no metric but a dashboard''s questions is dropped for an empty relation');
 SELECT is(figure('compare_wild', 'compare_wild', 'identifiability'), '0.714285714',
           'a copy is found, but for the two rows with no finite value, which are twins');
 SELECT is(figure('compare_wild', 'compare_one', 'null_rate_error', 'x'), '0.857142857', 'NaN counts as NULL');
@@ -80,7 +81,7 @@ SELECT is(figure('compare_empty', 'compare_wild', 'ks', 'x'), 'the original has 
 SELECT is(figure('compare_one', 'compare_wild', 'identifiability'), 'the original has only one row');
 SELECT is(figure('compare_wild', 'compare_wild', 'tvd', 'nothing'), 'the column is all NULL in the original');
 SELECT is(figure('compare_wild', 'compare_wild', 'pair_trends', NULL, '{"columns": ["x", "constant"]}'),
-          'one of the columns does not vary in the original');
+          'fewer than two columns vary in the original');
 SELECT is(figure('compare_wild', 'compare_wild', 'identifiability', NULL, '{"columns": ["constant"]}'),
           'every column is constant in the original, or has no weight');
 SELECT is(figure('compare_wild', 'compare_wild', 'f1_forest_real', 'constant', '{"target": "constant"}'),

@@ -110,6 +110,29 @@ static void every_score_is_a_number_or_has_a_reason(void **state)
     }
 }
 
+static void many_categories_lower_the_rows_tested(void **state)
+{
+    Table table = {VARIABLES + 3, 2, 6000, 6000, ALLOCATE(double, 2 * 6000)};
+    for (int i = 0; i < 2 * table.rows; i++)
+        table.cells[i] = i;
+    ComparisonSettings settings = default_comparison(table.variables, 2, false);
+    settings.risk.work = 1e10;
+    settings.wants_pairs = settings.wants_questions = false;
+    Comparison comparison = compare_tables(table, table, &settings);
+    assert_in_range((int)value_of(&comparison, "risk_rows"), 1000, 3000);
+    assert_true(value_of(&comparison, "identifiability") == 1);
+}
+
+static void a_brief_comparison_of_a_large_table_claims_nothing_about_copies(void **state)
+{
+    Table table = awkward_table(1, 1, 500);
+    ComparisonSettings settings = default_comparison(VARIABLES, COLUMNS, true);
+    settings.risk.most_cells = 1000;
+    Comparison comparison = compare_tables(table, table, &settings);
+    assert_true(isnan(value_of(&comparison, "identifiability")));
+    assert_true(value_of(&comparison, "column_shapes") == 1);
+}
+
 static Table continuous_table(uint64_t seed, int rows)
 {
     Table table = awkward_table(0, seed, rows);
@@ -210,6 +233,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(search_equals_brute_force),
         cmocka_unit_test(every_score_is_a_number_or_has_a_reason),
+        cmocka_unit_test(many_categories_lower_the_rows_tested),
+        cmocka_unit_test(a_brief_comparison_of_a_large_table_claims_nothing_about_copies),
         cmocka_unit_test(a_small_sample_still_finds_every_copy),
         cmocka_unit_test(a_large_synthetic_table_lowers_the_rows_tested),
         cmocka_unit_test(a_sample_is_drawn_from_the_whole_table),

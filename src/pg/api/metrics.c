@@ -100,8 +100,7 @@ Datum dpsynth_compare(PG_FUNCTION_ARGS)
     require_argument(fcinfo, 0, "original");
     require_argument(fcinfo, 1, "synthetic");
     ComparisonRequest request = {.options = options_argument(fcinfo, 2),
-                                 .relations = {PG_GETARG_OID(0), PG_GETARG_OID(1)},
-                                 .synthetic_limit = -1};
+                                 .relations = {PG_GETARG_OID(0), PG_GETARG_OID(1)}};
     request.columns = request.synthetic_columns =
         columns_of_either(request.relations[REAL], request.relations[SYNTHETIC]);
     ComparisonPlan plan = plan_comparison(request);

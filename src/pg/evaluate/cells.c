@@ -44,17 +44,13 @@ ColumnReading reading_of_type(Oid type)
     return (ColumnReading){quantity, .single_precision = format.type == FLOAT4OID};
 }
 
-static bool is_on_calendar(ColumnReading reading)
-{
-    return reading.quantity == QUANTITY_DATE || reading.quantity == QUANTITY_TIMESTAMP;
-}
-
 ColumnReading common_reading(ColumnReading first, ColumnReading second)
 {
     if (first.quantity == second.quantity)
         return (ColumnReading){first.quantity, first.single_precision || second.single_precision};
-    return (ColumnReading){is_on_calendar(first) && is_on_calendar(second) ? QUANTITY_TIMESTAMP
-                                                                           : QUANTITY_NONE};
+    return (ColumnReading){is_on_calendar(first.quantity) && is_on_calendar(second.quantity)
+                               ? QUANTITY_TIMESTAMP
+                               : QUANTITY_NONE};
 }
 
 Labels *labels_new(void)

@@ -7,16 +7,6 @@
 
 #include "metrics/table.h"
 
-/* What a column's cells measure. */
-typedef enum Quantity {
-    QUANTITY_NONE, /* they are keys of the values' text */
-    QUANTITY_NUMBER,
-    QUANTITY_DATE,      /* days since 2000 */
-    QUANTITY_TIMESTAMP, /* seconds since 2000 */
-    QUANTITY_TIME,      /* seconds since midnight */
-    QUANTITY_INTERVAL,  /* seconds */
-} Quantity;
-
 /* The text of a column's categories, as far as there is room. */
 typedef struct Labels {
     KeyTable keys;

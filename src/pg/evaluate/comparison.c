@@ -21,12 +21,14 @@ static void score_unmatched(Scores *scores, const ComparisonPlan *plan)
 Comparison run_comparison(const ComparisonPlan *plan)
 {
     const ComparisonRequest *request = &plan->request;
-    RowSource *real =
-        relation_source(request->relations[REAL], plan->names[REAL], plan->readings, -1);
-    RowSource *synthetic = relation_source(request->relations[SYNTHETIC], plan->names[SYNTHETIC],
-                                           plan->readings, request->synthetic_limit);
+    RowSource *real = relation_source(request->relations[REAL], plan->names[REAL], plan->readings);
+    RowSource *synthetic =
+        relation_source(request->relations[SYNTHETIC], plan->names[SYNTHETIC], plan->readings);
+    /* The owner may have set the relation to billions of rows, which must not slow training. */
+    if (!plan->settings.detailed)
+        synthetic->limit = Max(request->synthetic_rows, 1);
     RowSource *holdout = OidIsValid(plan->holdout)
-                             ? relation_source(plan->holdout, plan->names[REAL], plan->readings, -1)
+                             ? relation_source(plan->holdout, plan->names[REAL], plan->readings)
                              : NULL;
     Comparison comparison;
     PG_TRY();
@@ -41,5 +43,7 @@ Comparison run_comparison(const ComparisonPlan *plan)
     PG_END_TRY();
     if (plan->settings.wants_columns)
         score_unmatched(&comparison.scores, plan);
+    if (plan->settings.wants_questions)
+        score_summary(&comparison.scores, &comparison.answers.summary);
     return comparison;
 }

@@ -83,7 +83,6 @@ ComparisonRequest evaluation_request(const Evaluation *evaluation, const char *o
         .synthetic_columns = names_in_relation(evaluation),
         .options = options,
         .default_target = options ? target_of(&evaluation->model->schema) : NULL,
-        /* The owner may have set the relation to billions of rows, which must not slow training. */
-        .synthetic_limit = options ? -1 : evaluation->model->row_count,
+        .synthetic_rows = evaluation->model->row_count,
     };
 }

@@ -115,7 +115,8 @@ static List *match_columns(ComparisonPlan *plan, const GivenOptions given)
         if (plan->request.wants_labels && reading.quantity == QUANTITY_NONE)
             reading.labels = labels_new();
         plan->readings[list_length(matched)] = reading;
-        variables[list_length(matched)] = (Variable){name, reading.quantity != QUANTITY_NONE};
+        variables[list_length(matched)] =
+            (Variable){name, reading.quantity != QUANTITY_NONE, reading.quantity};
         matched = plan->names[REAL] = lappend(matched, name);
         plan->names[SYNTHETIC] = lappend(plan->names[SYNTHETIC], alias);
     }
@@ -124,6 +125,7 @@ static List *match_columns(ComparisonPlan *plan, const GivenOptions given)
             variables[require_among(matched, lfirst(cell), given[OPTION_CATEGORICAL])].is_number =
                 false;
     plan->settings = default_comparison(variables, list_length(matched), !plan->request.options);
+    plan->settings.synthetic_rows = plan->request.synthetic_rows;
     return matched;
 }
 
@@ -237,14 +239,15 @@ static void choose_metrics(ComparisonSettings *settings, const Json *option)
     enum {
         COLUMNS,
         PAIRS,
+        QUESTIONS,
         IDENTIFIABILITY,
         CLOSENESS,
         ATTRIBUTION,
         UTILITY,
         GROUPS
     };
-    static const char *const NAMES[GROUPS] = {"columns",   "pairs",       "identifiability",
-                                              "closeness", "attribution", "utility"};
+    static const char *const NAMES[GROUPS] = {
+        "columns", "pairs", "questions", "identifiability", "closeness", "attribution", "utility"};
     bool wanted[GROUPS] = {0};
     ListCell *cell;
     foreach(cell, option_names(option)) {
@@ -262,6 +265,7 @@ static void choose_metrics(ComparisonSettings *settings, const Json *option)
                    "given a \"target\" for utility");
     settings->wants_columns = wanted[COLUMNS];
     settings->wants_pairs = wanted[PAIRS];
+    settings->wants_questions = wanted[QUESTIONS];
     settings->wants_risk = wanted[IDENTIFIABILITY] || wanted[CLOSENESS];
     settings->risk.closeness = wanted[CLOSENESS];
     settings->wants_attribution = wanted[ATTRIBUTION];

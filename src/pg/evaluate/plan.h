@@ -10,7 +10,7 @@ typedef struct ComparisonRequest {
     List *synthetic_columns;    /* what the synthetic relation calls each of them */
     const char *options;        /* JSON; NULL for the brief comparison that follows a training */
     const char *default_target; /* or NULL */
-    int64 synthetic_limit;      /* -1 for none */
+    int64 synthetic_rows;       /* of a model, its noisy count; else 0 */
     bool wants_labels;
 } ComparisonRequest;
 

@@ -74,11 +74,12 @@ static void scan_relation(RowSource *source, RowSink *sink)
 {
     RelationSource *self = (RelationSource *)source;
     self->sink = sink;
-    scan_query(self->sql, convert_row, self);
+    scan_query(source->limit > 0 ? psprintf("%s LIMIT " INT64_FORMAT, self->sql, source->limit)
+                                 : self->sql,
+               convert_row, self);
 }
 
-RowSource *relation_source(Oid relation, const List *names, const ColumnReading *readings,
-                           int64 row_limit)
+RowSource *relation_source(Oid relation, const List *names, const ColumnReading *readings)
 {
     int columns = list_length(names);
     RelationSource *self = palloc(sizeof(RelationSource));
@@ -100,6 +101,6 @@ RowSource *relation_source(Oid relation, const List *names, const ColumnReading 
     char *select = psprintf("SELECT %s FROM %s", list->data, relation_sql_name(relation));
     /* No row is read, so its errors can be shown whole. */
     run_query(psprintf("%s LIMIT 0", select), NULL);
-    self->sql = row_limit < 0 ? select : psprintf("%s LIMIT " INT64_FORMAT, select, row_limit);
+    self->sql = select;
     return &self->source;
 }

@@ -16,6 +16,5 @@ int position_in(const List *names, const char *name);
 /* InvalidOid if there is no such column. */
 Oid named_column_type(Oid relation, const char *name);
 
-/* Raises a missing privilege at once. `row_limit` is -1 for none. */
-RowSource *relation_source(Oid relation, const List *names, const ColumnReading *readings,
-                           int64 row_limit);
+/* Raises a missing privilege at once. */
+RowSource *relation_source(Oid relation, const List *names, const ColumnReading *readings);

@@ -100,7 +100,8 @@ static void profile_synthetic_rows(Report *report, ComparisonRequest request)
     report->plan = plan_comparison(request);
     const ComparisonSettings *settings = &report->plan.settings;
     RowSource *source = relation_source(report->evaluation.relation, report->plan.names[SYNTHETIC],
-                                        report->plan.readings, settings->sample_rows);
+                                        report->plan.readings);
+    source->limit = settings->sample_rows;
     Table *tables = report->comparison.tables;
     tables[REAL] = (Table){settings->variables, settings->columns};
     tables[SYNTHETIC] =
