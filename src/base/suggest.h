@@ -1,5 +1,5 @@
 /* Help with misspelt names. */
 #pragma once
 
-/* A hint that names the candidate spelt most like `name`; NULL if there are no candidates. */
+/* A hint that names the candidate spelt most like `name`; NULL if none is near. */
 char *suggest_name(const char *name, const char *const *candidates, int count);

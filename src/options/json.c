@@ -115,13 +115,26 @@ void require_option(bool condition, const Json *option, const char *expectation)
              "option \"%s\" must be %s", option->key, expectation);
 }
 
+static const char *list_keys(const char *const *keys, int key_count)
+{
+    Writer writer = {0};
+    for (int index = 0; index < key_count; index++) {
+        const char *before = index ? ", " : "The options here are ";
+        write_bytes(&writer, before, strlen(before));
+        write_bytes(&writer, keys[index], strlen(keys[index]));
+    }
+    write_bytes(&writer, ".", sizeof ".");
+    return (char *)writer.bytes;
+}
+
 int option_index(const Json *option, const char *const *keys, int key_count)
 {
     for (int index = 0; index < key_count; index++)
         if (strcmp(option->key, keys[index]) == 0)
             return index;
-    fail(FAULT_INVALID_ARGUMENT, suggest_name(option->key, keys, key_count),
-         "unknown option \"%s\"", option->key);
+    const char *hint = suggest_name(option->key, keys, key_count);
+    fail(FAULT_INVALID_ARGUMENT, hint ? hint : list_keys(keys, key_count), "unknown option \"%s\"",
+         option->key);
 }
 
 bool option_flag(const Json *option)

@@ -190,7 +190,8 @@ static void read_option(const Json *option, Options *options)
         options->target = option_text(option);
         break;
     case UNIT:
-        options->unit = option_text(option);
+        options->unit = option->kind == JSON_NULL ? NULL : option_text(option);
+        options->unit_is_stated = true;
         break;
     case MAX_ROWS_PER_UNIT:
         options->max_rows_per_unit = option_integer(option, 1, 10000);

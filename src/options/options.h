@@ -29,6 +29,7 @@ typedef struct Options {
     int one_hot_count;
     char *target;
     char *unit;
+    bool unit_is_stated;   /* also as null, which protects single rows */
     int max_rows_per_unit; /* 1 without a unit */
     double expected_rows;  /* the user's own statement, for dpsynth_plan; 0 if not given */
     bool replace;

@@ -20,6 +20,7 @@ CHECKS = {
     "replay": "make -s test-unit ONLY=replay",
     "SQL replay": "make -s test-integration ONLY=replay",
     "accounting": "make -s test-integration ONLY=accounting",
+    "user code": "make -s test-integration ONLY=columns_trust",
     "white-box": f"{AUDIT} gradients",
     "black-box": f"{AUDIT} trainings mst",
 }
@@ -207,6 +208,13 @@ FAULTS = [
         """intake_close(reader.intake);
         elog(NOTICE, "read %zu rows", curator_coded_rows(curator)->row_count);""",
         ("SQL replay",),
+    ),
+    Fault(
+        "a user's function in a check",
+        "src/pg/types/allowed.c",
+        "return function->prolang == ClanguageId;",
+        "return true;",
+        ("user code",),
     ),
 ]
 

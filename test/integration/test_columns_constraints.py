@@ -212,7 +212,8 @@ def test_an_impossible_check_is_named(db):
         ({"columns": {"aeg": {"skip": True}}}, "UndefinedColumn", 'mean "age"'),
         ({"target": "aeg"}, "UndefinedColumn", 'mean "age"'),
         ({"unit": "aeg"}, "UndefinedColumn", 'mean "age"'),
-        ({"constraints": ["agee > 0"]}, "UndefinedColumn", "t.age"),
+        ({"constraints": ["agee > 0"]}, "UndefinedColumn", 'mean "age"'),
+        ({"columns": {"age": {"min": "young"}}}, "InvalidTextRepresentation", 'column "age"'),
         ({"target": "id"}, "InvalidParameterValue", "cannot be the target"),
         ({"columns": {"word": {"min": 1}}}, "InvalidParameterValue", "does not apply"),
         ({"columns": {"age": {"max": -5}}}, "InvalidParameterValue", "in range"),
@@ -242,3 +243,9 @@ def test_bad_options_are_refused_before_the_charge(db, options, error, match):
 def test_too_many_columns_are_refused_before_the_charge(db):
     db.execute(f"CREATE TABLE t ({', '.join(f'c{n} bool' for n in range(1001))})")
     refused_for_free(db, "ProgramLimitExceeded", "at most 1000")
+
+
+def test_a_whole_number_may_be_written_with_decimals(scratch):
+    columns = {"age": {"min": 18.0, "max": 1e2}, "grade": {"categories": [1.0, 2]}}
+    synthesize(scratch, "age int NOT NULL, grade int2 NOT NULL", "i % 99, 1", 500, columns=columns)
+    assert share(scratch, "age BETWEEN 18 AND 100 AND grade IN (1, 2)") == 1

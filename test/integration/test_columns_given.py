@@ -12,6 +12,7 @@ CONDITIONS = [
     ({"region": "north"}, "region = 'north'"),
     ({"region": ["north", None]}, "region = 'north' OR region IS NULL"),
     ({"region": {"min": "f", "max": "o"}}, "region = 'north'"),
+    ({"region": ["south", "east", "south", {"max": "f"}]}, "region IN ('south', 'east')"),
     ({"region": {}}, "region IS NOT NULL"),
     ({"age": 33, "active": True}, "age = 33 AND active"),
     ({"age": {"min": 29.5, "max": 39}}, "age BETWEEN 30 AND 39"),
@@ -29,6 +30,8 @@ CONDITIONS = [
 REFUSED = [
     ({"aeg": 3}, "UndefinedColumn", '"age"'),
     ({"region": "atlantis"}, "InvalidParameterValue", "no rows"),
+    ({"region": ["north", "East"]}, "InvalidParameterValue", 'column "region" is "East"'),
+    ({"age": [20, 2000]}, "InvalidParameterValue", 'column "age" is "2000"'),
     ({"region": []}, "InvalidParameterValue", "no rows"),
     ({"age": {"min": 50, "max": 40}}, "InvalidParameterValue", "no rows"),
     ({"age": None}, "InvalidParameterValue", "no rows"),

@@ -81,7 +81,12 @@ def shop(db):
 
 
 def test_foreign_keys_are_not_copied_unasked(db, shop):
-    synthesize(db, "person bigint REFERENCES people, land text REFERENCES lands", "5000001, 'fr'")
+    synthesize(
+        db,
+        "person bigint REFERENCES people, land text REFERENCES lands",
+        "5000001, 'fr'",
+        unit=None,
+    )
     assert share(db, "person = 5000001 OR land = 'fr'") == 0
     assert set(treatments(db).values()) == {"placeholder"}
 
@@ -99,6 +104,7 @@ def test_foreign_keys_join_their_parents(db, shop):
             "land": {"parent": "public"},
             "level": {"parent": "public"},
         },
+        unit=None,
     )
     assert share(db, "person IS NULL OR person IN (SELECT id FROM fake_people)") == 1
     assert share(db, "person IS NULL") == pytest.approx(0.2, abs=0.05)
@@ -129,6 +135,7 @@ def test_a_link_table_of_one_parent_with_a_check(db, shop):
         db,
         "a bigint REFERENCES people, b bigint REFERENCES people, PRIMARY KEY (a, b), CHECK (a < b)",
         columns={"a": {"parent": "fake_people"}, "b": {"parent": "fake_people"}},
+        unit=None,
     )
     assert share(db, "b IN (SELECT id FROM fake_people)") == 1
 

@@ -1,4 +1,4 @@
-"""A model's expressions give nobody the rights of those who train or sample it."""
+"""No code that a user wrote runs while a model is trained or sampled."""
 
 import contextlib
 import hashlib
@@ -8,80 +8,189 @@ import random
 import psycopg
 import pytest
 
-from samples import fit, refused_for_free, share, synthesize
+from samples import fit, refused_for_free, share, synthesize, treatments
 from spending import new_role, one
 
-REPORTER = """
+# It fails outright once the table is loaded: an error of this class is never taken for a bad row.
+USER_CODE = """
     CREATE FUNCTION is_even(n int) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS $$
     BEGIN
-        RAISE NOTICE 'runs as %', current_user;
-        IF n = 7 THEN RAISE 'unlucky'; END IF;
+        ASSERT current_setting('test.is_loaded', true) IS DISTINCT FROM 'on', 'user code ran';
         RETURN n % 2 = 0;
-    END $$"""
+    END $$;
+    CREATE DOMAIN even AS int CHECK (is_even(VALUE));
+    CREATE TYPE pair AS (x even, y text)"""
 
-TABLES = {
-    "check": ("CREATE TABLE t (a int NOT NULL CHECK (is_even(a)))", "i * 2"),
-    "generated": ("CREATE TABLE t (a int, b bool GENERATED ALWAYS AS (is_even(a)) STORED)", "2"),
-    "domain": ("CREATE DOMAIN d AS int CHECK (is_even(VALUE)); CREATE TABLE t (a d)", "2"),
-    "array": ("CREATE DOMAIN d AS int CHECK (is_even(VALUE)); CREATE TABLE t (a d[])", "'{2}'"),
-    "constant": ("CREATE DOMAIN d AS int CHECK (is_even(2)); CREATE TABLE t (a d[])", "'{2}'"),
+# The columns of a table, a value for its column a, and any other SQL that it needs first.
+PLACES = {
+    "check": ("a int NOT NULL CHECK (is_even(a))", "2", ""),
+    "constant": ("a int CHECK (a > 0 OR is_even(2))", "2", ""),
+    "generated": ("a int, b bool GENERATED ALWAYS AS (is_even(a)) STORED", "2", ""),
+    "domain": ("a even", "2", ""),
+    "array": ("a even[] CHECK (a <> '{4}')", "'{2,NULL}'", ""),
+    "composite": ("a pair[]", """'{"(2,\\"x y\\")"}'""", ""),
+    "cast to a domain": ("a int CHECK (a::even > 0)", "2", ""),
+    "cast through text": ("a text CHECK ((a::pair).x > 0)", "'(2,x)'", ""),
+    "SQL function": (
+        "a int CHECK (wraps(a))",
+        "2",
+        "CREATE FUNCTION wraps(n int) RETURNS bool LANGUAGE sql AS 'SELECT n > 0 AND is_even(2)'",
+    ),
+    "operator": (
+        "a int CHECK (@# a)",
+        "2",
+        "CREATE OPERATOR @# (FUNCTION = is_even, RIGHTARG = int)",
+    ),
+    "negator": (
+        "a int CHECK (NOT a <# 0)",
+        "2",
+        """CREATE FUNCTION other(int, int) RETURNS bool LANGUAGE sql RETURN is_even($1);
+           CREATE OPERATOR ># (FUNCTION = other, LEFTARG = int, RIGHTARG = int);
+           CREATE OPERATOR <# (FUNCTION = int4lt, LEFTARG = int, RIGHTARG = int, NEGATOR = >#)""",
+    ),
+    "cast inside a built-in": (
+        "a mood CHECK (quote_literal(a) <> '')",
+        "'ok'",
+        """CREATE TYPE mood AS ENUM ('ok');
+           CREATE FUNCTION say(mood) RETURNS text LANGUAGE sql RETURN is_even(2)::text;
+           CREATE CAST (mood AS text) WITH FUNCTION say""",
+    ),
+    "extension": (
+        "a int CHECK ((populate_record(NULL::pair, hstore('x', a::text))).x > 0)",
+        "2",
+        "CREATE EXTENSION hstore",
+    ),
+}
+NEWER_PLACES = {
+    "JSON_VALUE": ("a int CHECK (JSON_VALUE(a::text::jsonb, '$' RETURNING even) > 0)", "2", ""),
+    "JSON_OBJECT": (
+        "a mood CHECK (JSON_OBJECT('k': a) IS NOT NULL)",
+        "'ok'",
+        """CREATE TYPE mood AS ENUM ('ok');
+           CREATE FUNCTION say(mood) RETURNS json LANGUAGE sql RETURN to_json(is_even(2));
+           CREATE CAST (mood AS json) WITH FUNCTION say""",
+    ),
 }
 
 
-@pytest.mark.parametrize("place", TABLES)
-def test_a_function_runs_as_its_owner_whoever_trains_and_samples(db, connect, place):
-    author, session = new_role(db, connect)
-    definition, value = TABLES[place]
-    session.execute(f"{REPORTER}; {definition}")
-    session.execute(f"INSERT INTO t SELECT {value} FROM generate_series(1, 300) AS i")
-    runners = set()
-    db.add_notice_handler(lambda notice: runners.add(notice.message_primary))
-    fit(db)
-    assert len(db.execute("SELECT * FROM dpsynth_sample(NULL::m, 50)").fetchall()) == 50
-    assert {runner for runner in runners if runner.startswith("runs")} == {f"runs as {author}"}
-
-
-def test_a_function_that_raises_rejects_the_row(db):
-    db.execute(
-        f"""{REPORTER}; CREATE TABLE t AS SELECT i % 10 AS a FROM generate_series(1, 900) i"""
+def notices_of(db):
+    notices = []
+    db.add_notice_handler(
+        lambda notice: notices.append(
+            f"{notice.severity} {notice.message_primary} {notice.message_detail}"
+        )
     )
-    fit(db, constraints=["is_even(a)"])
-    assert share(db, "a % 2 = 0", "m") == 1
+    return notices
 
 
-def test_a_table_owner_cannot_have_a_trainer_call_privileged_functions(db, connect):
-    db.execute("CREATE FUNCTION admin(int) RETURNS bool LANGUAGE sql AS 'SELECT true'")
-    _, session = new_role(db, connect)
-    session.execute("CREATE TABLE t (a int CHECK (admin(a)))")
-    refused_for_free(db, "FeatureNotSupported", "admin")
+def count_rows(db, relation, condition="true"):
+    return one(db, f"SELECT count(r) FROM dpsynth_sample(NULL::{relation}, 50) r WHERE {condition}")
+
+
+@pytest.mark.parametrize("place", PLACES | NEWER_PLACES)
+def test_user_code_is_left_out_and_named(scratch, place):
+    db = scratch
+    if place in NEWER_PLACES and db.info.server_version < 170000:
+        pytest.skip("needs PostgreSQL 17")
+    columns, value, before = (PLACES | NEWER_PLACES)[place]
+    db.execute(f"{USER_CODE}; {before}; CREATE TABLE t ({columns})")
+    db.execute(
+        f"INSERT INTO t SELECT {value} FROM generate_series(1, 300); SET test.is_loaded = on"
+    )
+    notices = notices_of(db)
+    try:
+        fit(db)
+        db.execute("SELECT dpsynth_import('copy', dpsynth_export('m'))")
+        real = "concat(a) = (SELECT concat(a) FROM t LIMIT 1)"
+        assert count_rows(db, "m", real) > 25 < count_rows(db, "copy", real)
+    except psycopg.errors.AssertFailure as error:
+        raise AssertionError("user code ran") from error
+    assert any("left out" in notice for notice in notices)
+
+
+def test_a_check_cannot_filter_rows_by_real_ones(scratch):
+    db = scratch
+    db.execute("""
+        CREATE TABLE people AS SELECT 7 * i AS id FROM generate_series(1, 900) AS i;
+        CREATE FUNCTION is_known(n int) RETURNS bool IMMUTABLE LANGUAGE sql
+            RETURN EXISTS (SELECT FROM people WHERE id = n);
+        CREATE TABLE t (a int NOT NULL CHECK (is_known(a))); INSERT INTO t TABLE people""")
+    fit(db, epsilon=3)
+    assert share(db, "a % 7 = 0", "dpsynth_sample(NULL::m, 200)") < 0.9
+
+
+def test_a_generated_column_with_user_code_is_learnt_and_a_domain_gives_way(scratch):
+    scratch.execute(USER_CODE)
+    synthesize(scratch, "a even, b bool GENERATED ALWAYS AS (is_even(a / 2)) STORED", "2", sample=1)
+    assert treatments(scratch)["b"] == "category"
+    # Loading a copy thus checks the domain, which PostgreSQL would otherwise take on trust.
+    assert one(scratch, "SELECT pg_typeof(a)::text FROM m LIMIT 1") == "integer"
+
+
+def test_user_code_that_arrives_after_training_does_not_run(scratch):
+    db = scratch
+    db.execute(f"{USER_CODE}; CREATE DOMAIN d AS int")
+    synthesize(db, "a d, b d[], c int", "2, '{2}', 2", rows=300, sample=1)
+    db.execute("ALTER DOMAIN d ADD CHECK (is_even(VALUE)) NOT VALID; SET test.is_loaded = on")
+    assert count_rows(db, "m", "a = 2 AND b::text = '{2}'") > 25
+    db.execute("ALTER FOREIGN TABLE m ALTER c TYPE even")
+    with pytest.raises(psycopg.errors.CannotCoerce, match="type even"):
+        db.execute("SELECT c FROM m")
 
 
 @pytest.mark.parametrize(
-    "definition",
+    "body",
     [
-        "CREATE TABLE t (a int CHECK (lent(is_even(a))))",
-        """CREATE DOMAIN d AS int CHECK (is_even(VALUE)); CREATE TYPE pair AS (x lent, y d);
-           CREATE TABLE t (a pair)""",
+        "AS 'SELECT n % m = 0'",
+        "STRICT AS $$ SELECT divides.n % $2 = '0'; $$",
+        "RETURN n % m = 0",
+        "BEGIN ATOMIC SELECT rest(n, m) = 0; END",
     ],
-    ids=["functions", "domains"],
 )
-def test_one_roles_code_never_runs_as_another_whose_code_it_uses(db, connect, definition):
-    _, bystander = new_role(db, connect)
-    bystander.execute("""
-        CREATE FUNCTION lent(bool) RETURNS bool IMMUTABLE LANGUAGE sql AS 'SELECT $1';
-        CREATE DOMAIN lent AS int CHECK (VALUE > 0)""")
-    _, session = new_role(db, connect)
-    session.execute(f"{REPORTER}; {definition}")
-    refused_for_free(db, "FeatureNotSupported", "neither has the other's rights")
+def test_a_simple_sql_function_counts_as_it_was_at_training(scratch, body):
+    db = scratch
+    db.execute(f"""
+        CREATE FUNCTION rest(anyelement, int) RETURNS int LANGUAGE sql AS 'SELECT $1 % $2';
+        CREATE FUNCTION divides(n int, m int = 3) RETURNS bool LANGUAGE sql {body}""")
+    synthesize(db, "a int CHECK (divides(a))", "3 * i", rows=900, sample=200)
+    db.execute("DROP FUNCTION divides CASCADE")
+    assert share(db, "a % 3 = 0 OR a IS NULL", "m") == 1
 
 
-def test_an_import_may_use_only_built_in_functions(db):
-    db.execute(f"{REPORTER}; CREATE EXTENSION citext; CREATE TABLE t (a int, b citext)")
-    fit(db, constraints=["is_even(a)"])
-    fit(db, model="plain", constraints=["abs(a) < 9 AND b <> 'x' AND length(b) < 50"])
-    with pytest.raises(psycopg.errors.FeatureNotSupported, match="is_even"):
-        db.execute("SELECT dpsynth_import('copy', dpsynth_export('m'))")
-    assert one(db, "SELECT dpsynth_import('copy', dpsynth_export('plain'))::text") == "copy"
+def test_a_stated_constraint_may_not_use_user_code(scratch):
+    scratch.execute(f"{USER_CODE}; CREATE TABLE t (a int)")
+    refused_for_free(scratch, "FeatureNotSupported", "is_even", constraints=["is_even(a)"])
+
+
+def test_a_reader_needs_no_rights_on_what_the_checks_name(db, connect):
+    db.execute("""
+        CREATE SCHEMA hidden; CREATE EXTENSION citext SCHEMA hidden; SET search_path = public, hidden;
+        CREATE TYPE hidden.mood AS ENUM ('ok', 'sad')""")
+    synthesize(db, "a mood, b citext, CHECK (a = 'ok' OR b <> 'X')", "'ok', 'x'", 300, 1)
+    reader, session = new_role(db, connect)
+    db.execute(f"GRANT SELECT ON m TO {reader}")
+    assert count_rows(session, "m") == 50
+
+
+def test_errors_in_checks_leave_nothing_behind(scratch):
+    db = scratch
+    notices = notices_of(db)
+    db.execute("CREATE TYPE address AS (n int, street text)")
+    hours = "(f + f + f + f + f + f + f + f + f + f + f) * interval '1 hour'"
+    synthesize(
+        db,
+        "home address, written text, f int NOT NULL",
+        "(i % 2, 'q')::address, (ARRAY['(1,q)', '(zz,q)'])[1 + i % 2], i / 2 % 2",
+        rows=900,
+        sample=500,
+        constraints=[
+            "(written::address).n > 0",
+            f"(timestamp '2024-01-01' + {hours}, f * interval '300000 years')"
+            " OVERLAPS (timestamp '2020-01-01', interval '10 years')",
+        ],
+    )
+    assert share(db, "f = 1 OR written = '(zz,q)'") == 0
+    assert not [notice for notice in notices if notice.startswith("WARNING")]
 
 
 @pytest.mark.parametrize(
@@ -144,4 +253,8 @@ def test_rows_are_the_same_in_parallel_workers(scratch):
                   SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0""")
     assert "Gather" in str(db.execute(f"EXPLAIN {query}").fetchall())
     assert one(db, query) == alone
+    db.execute("SET parallel_tuple_cost = 0")
+    for rows in ["m", "dpsynth_sample(NULL::m, 500)"]:
+        join = f"{rows} LEFT JOIN (SELECT relnatts AS a FROM pg_class GROUP BY 1) AS z USING (a)"
+        assert share(db, "a % 2 = 1", join) == 1
     db.execute("RESET default_transaction_read_only")

@@ -71,7 +71,7 @@ static void mistakes_are_named(void **state)
         {"{\"Epochs\": 1}", "unknown option \"Epochs\""},
         {"{\"epochs\": 1.5}", "whole number from 1 to 10000"},
         {"{\"epochs\": 1e999}", "whole number from 1 to 10000"},
-        {"{\"unit\": null}", "\"unit\" must be a non-empty string"},
+        {"{\"unit\": 3}", "\"unit\" must be a non-empty string"},
         {"{\"replace\": 1}", "true or false"},
         {"{\"max_rows_per_unit\": 2}", "needs option \"unit\""},
         {"{\"critic_layers\": [1, 1, 1, 1, 1]}", "1 to 4 layer widths"},
@@ -101,6 +101,8 @@ static void a_misspelt_key_gets_the_nearest(void **state)
     for (int index = 0; index < COUNT_OF(CASES); index++)
         assert_string_equal(catch_failure(parse, (void *)CASES[index][0]).hint, CASES[index][1]);
     assert_null(suggest_name("a", NULL, 0));
+    assert_null(suggest_name("seed", (const char *[]){"target", "unit", "epochs"}, 3));
+    assert_non_null(strstr(catch_failure(parse, "{\"seed\": 1}").hint, "columns, constraints"));
 }
 
 static void oversized_options_are_refused(void **state)

@@ -1,18 +1,21 @@
 #include "pg/expr/row.h"
 
 #include "catalog/namespace.h"
+#include "catalog/pg_proc.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
-#include "parser/parse_collate.h"
-#include "parser/parse_expr.h"
-#include "parser/parser.h"
+#include "utils/lsyscache.h"
 
 #include "base/common.h"
 #include "base/suggest.h"
-#include "pg/expr/trust.h"
+#include "pg/expr/inline.h"
+#include "pg/types/allowed.h"
+#include "pg/util/attempt.h"
+#include "pg/util/pinned.h"
+#include "pg/util/query.h"
 
 Row *row_open(const Schema *schema, ColumnType *types, Oid owner)
 {
@@ -23,13 +26,8 @@ Row *row_open(const Schema *schema, ColumnType *types, Oid owner)
     ExecStoreAllNullTuple(slot);
 
     Row *row = ALLOCATE(Row, 1);
-    *row = (Row){schema,
-                 types,
-                 owner,
-                 false,
-                 slot->tts_values,
-                 slot->tts_isnull,
-                 CreateStandaloneExprContext()};
+    *row = (Row){
+        schema, types, owner, slot->tts_values, slot->tts_isnull, CreateStandaloneExprContext()};
     row->context->ecxt_scantuple = slot;
     return row;
 }
@@ -47,102 +45,142 @@ int find_column(const Schema *schema, const char *name)
             hint ? errhint("%s", hint) : 0);
 }
 
-Node *parse_raw_expression(const char *sql)
+Var *column_variable(const Row *row, int column)
 {
-    RawStmt *statement = linitial(raw_parser(sql, RAW_PARSE_PLPGSQL_EXPR));
-    SelectStmt *select = castNode(SelectStmt, statement->stmt);
-    SelectStmt *bare = makeNode(SelectStmt);
-    bare->targetList = select->targetList;
-    if (list_length(select->targetList) != 1 || !equal(select, bare))
-        ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("\"%s\" is not one expression", sql),
-                errhint("Write it as inside CHECK (...)."));
-    return linitial_node(ResTarget, select->targetList)->val;
-}
-
-static Node *resolve_column(ParseState *parser, ColumnRef *reference)
-{
-    Row *row = parser->p_ref_hook_state;
-    int column = find_column(row->schema, NameListToString(reference->fields));
     const ColumnType *type = &row->types[column];
-    return (Node *)makeVar(1, column + 1, type->oid, type->typmod, type->collation, 0);
+    return makeVar(1, column + 1, type->oid, type->typmod, type->collation, 0);
 }
 
-/* Parsing runs the input functions of literals, and so the checks of any domains inside them. */
-Node *parse_expression(Row *row, const char *sql, const char *name)
+static Node *resolve_column(const void *context, Node *reference)
 {
-    SandboxExit exit = enter_sandbox((Sandbox){row->owner, row->schema->time_zone});
-    Node *raw = parse_raw_expression(sql);
-    SandboxExit inner = enter_sandbox((Sandbox){parsing_role(row, raw, name)});
-    ParseState *parser = make_parsestate(NULL);
-    parser->p_pre_columnref_hook = resolve_column;
-    parser->p_ref_hook_state = row;
-    Node *tree = transformExpr(parser, raw, EXPR_KIND_CHECK_CONSTRAINT);
-    assign_expr_collations(parser, tree);
-    leave_sandbox(inner);
-    leave_sandbox(exit);
+    const Row *row = context;
+    if (!IsA(reference, ColumnRef))
+        return NULL;
+    const char *name = NameListToString(castNode(ColumnRef, reference)->fields);
+    return (Node *)column_variable(row, find_column(row->schema, name));
+}
+
+Scope row_scope(const Row *row)
+{
+    List *renames = NIL;
+    for (int i = 0; i < row->schema->column_count; i++)
+        renames = list_concat(renames, row->types[i].enum_renames);
+    return (Scope){resolve_column, row, renames};
+}
+
+/* Whoever samples may lack USAGE on the schema of a type or operator that the SQL names. */
+Node *parse_expression(const Row *row, const char *sql)
+{
+    SavedRole saved = become_role(row->owner);
+    int level = pin_settings_in_zone(row->schema->time_zone);
+    Node *tree = inline_functions(parse_in_scope(sql, row_scope(row)));
+    unpin_settings(level);
+    restore_role(saved);
     return tree;
 }
 
-Node *cast_expression(Node *tree, Oid type, int32 typmod)
+/* The arithmetic and comparison of times need only the zone, unlike their printing and parsing. */
+static bool function_needs_settings(Oid function, void *unused)
 {
-    if (exprType(tree) == UNKNOWNOID)
-        return NULL;
-    return coerce_to_target_type(NULL, tree, exprType(tree), type, typmod, COERCION_ASSIGNMENT,
-                                 COERCE_IMPLICIT_CAST, -1);
+    if (func_volatile(function) == PROVOLATILE_IMMUTABLE)
+        return false;
+    Oid *arguments;
+    int count;
+    Oid result = get_func_signature(function, &arguments, &count);
+    bool is_about_time = TypeCategory(result) == TYPCATEGORY_DATETIME;
+    for (int i = 0; i < count; i++)
+        is_about_time |= TypeCategory(arguments[i]) == TYPCATEGORY_DATETIME;
+    return !is_about_time || result == CSTRINGOID || arguments[0] == CSTRINGOID ||
+           strncmp(get_func_name(function), "to_", 3) == 0;
 }
 
-/* Planning evaluates the constant parts, so it too happens in the sandbox. */
-Expression *compile_expression(Row *row, Node *tree, const char *name)
+static bool needs_settings(Node *node, void *unused)
 {
+    return node && (IsA(node, CoerceViaIO) || IsA(node, XmlExpr) ||
+                    check_functions_in_node(node, function_needs_settings, NULL) ||
+                    expression_tree_walker(node, needs_settings, NULL));
+}
+
+Expression *compile_expression(const Row *row, Node *tree)
+{
+    if (forbidden_part(tree))
+        return NULL;
     Expression *expression = ALLOCATE(Expression, 1);
-    *expression =
-        (Expression){.columns = columns_in(tree), .sandbox = sandbox_for(row, tree, name)};
-    SandboxExit exit = enter_sandbox(expression->sandbox);
-    expression->tree = (Node *)expression_planner((Expr *)tree);
-    expression->state = ExecInitExpr((Expr *)expression->tree, NULL);
-    leave_sandbox(exit);
+    int level = pin_settings_in_zone(row->schema->time_zone);
+    Node *planned = (Node *)expression_planner((Expr *)tree);
+    *expression = (Expression){planned, columns_in(tree), ExecInitExpr((Expr *)planned, NULL),
+                               may_raise(planned), needs_settings(planned, NULL)};
+    if (!expression->needs_settings && contain_mutable_functions(planned))
+        expression->zone = session_timezone;
+    unpin_settings(level);
     return expression;
 }
 
-static Expression *compile_as(Row *row, const char *sql, const char *name, Oid type, int32 typmod)
+static Expression *compile_as(const Row *row, const char *sql, const char *name, Oid type,
+                              int32 typmod)
 {
-    Node *tree = cast_expression(parse_expression(row, sql, name), type, typmod);
+    Node *tree = cast_expression(parse_expression(row, sql), type, typmod);
     if (!tree)
         ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
                 errmsg("the expression of \"%s\" is not of type %s", name, format_type_be(type)));
-    return compile_expression(row, tree, name);
+    return compile_expression(row, tree);
 }
 
-Expression *compile_condition(Row *row, const char *sql, const char *name)
+Expression *compile_condition(const Row *row, const char *sql, const char *name)
 {
     return compile_as(row, sql, name, BOOLOID, -1);
 }
 
-Expression *compile_computed(Row *row, int column)
+Expression *compile_computed(const Row *row, int column, const char *sql)
 {
-    const Column *computed = &row->schema->columns[column];
-    return compile_as(row, computed->expression, computed->name, row->types[column].base,
+    return compile_as(row, sql, row->schema->columns[column].name, row->types[column].base,
                       row->types[column].base_typmod);
 }
 
 typedef struct Evaluation {
     Row *row;
-    ExprState *state;
+    const Expression *expression;
     Datum value;
     bool is_null;
 } Evaluation;
 
-static void run_evaluation(void *argument)
+static void run(Evaluation *evaluation)
+{
+    evaluation->value =
+        ExecEvalExpr(evaluation->expression->state, evaluation->row->context, &evaluation->is_null);
+}
+
+static void run_in_zone(void *argument)
 {
     Evaluation *evaluation = argument;
-    evaluation->value =
-        ExecEvalExpr(evaluation->state, evaluation->row->context, &evaluation->is_null);
+    if (!evaluation->expression->zone) {
+        run(evaluation);
+        return;
+    }
+    pg_tz *session_zone = session_timezone;
+    PG_TRY();
+    {
+        session_timezone = evaluation->expression->zone;
+        run(evaluation);
+    }
+    PG_FINALLY();
+    {
+        session_timezone = session_zone;
+    }
+    PG_END_TRY();
 }
 
 bool evaluate(Row *row, const Expression *expression, Datum *value, bool *is_null)
 {
-    Evaluation evaluation = {row, expression->state};
-    bool succeeded = attempt_in(expression->sandbox, run_evaluation, &evaluation);
+    Evaluation evaluation = {row, expression};
+    int level = expression->needs_settings ? pin_settings_in_zone(row->schema->time_zone) : 0;
+    bool succeeded = true;
+    if (expression->may_raise)
+        succeeded = attempt(run_in_zone, &evaluation);
+    else
+        run_in_zone(&evaluation);
+    if (level)
+        unpin_settings(level);
     *value = evaluation.value;
     *is_null = evaluation.is_null || !succeeded;
     return succeeded;

@@ -1,20 +1,15 @@
-/* Looking into expression trees, and rewriting them. */
-#include "pg/expr/row.h"
+#include "pg/expr/trees.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "catalog/pg_constraint.h"
-#include "nodes/makefuncs.h"
+#include "access/transam.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
-#include "utils/syscache.h"
 
+#include "base/common.h"
 #include "pg/types/template.h"
+#include "pg/util/pinned.h"
 
 Bitmapset *columns_in(Node *tree)
 {
@@ -34,67 +29,17 @@ static bool reads_clock(Node *node)
            function == F_STATEMENT_TIMESTAMP || function == F_CLOCK_TIMESTAMP;
 }
 
-/* `value`, if there is one, takes the place of a domain's VALUE. */
-static Node *substitute(Node *node, void *value)
+static Node *freeze(Node *node, void *unused)
 {
-    if (!node)
-        return NULL;
-    if (reads_clock(node))
+    if (node && reads_clock(node))
         return (Node *)evaluate_expr((Expr *)node, exprType(node), exprTypmod(node),
                                      exprCollation(node));
-    if (value && IsA(node, CoerceToDomainValue))
-        return (Node *)makeRelabelType(value, exprType(node), -1, exprCollation(node),
-                                       COERCE_EXPLICIT_CAST);
-    return expression_tree_mutator(node, substitute, value);
+    return expression_tree_mutator(node, freeze, NULL);
 }
 
 Node *freeze_clock(Node *tree)
 {
-    return substitute(tree, NULL);
-}
-
-static List *append_domain_check(List *checks, const char *name, Node *tree, Oid author)
-{
-    DomainCheck *check = palloc(sizeof *check);
-    *check = (DomainCheck){pstrdup(name), tree, author};
-    return lappend(checks, check);
-}
-
-static List *append_domain_constraints(List *checks, Form_pg_type domain, Var *value)
-{
-    ScanKeyData key;
-    ScanKeyInit(&key, Anum_pg_constraint_contypid, BTEqualStrategyNumber, F_OIDEQ,
-                ObjectIdGetDatum(domain->oid));
-    Relation catalog = table_open(ConstraintRelationId, AccessShareLock);
-    SysScanDesc scan = systable_beginscan(catalog, ConstraintTypidIndexId, true, NULL, 1, &key);
-    for (HeapTuple tuple; (tuple = systable_getnext(scan));) {
-        bool is_null;
-        Datum stored =
-            heap_getattr(tuple, Anum_pg_constraint_conbin, RelationGetDescr(catalog), &is_null);
-        if (!is_null)
-            checks = append_domain_check(
-                checks, NameStr(((Form_pg_constraint)GETSTRUCT(tuple))->conname),
-                substitute(stringToNode(TextDatumGetCString(stored)), value), domain->typowner);
-    }
-    systable_endscan(scan);
-    table_close(catalog, AccessShareLock);
-    return checks;
-}
-
-List *domain_checks(Oid type, Var *value)
-{
-    if (get_typtype(type) != TYPTYPE_DOMAIN)
-        return NIL;
-    Form_pg_type domain =
-        (Form_pg_type)GETSTRUCT(SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(type)));
-    List *checks = domain_checks(domain->typbasetype, value);
-    if (domain->typnotnull) {
-        NullTest *test = makeNode(NullTest);
-        *test = (NullTest){test->xpr, (Expr *)value, IS_NOT_NULL, .location = -1};
-        checks =
-            append_domain_check(checks, NameStr(domain->typname), (Node *)test, domain->typowner);
-    }
-    return append_domain_constraints(checks, domain, value);
+    return freeze(tree, NULL);
 }
 
 static char *print_datum(Oid type, Datum value)
@@ -102,9 +47,9 @@ static char *print_datum(Oid type, Datum value)
     Oid output;
     bool is_varlena;
     getTypeOutputInfo(type, &output, &is_varlena);
-    SandboxExit exit = enter_sandbox((Sandbox){.time_zone = "UTC"});
+    int level = pin_settings();
     char *text = OidOutputFunctionCall(output, value);
-    leave_sandbox(exit);
+    unpin_settings(level);
     return text;
 }
 
@@ -184,4 +129,60 @@ List *conjuncts_of(Node *tree)
     foreach(part, castNode(BoolExpr, tree)->args)
         conjuncts = list_concat(conjuncts, conjuncts_of(lfirst(part)));
     return conjuncts;
+}
+
+static bool function_may_raise(Oid function, void *unused)
+{
+    static const Oid TOTAL_FUNCTIONS[] = {
+        F_NUMERIC_ADD, F_NUMERIC_SUB, F_NUMERIC_MUL,      F_LENGTH_TEXT, F_LENGTH_BPCHAR,
+        F_LOWER_TEXT,  F_UPPER_TEXT,  F_CHAR_LENGTH_TEXT, F_BTRIM_TEXT,  F_TEXTCAT,
+    };
+    for (int i = 0; i < COUNT_OF(TOTAL_FUNCTIONS); i++)
+        if (function == TOTAL_FUNCTIONS[i])
+            return false;
+    return !get_func_leakproof(function);
+}
+
+/* A built-in comparison, or a match against a constant pattern. */
+static bool is_total_operator(Node *node)
+{
+    static const char *const COMPARISONS[] = {"=", "<>", "<", "<=", ">", ">="};
+    if (!IsA(node, OpExpr) || castNode(OpExpr, node)->opno >= FirstNormalObjectId)
+        return false;
+    const char *name = operator_name(node);
+    for (int i = 0; i < COUNT_OF(COMPARISONS); i++)
+        if (strcmp(name, COMPARISONS[i]) == 0)
+            return true;
+    return strchr(name, '~') && IsA(operand(node, 1), Const);
+}
+
+static bool find_raising_node(Node *node, void *unused)
+{
+    switch (node ? nodeTag(node) : T_List) {
+    case T_FuncExpr:
+    case T_OpExpr:
+    case T_DistinctExpr:
+    case T_ScalarArrayOpExpr:
+        if (!is_total_operator(node) && check_functions_in_node(node, function_may_raise, NULL))
+            return true;
+        /* fall through */
+    case T_List:
+    case T_Var:
+    case T_Const:
+    case T_BoolExpr:
+    case T_NullTest:
+    case T_BooleanTest:
+    case T_CaseExpr:
+    case T_CaseTestExpr:
+    case T_CoalesceExpr:
+    case T_RelabelType:
+        return expression_tree_walker(node, find_raising_node, NULL);
+    default:
+        return true;
+    }
+}
+
+bool may_raise(Node *tree)
+{
+    return find_raising_node(tree, NULL);
 }

@@ -81,8 +81,9 @@ static bool build_computed(const RowMaker *maker, ColumnMaker *column, Datum *va
     int feature = column->column->feature;
     if (feature != NONE && maker->draws[feature].bin->kind == BIN_NULL)
         return false;
-    bool is_null;
-    column->is_valid = evaluate(maker->row, column->computed, value, &is_null);
+    bool is_null = true;
+    if (column->computed)
+        column->is_valid = evaluate(maker->row, column->computed, value, &is_null);
     if (is_null)
         return feature != NONE && build_drawn(maker, column, feature, value);
     if (column->has_stated_range)
@@ -213,9 +214,9 @@ void build_outputs(RowMaker *maker, Datum *values, bool *nulls)
             nulls[attribute] = !build_drawn(maker, output->direct, output->direct->column->feature,
                                             &values[attribute]);
         } else if (output->cast) {
-            SandboxExit exit = enter_sandbox((Sandbox){output->cast_role});
+
             values[attribute] = ExecEvalExpr(output->cast, row->context, &nulls[attribute]);
-            leave_sandbox(exit);
+
         } else {
             values[attribute] = row->values[output->column];
             nulls[attribute] = row->nulls[output->column];

@@ -4,6 +4,7 @@
  */
 #include "pg/generate/maker.h"
 
+#include "lib/qunique.h"
 #include "utils/float.h"
 #include "utils/numeric.h"
 
@@ -16,11 +17,13 @@ typedef struct SpanEnd {
     bool is_set;
     double number; /* for types that are numbers */
     Datum value;   /* for the rest */
+    const char *text;
 } SpanEnd;
 
 typedef struct Span {
     SpanEnd low, high;
     bool is_point;
+    bool is_met; /* some value of the model has been found to equal the point */
 } Span;
 
 struct Wish {
@@ -29,6 +32,7 @@ struct Wish {
     bool allows_any_value;
     Span *spans;
     int span_count;
+    int sorted_count; /* so many spans come first that are points, ascending and distinct */
     FmgrInfo *equality, *ordering;
 };
 
@@ -56,14 +60,15 @@ static SpanEnd read_end(const Wish *wish, const JsonbValue *json)
     /* A fraction is a fair limit for a whole number. */
     if (json->type == jbvNumeric && is_number(&format) && !format.step_microseconds) {
         format.type = NUMERICOID;
-        return (SpanEnd){true, number_from_datum(&format, NumericGetDatum(json->val.numeric))};
+        return (SpanEnd){true, number_from_datum(&format, NumericGetDatum(json->val.numeric)),
+                         .text = numeric_normalize(json->val.numeric)};
     }
     const char *text = json->type == jbvBool ? (json->val.boolean ? "true" : "false")
                        : json->type == jbvNumeric
                            ? numeric_normalize(json->val.numeric)
                            : pnstrdup(json->val.string.val, json->val.string.len);
     Datum value = parse_user_value(type, text, -1);
-    return (SpanEnd){true, is_number(&format) ? number_from_datum(&format, value) : 0, value};
+    return (SpanEnd){true, is_number(&format) ? number_from_datum(&format, value) : 0, value, text};
 }
 
 static Span read_range(const Wish *wish, JsonbContainer *object)
@@ -95,6 +100,31 @@ static void read_choice(Wish *wish, const JsonbValue *json)
         wish->spans[wish->span_count++] = span;
 }
 
+/* Points come before ranges. */
+static int compare_spans(const void *left, const void *right, void *context)
+{
+    const Span *a = left, *b = right;
+    const Wish *wish = context;
+    if (!a->is_point || !b->is_point)
+        return b->is_point - a->is_point;
+    if (is_number(&wish->column->type->number))
+        return float8_cmp_internal(a->low.number, b->low.number);
+    return DatumGetInt32(FunctionCall2Coll(wish->ordering, wish->column->type->collation,
+                                           a->low.value, b->low.value));
+}
+
+static void sort_points(Wish *wish)
+{
+    qsort_arg(wish->spans, wish->span_count, sizeof(Span), compare_spans, wish);
+    int points = 0;
+    while (points < wish->span_count && wish->spans[points].is_point)
+        points++;
+    wish->sorted_count = (int)qunique_arg(wish->spans, points, sizeof(Span), compare_spans, wish);
+    memmove(wish->spans + wish->sorted_count, wish->spans + points,
+            (wish->span_count - points) * sizeof(Span));
+    wish->span_count -= points - wish->sorted_count;
+}
+
 static Wish *read_wish(ColumnMaker *column, const JsonbValue *json)
 {
     bool is_list = json->type == jbvBinary && JsonContainerIsArray(json->val.binary.data);
@@ -105,6 +135,8 @@ static Wish *read_wish(ColumnMaker *column, const JsonbValue *json)
                .ordering = ordering_function(column->type)};
     for (int i = 0; i < count; i++)
         read_choice(wish, is_list ? getIthJsonbValueFromContainer(json->val.binary.data, i) : json);
+    if (wish->ordering)
+        sort_points(wish);
     return wish;
 }
 
@@ -132,11 +164,16 @@ bool wish_allows(const Wish *wish, Datum value, bool is_null)
         return is_null ? wish->allows_null : true;
     const NumberFormat *format = &wish->column->type->number;
     double number = is_number(format) ? number_from_datum(format, value) : 0;
-    for (const Span *span = wish->spans; span < wish->spans + wish->span_count; span++) {
+    Span *point = bsearch_arg(&(Span){{true, number, value}, .is_point = true}, wish->spans,
+                              wish->sorted_count, sizeof(Span), compare_spans, (void *)wish);
+    if (point)
+        return point->is_met = true;
+    for (Span *span = wish->spans + wish->sorted_count; span < wish->spans + wish->span_count;
+         span++) {
         NumberRange range = range_of(span);
         if (is_number(format) ? float8_ge(number, range.low) && float8_le(number, range.high)
                               : span_holds(wish, span, value))
-            return true;
+            return span->is_met = true;
     }
     return false;
 }
@@ -253,6 +290,34 @@ static void narrow_parent(RowMaker *maker, const Wish *wish)
         refuse_given();
 }
 
+static bool draws_number(const Domain *domain, double number)
+{
+    FOR_EACH_BIN(bin, domain)
+    {
+        Bin part = *bin;
+        if (bin->kind == BIN_NUMBERS && bin_restrict(&part, number, number) > 0)
+            return true;
+    }
+    return false;
+}
+
+/* A slip in one value of a list would otherwise go unnoticed. Call it once all labels are judged.
+ */
+static void require_listed_values(const RowMaker *maker, const Wish *wish)
+{
+    const Column *stored = wish->column->column;
+    const Domain *domain = stored->feature == NONE ? NULL : &maker->model->domains[stored->feature];
+    for (const Span *span = wish->spans; span < wish->spans + wish->span_count; span++) {
+        check_cancel();
+        if (span->is_point && !span->is_met && !(domain && draws_number(domain, span->low.number)))
+            ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                    errmsg("the model has no rows in which column \"%s\" is \"%s\"", stored->name,
+                           span->low.text),
+                    errhint("Check its spelling and case in \"given\". A value that few real rows "
+                            "hold is not in the model."));
+    }
+}
+
 static void apply_wish(RowMaker *maker, const Wish *wish)
 {
     ColumnMaker *column = wish->column;
@@ -269,6 +334,8 @@ static void apply_wish(RowMaker *maker, const Wish *wish)
     else if (stored->treatment != TREATMENT_COMPUTED && stored->feature != NONE)
         add_condition(maker, condition_on(maker, wish, stored->feature));
 
+    if ((column_is_plain(stored) || takes_parent_rows(column)) && !wish->allows_any_value)
+        require_listed_values(maker, wish);
     if (!column_is_plain(stored) && stored->treatment != TREATMENT_ONE_HOT)
         add_rule(maker, (Rule){RULE_WISH, stored->name, .column = column, .wish = wish});
 }

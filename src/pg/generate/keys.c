@@ -127,8 +127,9 @@ void plan_keys(RowMaker *maker)
     place_shared_columns(maker);
     for (const UniqueKey *key = schema->keys; key < schema->keys + schema->key_count; key++) {
         uint64 capacity = place_digits(maker, key);
-        if (key->exemption) {
-            Expression *exemption = compile_condition(maker->row, key->exemption, key->name);
+        Expression *exemption =
+            key->exemption ? compile_condition(maker->row, key->exemption, key->name) : NULL;
+        if (exemption) {
             if (capacity < MAX_CAPACITY)
                 add_rule(maker, (Rule){RULE_EXEMPTION, key->name, .expression = exemption,
                                        .first_ordinal = capacity});
@@ -201,7 +202,7 @@ uint64 ordinal_of_row(RowMaker *maker, int64 row)
 
 void fit_row_count(Model *model)
 {
-    RowMaker *maker = plan_maker(model, InvalidOid, false);
+    RowMaker *maker = plan_maker(model, InvalidOid);
     if (!maker->keys.checks)
         model->row_count = (int64)Min((uint64)model->row_count, maker->keys.limit);
     else if (maker->keys.limit < LARGE_CAPACITY && model->row_count > 0 &&

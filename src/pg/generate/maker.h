@@ -38,7 +38,7 @@ typedef struct ColumnMaker {
     uint64 rare_pool;    /* how many placeholders the rare tail is spread over; 0 for one a row */
     /* A key's value is number (ordinal / divisor + shift) of its sequence. 0: not in a key. */
     uint64 divisor, shift;
-    Expression *computed;
+    Expression *computed; /* NULL if a stored expression is not allowed */
     Gap gap;
     Datum zero, one;
 
@@ -87,7 +87,7 @@ typedef struct BuildOrder {
 typedef struct Output {
     int attribute, column;
     ExprState *cast; /* or NULL */
-    Oid cast_role;   /* InvalidOid: the current user */
+
     /* Set for a column that nothing else reads: it is built straight into the result. */
     ColumnMaker *direct;
 } Output;
@@ -134,7 +134,7 @@ static inline bool takes_parent_rows(const ColumnMaker *column)
 uint64 count_choices(const RowMaker *maker, const ColumnMaker *column);
 
 /* A maker with every rule and key planned, and no sampler or outputs yet. */
-RowMaker *plan_maker(const Model *model, Oid relation, bool is_imported);
+RowMaker *plan_maker(const Model *model, Oid relation);
 void add_rule(RowMaker *maker, Rule rule);
 /* Prepares the columns, and all that they need, except those in `built`; and adds them to it. */
 BuildOrder prepare_columns(RowMaker *maker, const Bitmapset *columns, Bitmapset **built);

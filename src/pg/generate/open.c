@@ -11,7 +11,9 @@
 #include "utils/memutils.h"
 
 #include "base/common.h"
-#include "pg/expr/trust.h"
+#include "pg/expr/inline.h"
+#include "pg/types/allowed.h"
+#include "pg/util/attempt.h"
 
 /* Draws that break a constraint before the row is repaired. */
 #define MAX_REDRAWS 32
@@ -25,46 +27,44 @@ static Node *find_cast(const RowMaker *maker, int column, Form_pg_attribute attr
     if (type->oid == attribute->atttypid &&
         (attribute->atttypmod < 0 || attribute->atttypmod == type->typmod))
         return NULL;
-    Node *value = (Node *)makeVar(1, column + 1, type->oid, type->typmod, type->collation, 0);
+    Node *value = (Node *)column_variable(maker->row, column);
     Node *cast = cast_expression(value, attribute->atttypid, attribute->atttypmod);
     if (!cast)
         cast =
             coerce_to_target_type(NULL, value, type->oid, attribute->atttypid, attribute->atttypmod,
                                   COERCION_EXPLICIT, COERCE_EXPLICIT_CAST, -1);
-    if (!cast)
+    cast = inline_functions(cast);
+    const char *forbidden = forbidden_part(cast);
+    if (!cast || forbidden)
         ereport(ERROR, errcode(ERRCODE_CANNOT_COERCE),
                 errmsg("cannot cast column \"%s\" from %s to %s", NameStr(attribute->attname),
                        format_type_be(type->oid), format_type_be(attribute->atttypid)),
+                forbidden ? errdetail("The cast uses %s, which may not run while rows are made.",
+                                      forbidden)
+                          : 0,
                 errhint("Declare it as %s.", format_type_with_typemod(type->oid, type->typmod)));
     assign_expr_collations(NULL, cast);
     return cast;
 }
 
-/* The model's owner chose the types of its relation, so their code does not run as the sampler. */
-static Output open_output(RowMaker *maker, Oid relation, TupleDesc description, int index)
+static Output open_output(RowMaker *maker, TupleDesc description, int index)
 {
     Form_pg_attribute attribute = TupleDescAttr(description, index);
     Output output = {index, find_column(&maker->model->schema, NameStr(attribute->attname))};
     Node *cast = find_cast(maker, output.column, attribute);
-    if (!cast)
-        return output;
-    if (description->tdtypeid == get_rel_type_id(relation))
-        output.cast_role = sandbox_for(maker->row, cast, NameStr(attribute->attname)).role;
-    SandboxExit exit = enter_sandbox((Sandbox){output.cast_role});
-    output.cast = ExecInitExpr(expression_planner((Expr *)cast), NULL);
-    leave_sandbox(exit);
+    if (cast)
+        output.cast = ExecInitExpr(expression_planner((Expr *)cast), NULL);
     return output;
 }
 
-static Bitmapset *open_outputs(RowMaker *maker, Oid relation, TupleDesc description,
-                               const Bitmapset *needed)
+static Bitmapset *open_outputs(RowMaker *maker, TupleDesc description, const Bitmapset *needed)
 {
     Bitmapset *columns = NULL;
     maker->outputs = ALLOCATE(Output, description->natts);
     for (int i = -1; (i = bms_next_member(needed, i)) >= 0;) {
         if (TupleDescAttr(description, i)->attisdropped)
             continue;
-        Output output = open_output(maker, relation, description, i);
+        Output output = open_output(maker, description, i);
         maker->outputs[maker->output_count++] = output;
         columns = bms_add_member(columns, output.column);
     }
@@ -104,9 +104,8 @@ static bool *features_of(const Schema *schema, const Bitmapset *columns)
 RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description,
                          const Bitmapset *needed, uint64 seed, Jsonb *given)
 {
-    RowMaker *maker = plan_maker(model, relation, false);
-    Bitmapset *asked = open_outputs(maker, relation, description, needed), *judged = NULL,
-              *built = NULL;
+    RowMaker *maker = plan_maker(model, relation);
+    Bitmapset *asked = open_outputs(maker, description, needed), *judged = NULL, *built = NULL;
     if (given)
         apply_given(maker, given);
     ListCell *rule;
@@ -125,6 +124,18 @@ RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description
     if (!maker->sampler)
         refuse_given();
     return maker;
+}
+
+/* Judging a row by an expression, or repairing it, can raise errors that must be caught. */
+bool row_maker_allows_parallel(const RowMaker *maker)
+{
+    ListCell *cell;
+    foreach(cell, maker->rules) {
+        const Rule *rule = lfirst(cell);
+        if (rule->expression || rule->column->computed)
+            return CAN_ATTEMPT_IN_PARALLEL;
+    }
+    return true;
 }
 
 bool rule_holds(RowMaker *maker, const Rule *rule)

@@ -14,6 +14,9 @@
 #include "utils/varlena.h"
 
 #include "base/common.h"
+#include "pg/expr/inline.h"
+#include "pg/types/domains.h"
+#include "pg/util/query.h"
 
 /* Each placeholder of a rare tail then has a small share beside those of the released labels. */
 #define RARE_PLACEHOLDERS_PER_LABEL 4
@@ -25,7 +28,7 @@ static Oid owner_of(Oid relation)
 }
 
 /* A type that has been renamed since is still that of the relation's column. */
-static ColumnType find_type(const Column *column, Oid relation, Oid owner)
+static ColumnType find_type(const Column *column, Oid relation)
 {
     TypeName *name = linitial(raw_parser(column->type_name, RAW_PARSE_TYPE_NAME));
     AttrNumber attribute = get_attnum(relation, column->name);
@@ -43,17 +46,18 @@ static ColumnType find_type(const Column *column, Oid relation, Oid owner)
             get_collation_oid(textToQualifiedNameList(cstring_to_text(column->collation)), true);
         collation = OidIsValid(named) ? named : collation;
     }
-    return column_type(type, typmod, collation, owner);
+    return column_type(type, typmod, collation);
 }
 
 static Row *open_row(const Schema *schema, Oid relation)
 {
     Oid owner = owner_of(relation);
     ColumnType *types = ALLOCATE(ColumnType, schema->column_count);
-    SandboxExit exit = enter_sandbox((Sandbox){owner});
+    /* Whoever samples may lack USAGE on a type's schema. */
+    SavedRole saved = become_role(owner);
     for (int i = 0; i < schema->column_count; i++)
-        types[i] = find_type(&schema->columns[i], relation, owner);
-    leave_sandbox(exit);
+        types[i] = find_type(&schema->columns[i], relation);
+    restore_role(saved);
     return row_open(schema, types, owner);
 }
 
@@ -114,7 +118,7 @@ static void open_column(RowMaker *maker, int index)
         (stored->bounds.min > type->number.min || stored->bounds.max < type->number.max);
 
     if (stored->treatment == TREATMENT_COMPUTED) {
-        column->computed = compile_computed(maker->row, index);
+        column->computed = compile_computed(maker->row, index, stored->expression);
     } else if (stored->treatment == TREATMENT_GAP) {
         column->gap =
             gap_between(&maker->row->types[stored->anchor].number, &type->number, stored->precedes);
@@ -137,7 +141,7 @@ static bool may_be_invalid(const RowMaker *maker, const ColumnMaker *column)
 {
     const Column *stored = column->column;
     if (stored->treatment == TREATMENT_GAP || stored->treatment == TREATMENT_COMPUTED)
-        return true;
+        return stored->treatment == TREATMENT_GAP || column->computed;
     if (stored->bounds.nullable || stored->treatment == TREATMENT_ONE_HOT)
         return false;
     bool has_values = count_choices(maker, column) > 0;
@@ -177,7 +181,7 @@ static void add_checks(RowMaker *maker)
          check++) {
         check_cancel();
         Expression *expression = compile_condition(maker->row, check->expression, check->name);
-        if (!is_settled(maker, check, expression))
+        if (expression && !is_settled(maker, check, expression))
             add_rule(maker, (Rule){RULE_CHECK, check->name, .expression = expression,
                                    .in_bounds = check->in_bounds});
     }
@@ -197,28 +201,24 @@ static bool has_check(const RowMaker *maker, const Expression *expression)
 /* PostgreSQL trusts a value of a domain, whose constraints may have changed since training. */
 static void add_domain_checks(RowMaker *maker, int index)
 {
-    const ColumnType *type = &maker->row->types[index];
-    Var *value = makeVar(1, index + 1, type->oid, type->typmod, type->collation, 0);
+    Var *value = column_variable(maker->row, index);
     ListCell *cell, *part;
-    foreach(cell, domain_checks(type->oid, value)) {
+    foreach(cell, domain_checks(value->vartype, value)) {
         const DomainCheck *check = lfirst(cell);
-        Row local = *maker->row;
-        local.is_imported = false;
-        local.owner = step_down(local.owner, local.owner, check->author);
-        foreach(part, conjuncts_of(check->tree)) {
-            Expression *expression = compile_expression(&local, lfirst(part), check->name);
-            if (!has_check(maker, expression))
+        foreach(part, conjuncts_of(inline_functions(check->tree))) {
+            Expression *expression = compile_expression(maker->row, lfirst(part));
+            if (expression && !has_check(maker, expression))
                 add_rule(maker, (Rule){RULE_CHECK, check->name, .expression = expression});
         }
     }
 }
 
-RowMaker *plan_maker(const Model *model, Oid relation, bool is_imported)
+RowMaker *plan_maker(const Model *model, Oid relation)
 {
     const Schema *schema = &model->schema;
     RowMaker *maker = ALLOCATE(RowMaker, 1);
     *maker = (RowMaker){model, open_row(schema, relation), CurrentMemoryContext};
-    maker->row->is_imported = is_imported;
+
     maker->scratch =
         AllocSetContextCreate(CurrentMemoryContext, "dpsynth trial row", ALLOCSET_DEFAULT_SIZES);
     maker->parents = ALLOCATE(ParentRows, schema->parent_count);
@@ -238,23 +238,6 @@ RowMaker *plan_maker(const Model *model, Oid relation, bool is_imported)
     }
     plan_keys(maker);
     return maker;
-}
-
-bool model_runs_user_code(const Model *model, Oid relation)
-{
-    RowMaker *maker = plan_maker(model, relation, false);
-    bool runs = false;
-    ListCell *cell;
-    foreach(cell, maker->rules) {
-        const Expression *expression = ((Rule *)lfirst(cell))->expression;
-        runs |= expression && OidIsValid(expression->sandbox.role);
-    }
-    for (int i = 0; i < model->schema.column_count; i++) {
-        const ColumnMaker *column = &maker->columns[i];
-        runs |= OidIsValid(column->type->sandbox.role) ||
-                (column->computed && OidIsValid(column->computed->sandbox.role));
-    }
-    return runs;
 }
 
 static void prepare_labels(const RowMaker *maker, ColumnMaker *column)

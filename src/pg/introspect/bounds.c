@@ -1,5 +1,4 @@
-/* What is known for free about one column's values: NULL or not, a range, or a list. */
-#include "pg/introspect/draft.h"
+#include "pg/introspect/bounds.h"
 
 #include <math.h>
 
@@ -7,18 +6,21 @@
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
+#include "utils/numeric.h"
 
 #include "base/common.h"
+#include "pg/introspect/patterns.h"
+#include "pg/types/enums.h"
 
 /* An error, which a cast raises near the end of a type's range, counts as it would beyond it. */
-static bool holds_at(Draft *draft, int column, const Expression *check, bool is_lower,
+static bool holds_at(SchemaBuilder *builder, int column, const Expression *check, bool is_lower,
                      double number)
 {
-    draft->row->values[column] = number_to_datum(&draft->row->types[column].number, number);
-    draft->row->nulls[column] = false;
+    builder->row->values[column] = number_to_datum(&builder->row->types[column].number, number);
+    builder->row->nulls[column] = false;
     Datum holds;
     bool is_null;
-    if (!evaluate(draft->row, check, &holds, &is_null))
+    if (!evaluate(builder->row, check, &holds, &is_null))
         return (number > 0) == is_lower;
     return is_null || DatumGetBool(holds);
 }
@@ -27,24 +29,25 @@ static bool holds_at(Draft *draft, int column, const Expression *check, bool is_
  * Finds by bisection where a comparison turns, so that PostgreSQL does all casting and rounding.
  * False if it holds nowhere in the range.
  */
-static bool narrow_to_comparison(Draft *draft, int column, const Expression *check, bool is_lower)
+static bool narrow_to_comparison(SchemaBuilder *builder, int column, const Expression *check,
+                                 bool is_lower)
 {
-    Feature *bounds = &draft->schema->columns[column].bounds;
+    Feature *bounds = &builder->schema->columns[column].bounds;
     double *edge = is_lower ? &bounds->min : &bounds->max;
     int64 outside = number_rank(*edge), inside = number_rank(is_lower ? bounds->max : bounds->min);
-    if (holds_at(draft, column, check, is_lower, *edge))
+    if (holds_at(builder, column, check, is_lower, *edge))
         return true;
     for (;;) {
         int64 middle = (int64)(((__int128)outside + inside) / 2);
         if (middle == outside || middle == inside)
             break;
-        *(holds_at(draft, column, check, is_lower, number_of_rank(middle)) ? &inside : &outside) =
+        *(holds_at(builder, column, check, is_lower, number_of_rank(middle)) ? &inside : &outside) =
             middle;
     }
-    const NumberFormat *format = &draft->row->types[column].number;
+    const NumberFormat *format = &builder->row->types[column].number;
     double found = number_from_datum(format, number_to_datum(format, number_of_rank(inside)));
     *edge = CLAMP(found, bounds->min, bounds->max) + 0.0; /* the sum turns -0 into 0 */
-    return holds_at(draft, column, check, is_lower, *edge);
+    return holds_at(builder, column, check, is_lower, *edge);
 }
 
 /* The side on which the column stands against something constant, or NONE. */
@@ -58,12 +61,12 @@ static int side_of_column(Node *tree, int column)
 }
 
 /* column = constant, column IN (...), or several of them joined by OR. */
-static bool is_list(const Draft *draft, Node *tree, int column)
+static bool is_list(const SchemaBuilder *builder, Node *tree, int column)
 {
     if (is_orclause(tree)) {
         ListCell *arm;
         foreach(arm, castNode(BoolExpr, tree)->args)
-            if (!is_list(draft, lfirst(arm), column))
+            if (!is_list(builder, lfirst(arm), column))
                 return false;
         return true;
     }
@@ -75,41 +78,68 @@ static bool is_list(const Draft *draft, Node *tree, int column)
         strcmp(name, "=") == 0 || strcmp(name, "= ANY") == 0 ? side_of_column(tree, column) : NONE;
     if (side == NONE || !IsA(operand(tree, 1 - side), Const))
         return false;
-    Oid own = draft->row->types[column].base, compared = exprType(operand(tree, side));
+    Oid own = builder->row->types[column].base, compared = exprType(operand(tree, side));
     return can_coerce_type(1, &own, &compared, COERCION_IMPLICIT);
 }
 
-static double option_number(Draft *draft, int column, const char *option, const char *text)
+static void name_option(void *place)
 {
-    ColumnType *type = &draft->row->types[column];
-    const char *name = draft->schema->columns[column].name;
+    errcontext("%s", (char *)place);
+}
+
+/* JSON does not tell 18 from 18.0, so an integer may be written either way. */
+static Datum option_value(SchemaBuilder *builder, int column, const char *option, const char *text,
+                          int32 typmod)
+{
+    ColumnType *type = &builder->row->types[column];
+    ErrorContextCallback context = {
+        error_context_stack, name_option,
+        psprintf("option \"%s\" of column \"%s\"", option, builder->schema->columns[column].name)};
+    error_context_stack = &context;
+    if (type->base == INT2OID || type->base == INT4OID || type->base == INT8OID) {
+        ColumnType numeric = column_type(NUMERICOID, -1, InvalidOid);
+        text = numeric_normalize(DatumGetNumeric(parse_user_value(&numeric, text, -1)));
+    }
+    Datum value = parse_user_value(type, text, typmod);
+    error_context_stack = context.previous;
+    return value;
+}
+
+static double option_number(SchemaBuilder *builder, int column, const char *option,
+                            const char *text)
+{
+    ColumnType *type = &builder->row->types[column];
+    const char *name = builder->schema->columns[column].name;
     if (!is_number(&type->number))
-        fail(FAULT_INVALID_ARGUMENT, "It suits numbers, dates and times. Try \"categories\".",
-             "option \"%s\" does not apply to column \"%s\"", option, name);
-    double number = number_from_datum(&type->number, parse_user_value(type, text, -1));
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("option \"%s\" does not apply to column \"%s\"", option, name),
+                errhint("It suits numbers, dates and times. Try \"categories\"."));
+    double number =
+        number_from_datum(&type->number, option_value(builder, column, option, text, -1));
     if (isnan(number))
-        fail(FAULT_INVALID_ARGUMENT, "Give a number.", "option \"%s\" of column \"%s\" is NaN",
-             option, name);
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("option \"%s\" of column \"%s\" is NaN", option, name),
+                errhint("Give a number."));
     return number;
 }
 
-static void narrow_to_options(Draft *draft, int index)
+static void narrow_to_options(SchemaBuilder *builder, int index)
 {
-    Column *column = &draft->schema->columns[index];
+    Column *column = &builder->schema->columns[index];
     Feature *bounds = &column->bounds;
-    const ColumnOptions *options = draft->columns[index].options;
+    const ColumnOptions *options = builder->columns[index].options;
     if (options->min) {
-        double min = option_number(draft, index, "min", options->min);
+        double min = option_number(builder, index, "min", options->min);
         bounds->min = fmax(bounds->min, bounds->whole ? ceil(min) : min);
     }
     if (options->max) {
-        double max = option_number(draft, index, "max", options->max);
+        double max = option_number(builder, index, "max", options->max);
         bounds->max = fmin(bounds->max, bounds->whole ? floor(max) : max);
     }
     if (bounds->min > bounds->max)
-        fail(FAULT_INVALID_ARGUMENT,
-             "Check the options \"min\" and \"max\" against its constraints.",
-             "no value of column \"%s\" is in range", column->name);
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("no value of column \"%s\" is in range", column->name),
+                errhint("Check the options \"min\" and \"max\" against its constraints."));
 }
 
 static bool is_in_range(const Feature *bounds, const NumberFormat *format, Datum value)
@@ -121,11 +151,11 @@ static bool is_in_range(const Feature *bounds, const NumberFormat *format, Datum
            (bounds->max >= format->max || number <= bounds->max);
 }
 
-static bool is_allowed(Draft *draft, int column, Datum value)
+static bool is_allowed(SchemaBuilder *builder, int column, Datum value)
 {
-    return is_in_range(&draft->schema->columns[column].bounds, &draft->row->types[column].number,
-                       value) &&
-           passes_own_checks(draft, column, value);
+    return is_in_range(&builder->schema->columns[column].bounds,
+                       &builder->row->types[column].number, value) &&
+           passes_own_checks(builder, column, value);
 }
 
 static int compare_texts(const ListCell *a, const ListCell *b)
@@ -134,15 +164,15 @@ static int compare_texts(const ListCell *a, const ListCell *b)
 }
 
 /* Those of the texts that are valid values of the column, each once, in their text form. */
-static List *valid_labels(Draft *draft, int column, List *texts)
+static List *valid_labels(SchemaBuilder *builder, int column, List *texts)
 {
-    ColumnType *type = &draft->row->types[column];
+    ColumnType *type = &builder->row->types[column];
     List *labels = NIL, *distinct = NIL;
     ListCell *cell;
     foreach(cell, texts) {
         Datum value;
         check_cancel();
-        if (try_parse_value(type, lfirst(cell), &value) && is_allowed(draft, column, value))
+        if (try_parse_value(type, lfirst(cell), &value) && is_allowed(builder, column, value))
             labels = lappend(labels, print_value(type, value));
     }
     list_sort(labels, compare_texts);
@@ -152,66 +182,61 @@ static List *valid_labels(Draft *draft, int column, List *texts)
     return distinct;
 }
 
-static List *option_labels(Draft *draft, int column)
+static List *option_labels(SchemaBuilder *builder, int column)
 {
-    ColumnType *type = &draft->row->types[column];
-    const char *name = draft->schema->columns[column].name;
-    const TextList *categories = &draft->columns[column].options->categories;
+    ColumnType *type = &builder->row->types[column];
+    const char *name = builder->schema->columns[column].name;
+    const TextList *categories = &builder->columns[column].options->categories;
     List *texts = NIL;
     for (int i = 0; i < categories->count; i++) {
-        Datum value = parse_user_value(type, categories->items[i], type->base_typmod);
+        Datum value =
+            option_value(builder, column, "categories", categories->items[i], type->base_typmod);
         texts = lappend(texts, print_value(type, value));
         if (strlen(llast(texts)) > MAX_LABEL_BYTES)
-            fail(FAULT_LIMIT_EXCEEDED, NULL, "a category of column \"%s\" is longer than %d bytes",
-                 name, MAX_LABEL_BYTES);
-        if (!is_allowed(draft, column, value))
-            fail(FAULT_INVALID_ARGUMENT, "Take it out of the option \"categories\".",
-                 "category \"%s\" breaks a constraint of column \"%s\"", categories->items[i],
-                 name);
+            ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                    errmsg("a category of column \"%s\" is longer than %d bytes", name,
+                           MAX_LABEL_BYTES));
+        if (!is_allowed(builder, column, value))
+            ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                    errmsg("category \"%s\" breaks a constraint of column \"%s\"",
+                           categories->items[i], name),
+                    errhint("Take it out of the option \"categories\"."));
     }
     return texts;
 }
 
-static List *enum_labels(Oid type)
+static void narrow_to_list(SchemaBuilder *builder, int index, List *texts, const char *reason)
 {
-    QueryResult result = catalog_read("SELECT enumlabel FROM pg_enum WHERE enumtypid = $1",
-                                      ARGUMENTS(oid_argument(type)));
-    List *labels = NIL;
-    for (uint64 i = 0; i < result.count; i++)
-        labels = lappend(labels, result_text(&result, i, 0));
-    return labels;
-}
-
-static void narrow_to_list(Draft *draft, int index, List *texts, const char *reason)
-{
-    Column *column = &draft->schema->columns[index];
+    Column *column = &builder->schema->columns[index];
     if (list_length(texts) > MAX_PUBLIC_LABELS)
-        fail(FAULT_LIMIT_EXCEEDED, NULL, "column \"%s\" has more than %d listed categories",
-             column->name, MAX_PUBLIC_LABELS);
-    List *labels = valid_labels(draft, index, texts);
+        ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+                errmsg("column \"%s\" has more than %d listed categories", column->name,
+                       MAX_PUBLIC_LABELS));
+    List *labels = valid_labels(builder, index, texts);
     if (!labels && !column->bounds.nullable)
-        fail(FAULT_INVALID_ARGUMENT, "Check its type, constraints and options.",
-             "column \"%s\" can hold no value", column->name);
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("column \"%s\" can hold no value", column->name),
+                errhint("Check its type, constraints and options."));
     column->bounds = (Feature){FEATURE_PUBLIC_LABELS, column->bounds.nullable,
                                .labels = ALLOCATE(char *, list_length(labels)), .exhaustive = true};
     ListCell *cell;
     foreach(cell, labels)
         column->bounds.labels[column->bounds.label_count++] = lfirst(cell);
-    foreach(cell, draft->columns[index].own_checks)
-        draft->schema->checks[lfirst_int(cell)].in_bounds = true;
+    foreach(cell, builder->columns[index].own_checks)
+        builder->schema->checks[lfirst_int(cell)].in_bounds = true;
     treat(column, labels ? TREATMENT_CATEGORY : TREATMENT_NULL, reason);
 }
 
 /* Returns the constants of a check that lists the column's values, if there is one. */
-static List *narrow_to_checks(Draft *draft, int index)
+static List *narrow_to_checks(SchemaBuilder *builder, int index)
 {
-    Column *column = &draft->schema->columns[index];
+    Column *column = &builder->schema->columns[index];
     List *listed = NIL;
     ListCell *cell;
-    foreach(cell, draft->columns[index].own_checks) {
-        const Expression *check = draft_check(draft, lfirst_int(cell));
-        draft->row->nulls[index] = true;
-        column->bounds.nullable &= check_holds(draft->row, check);
+    foreach(cell, builder->columns[index].own_checks) {
+        const Expression *check = builder_check(builder, lfirst_int(cell));
+        builder->row->nulls[index] = true;
+        column->bounds.nullable &= check_holds(builder->row, check);
 
         Node *tree = without_null_guards(check->tree);
         int side = comparison_sign(tree) ? side_of_column(tree, index) : NONE;
@@ -219,34 +244,34 @@ static List *narrow_to_checks(Draft *draft, int index)
             bool is_lower = (comparison_sign(tree) > 0) == (side == 0);
             /* A cast to a narrower type may fail at the far end. */
             bool is_cast = !IsA(operand(tree, side), Var) && !IsA(operand(tree, side), RelabelType);
-            draft->schema->checks[lfirst_int(cell)].in_bounds =
-                narrow_to_comparison(draft, index, check, is_lower) && !is_cast;
-        } else if (is_list(draft, tree, index)) {
+            builder->schema->checks[lfirst_int(cell)].in_bounds =
+                narrow_to_comparison(builder, index, check, is_lower) && !is_cast;
+        } else if (is_list(builder, tree, index)) {
             listed = list_concat(listed, constants_in(tree));
         }
     }
     return listed;
 }
 
-static void narrow_column(Draft *draft, int index)
+static void narrow_column(SchemaBuilder *builder, int index)
 {
-    Column *column = &draft->schema->columns[index];
-    const ColumnOptions *options = draft->columns[index].options;
-    const ColumnType *type = &draft->row->types[index];
-    List *listed = narrow_to_checks(draft, index);
-    narrow_to_options(draft, index);
-    if (draft->columns[index].is_generated)
+    Column *column = &builder->schema->columns[index];
+    const ColumnOptions *options = builder->columns[index].options;
+    const ColumnType *type = &builder->row->types[index];
+    List *listed = narrow_to_checks(builder, index);
+    narrow_to_options(builder, index);
+    if (builder->columns[index].is_generated)
         return;
 
     if (options->has_categories && !options->public_categories) {
-        narrow_to_list(draft, index, option_labels(draft, index),
+        narrow_to_list(builder, index, option_labels(builder, index),
                        "the option \"categories\" lists its values");
     } else if (type->base == BOOLOID || type_is_enum(type->base)) {
-        narrow_to_list(draft, index,
+        narrow_to_list(builder, index,
                        type->base == BOOLOID ? list_make2("f", "t") : enum_labels(type->base),
                        "its type lists its values");
     } else if (listed) {
-        narrow_to_list(draft, index, listed, "a check lists its values");
+        narrow_to_list(builder, index, listed, "a check lists its values");
     } else if (options->public_categories) {
         column->bounds.kind = FEATURE_PUBLIC_LABELS;
         column->assumed_public = true;
@@ -256,8 +281,8 @@ static void narrow_column(Draft *draft, int index)
     }
 }
 
-void narrow_bounds(Draft *draft)
+void narrow_bounds(SchemaBuilder *builder)
 {
-    for (int i = 0; i < draft->schema->column_count; i++)
-        narrow_column(draft, i);
+    for (int i = 0; i < builder->schema->column_count; i++)
+        narrow_column(builder, i);
 }

@@ -1,118 +1,115 @@
-/* Gathers the table's checks, its domains', the user's, and the generated columns, as SQL. */
-#include "pg/introspect/draft.h"
+#include "pg/introspect/constraints.h"
 
-#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
-#include "parser/parse_collate.h"
-#include "parser/parse_expr.h"
-#include "parser/parse_relation.h"
 #include "rewrite/rewriteHandler.h"
-#include "utils/ruleutils.h"
+#include "utils/fmgroids.h"
 
-#include "base/common.h"
-#include "pg/expr/trust.h"
+#include "pg/introspect/base_tables.h"
+#include "pg/types/allowed.h"
+#include "pg/types/domains.h"
 
-char *source_sql(const Draft *draft, Node *tree)
+bool domain_is_enforced(Oid type)
 {
-    SandboxExit exit = enter_sandbox((Sandbox){GetUserId(), draft->schema->time_zone});
-    List *context = deparse_context_for(RelationGetRelationName(draft->relation),
-                                        RelationGetRelid(draft->relation));
-    char *sql = deparse_expression(tree, context, false, false);
-    leave_sandbox(exit);
-    return sql;
-}
-
-char *row_sql(const Draft *draft, Node *tree)
-{
-    tree = copyObjectImpl(tree);
-    ListCell *cell;
-    foreach(cell, pull_var_clause(tree, 0)) {
-        Var *variable = lfirst(cell);
-        variable->varattno = variable->varattnosyn =
-            draft->columns[variable->varattno - 1].attribute;
-    }
-    return source_sql(draft, tree);
-}
-
-Expression *draft_check(const Draft *draft, int position)
-{
-    return list_nth(draft->checks, position);
-}
-
-void add_check(Draft *draft, const char *name, char *sql)
-{
-    Schema *schema = draft->schema;
-    if (schema->check_count == MAX_CONSTRAINTS)
-        fail(FAULT_LIMIT_EXCEEDED, NULL, "a model can hold at most %d checks", MAX_CONSTRAINTS);
-    Expression *check = compile_condition(draft->row, sql, name);
-    int column;
-    if (bms_get_singleton_member(check->columns, &column))
-        draft->columns[column].own_checks =
-            lappend_int(draft->columns[column].own_checks, schema->check_count);
-    draft->checks = lappend(draft->checks, check);
-    REALLOCATE(schema->checks, schema->check_count + 1);
-    schema->checks[schema->check_count++] = (ColumnCheck){pstrdup(name), sql};
-}
-
-bool passes_own_checks(Draft *draft, int column, Datum value)
-{
-    draft->row->values[column] = value;
-    draft->row->nulls[column] = false;
-    ListCell *position;
-    foreach(position, draft->columns[column].own_checks)
-        if (!check_holds(draft->row, draft_check(draft, lfirst_int(position))))
+    ListCell *check;
+    foreach(check, domain_checks(type, makeVar(1, 1, type, -1, InvalidOid, 0)))
+        if (forbidden_part(prepare_tree(((DomainCheck *)lfirst(check))->tree)))
             return false;
     return true;
 }
 
-static void add_constraint(Draft *draft, const char *name, Node *tree, Oid author)
+/* With a table, the tree is over its attributes, and parts that the source lacks are dropped. */
+static void add_constraint(SchemaBuilder *builder, const char *name, const BaseTable *table,
+                           Node *tree, bool is_validated)
 {
-    check_author(tree, author, name);
     ListCell *cell;
-    foreach(cell, pull_var_clause(tree, 0))
-        if (lfirst_node(Var, cell)->varattno <= 0)
-            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                    errmsg("constraint \"%s\" refers to a system column or the whole row", name),
-                    errhint("Train on a view or a copy that lacks the constraint."));
-    foreach(cell, conjuncts_of(freeze_clock(tree)))
-        add_check(draft, name, source_sql(draft, lfirst(cell)));
+    foreach(cell, conjuncts_of(prepare_tree(tree))) {
+        Node *part = table ? over_row(table, builder->row, lfirst(cell)) : lfirst(cell);
+        if (part && admit_tree(builder, part, psprintf("check \"%s\"", name)))
+            add_check(builder, name, part, is_validated);
+    }
 }
 
-static void add_column_constraints(Draft *draft, int index)
+static void add_table_checks(SchemaBuilder *builder, const BaseTable *table)
 {
-    Column *column = &draft->schema->columns[index];
-    DraftColumn *facts = &draft->columns[index];
-    const ColumnType *type = &draft->row->types[index];
-    Var *value = makeVar(1, facts->attribute, type->oid, type->typmod, type->collation, 0);
+    const TupleConstr *constraints = RelationGetDescr(table->relation)->constr;
+    for (int i = 0; constraints && i < constraints->num_check; i++) {
+        const ConstrCheck *check = &constraints->check[i];
+#if PG_VERSION_NUM >= 180000
+        if (!check->ccenforced)
+            continue;
+#endif
+        add_constraint(builder, check->ccname, table, stringToNode(check->ccbin), check->ccvalid);
+    }
+}
+
+static void add_domain_checks(SchemaBuilder *builder, int column)
+{
+    Oid type =
+        TupleDescAttr(builder->relation->rd_att, builder->columns[column].attribute - 1)->atttypid;
     ListCell *cell;
-    foreach(cell, domain_checks(type->oid, value)) {
+    foreach(cell, domain_checks(type, column_variable(builder->row, column))) {
         const DomainCheck *check = lfirst(cell);
-        add_constraint(draft, check->name, check->tree, check->author);
+        add_constraint(builder, check->name, NULL, check->tree, true);
     }
-
-    if (TupleDescAttr(RelationGetDescr(draft->relation), facts->attribute - 1)->attgenerated) {
-        Node *tree = build_column_default(draft->relation, facts->attribute);
-        column->expression = source_sql(draft, strip_implicit_coercions(tree));
-        treat(column, TREATMENT_COMPUTED, "it is a generated column");
-        facts->is_generated = true;
-        facts->computed = compile_computed(draft->row, index);
-    }
+    if (!input_is_allowed(builder->row->types[column].base))
+        builder->omitted = lappend(
+            builder->omitted,
+            makeString(psprintf("type %s of column \"%s\" holds code that a "
+                                "user wrote",
+                                format_type_be(type), builder->schema->columns[column].name)));
 }
 
-/* As CHECK would read it in this session. */
-static Node *parse_user_constraint(Relation relation, const char *sql)
+/* One whose expression may not run is learnt like any other column. */
+static void read_generated_column(SchemaBuilder *builder, const BaseTable *table, int index,
+                                  Node *tree)
 {
-    ParseState *parser = make_parsestate(NULL);
-    addNSItemToQuery(
-        parser, addRangeTableEntryForRelation(parser, relation, AccessShareLock, NULL, false, true),
-        true, true, true);
-    Node *tree = transformExpr(parser, parse_raw_expression(sql), EXPR_KIND_CHECK_CONSTRAINT);
-    tree = coerce_to_boolean(parser, tree, "CHECK");
-    assign_expr_collations(parser, tree);
-    return tree;
+    Column *column = &builder->schema->columns[index];
+    tree = over_row(table, builder->row, prepare_tree(tree));
+    if (!tree || !admit_tree(builder, tree, psprintf("generated column \"%s\"", column->name)))
+        return;
+    char *sql = row_sql(builder, tree);
+    builder->columns[index].computed = compile_computed(builder->row, index, sql);
+    if (!builder->columns[index].computed)
+        return;
+    column->expression = sql;
+    treat(column, TREATMENT_COMPUTED, "it is a generated column");
+    builder->columns[index].is_generated = true;
+}
+
+static bool holds_no_null(Relation table, AttrNumber attribute)
+{
+#if PG_VERSION_NUM >= 180000
+    if (TupleDescCompactAttr(table->rd_att, attribute - 1)->attnullability == ATTNULLABLE_INVALID)
+        return false;
+#endif
+    return TupleDescAttr(table->rd_att, attribute - 1)->attnotnull;
+}
+
+static void read_attribute(SchemaBuilder *builder, const BaseTable *table, AttrNumber attribute)
+{
+    int column = table->columns[attribute];
+    Form_pg_attribute form = TupleDescAttr(table->relation->rd_att, attribute - 1);
+    builder->schema->columns[column].bounds.nullable = !holds_no_null(table->relation, attribute);
+    Node *value = form->atthasdef ? build_column_default(table->relation, attribute) : NULL;
+    value = strip_implicit_coercions(value);
+    builder->columns[column].is_serial =
+        form->attidentity ||
+        (value && IsA(value, FuncExpr) && castNode(FuncExpr, value)->funcid == F_NEXTVAL);
+    if (form->attgenerated)
+        read_generated_column(builder, table, column, value);
+}
+
+/* As in CHECK, a column may be written after its table's name. */
+static Node *resolve_qualified_column(const void *context, Node *reference)
+{
+    const SchemaBuilder *builder = context;
+    List *fields = IsA(reference, ColumnRef) ? castNode(ColumnRef, reference)->fields : NIL;
+    if (list_length(fields) == 2 &&
+        strcmp(strVal(linitial(fields)), RelationGetRelationName(builder->relation)) == 0)
+        castNode(ColumnRef, reference)->fields = list_copy_tail(fields, 1);
+    return row_scope(builder->row).resolve(builder->row, reference);
 }
 
 /* Positions in errors would be taken to count from the start of the user's statement. */
@@ -126,22 +123,33 @@ static void locate_error_in_constraint(void *sql)
     errcontext("option \"constraints\": %s", (char *)sql);
 }
 
-void read_constraints(Draft *draft)
+/* The user asked for it in this very call, so it is never left out. */
+static void add_stated_constraint(SchemaBuilder *builder, char *sql)
 {
-    const TupleConstr *constraints = RelationGetDescr(draft->relation)->constr;
-    for (int i = 0; constraints && i < constraints->num_check; i++)
-        add_constraint(draft, constraints->check[i].ccname,
-                       stringToNode(constraints->check[i].ccbin),
-                       draft->relation->rd_rel->relowner);
+    ErrorContextCallback context = {error_context_stack, locate_error_in_constraint, sql};
+    error_context_stack = &context;
+    Node *tree = parse_in_scope(sql, (Scope){resolve_qualified_column, builder});
+    tree = prepare_tree(coerce_to_boolean(NULL, tree, "CHECK"));
+    const char *part = forbidden_part(tree);
+    if (part)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("a constraint may not use %s", part),
+                errdetail("No code that a user wrote runs while rows are made, nor any that reads "
+                          "tables or the session."),
+                errhint("Write the condition with built-in functions of the row's columns."));
+    add_constraint(builder, sql, NULL, tree, true);
+    error_context_stack = context.previous;
+}
 
-    for (int i = 0; i < draft->schema->column_count; i++)
-        add_column_constraints(draft, i);
-
-    for (int i = 0; i < draft->options->constraints.count; i++) {
-        char *sql = draft->options->constraints.items[i];
-        ErrorContextCallback context = {error_context_stack, locate_error_in_constraint, sql};
-        error_context_stack = &context;
-        add_constraint(draft, sql, parse_user_constraint(draft->relation, sql), GetUserId());
-        error_context_stack = context.previous;
-    }
+void read_constraints(SchemaBuilder *builder)
+{
+    const BaseTable *table = sole_table(builder->tables);
+    add_table_checks(builder, table);
+    for (int i = 0; i < builder->schema->column_count; i++)
+        add_domain_checks(builder, i);
+    for (AttrNumber i = 1; i <= RelationGetNumberOfAttributes(table->relation); i++)
+        if (table->columns[i] != NONE)
+            read_attribute(builder, table, i);
+    for (int i = 0; i < builder->options->constraints.count; i++)
+        add_stated_constraint(builder, builder->options->constraints.items[i]);
 }

@@ -1,76 +1,192 @@
-/* Foreign keys: where their values come from. Real keys are used only if the user asks. */
-#include "pg/introspect/draft.h"
+#include "pg/introspect/foreign.h"
 
 #include <math.h>
 
-#include "catalog/partition.h"
+#include "catalog/pg_constraint.h"
+#include "utils/json.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "base/common.h"
+#include "pg/introspect/base_tables.h"
+#include "pg/introspect/unique.h"
 #include "pg/store/store.h"
+#include "pg/util/query.h"
 
-static bool holds_attribute(const ForeignKeyCacheInfo *key, AttrNumber attribute)
+typedef struct ForeignKey {
+    const BaseTable *table;
+    const ForeignKeyCacheInfo *definition;
+    List *columns; /* of the source; NONE for one that a view leaves out */
+} ForeignKey;
+
+static bool is_shown(const ForeignKey *key)
 {
-    for (int i = 0; i < key->nkeys; i++)
-        if (key->conkey[i] == attribute)
+    return !list_member_int(key->columns, NONE);
+}
+
+/* PostgreSQL copies a key to each partition of its table, and for each partition of its parent. */
+static bool is_copy(const ForeignKeyCacheInfo *definition, const List *tables)
+{
+    Oid original = GetSysCacheOid1(CONSTROID, Anum_pg_constraint_conparentid,
+                                   ObjectIdGetDatum(definition->conoid));
+    if (!OidIsValid(original))
+        return false;
+    Oid owner = GetSysCacheOid1(CONSTROID, Anum_pg_constraint_conrelid, ObjectIdGetDatum(original));
+    const ListCell *cell;
+    foreach(cell, tables)
+        if (RelationGetRelid(((BaseTable *)lfirst(cell))->relation) == owner)
             return true;
     return false;
 }
 
-/* A key to a partitioned table is listed again for each partition, after the one to the table. */
-static List *foreign_keys(const Draft *draft)
+static List *foreign_keys(const SchemaBuilder *builder)
 {
-    List *keys = copyObjectImpl(RelationGetFKeyList(draft->relation));
-    ListCell *cell, *other;
-    foreach(cell, keys) {
-        Oid parent = ((ForeignKeyCacheInfo *)lfirst(cell))->confrelid;
-        List *ancestors = get_rel_relispartition(parent) ? get_partition_ancestors(parent) : NIL;
-        foreach(other, keys) {
-            if (list_member_oid(ancestors, ((ForeignKeyCacheInfo *)lfirst(other))->confrelid)) {
-                keys = foreach_delete_current(keys, cell);
-                break;
-            }
+    List *keys = NIL;
+    ListCell *cell, *definition;
+    foreach(cell, builder->tables) {
+        const BaseTable *table = lfirst(cell);
+        foreach(definition, (List *)copyObjectImpl(RelationGetFKeyList(table->relation))) {
+            ForeignKey key = {table, lfirst(definition)};
+            for (int i = 0; i < key.definition->nkeys; i++)
+                key.columns = lappend_int(key.columns, table->columns[key.definition->conkey[i]]);
+            if (!is_copy(key.definition, builder->tables))
+                keys = lappend(keys, duplicate(&key, 1, sizeof key));
         }
     }
     return keys;
 }
 
 /* The option on a column speaks of the narrowest foreign key that holds it. */
-static ForeignKeyCacheInfo *narrowest_key(List *keys, AttrNumber attribute)
+static ForeignKey *narrowest_key(List *keys, int column)
 {
-    ForeignKeyCacheInfo *narrowest = NULL;
+    ForeignKey *narrowest = NULL;
     ListCell *cell;
     foreach(cell, keys) {
-        ForeignKeyCacheInfo *key = lfirst(cell);
-        if (holds_attribute(key, attribute) && (!narrowest || key->nkeys < narrowest->nkeys))
+        ForeignKey *key = lfirst(cell);
+        if (list_member_int(key->columns, column) &&
+            (!narrowest || list_length(key->columns) < list_length(narrowest->columns)))
             narrowest = key;
     }
     return narrowest;
+}
+
+/* A column on which the option "parent" would speak of this key, the last if several; or NONE. */
+static int naming_column(List *keys, const ForeignKey *key)
+{
+    int column = NONE;
+    ListCell *cell;
+    foreach(cell, is_shown(key) ? key->columns : NIL)
+        if (narrowest_key(keys, lfirst_int(cell)) == key)
+            column = lfirst_int(cell);
+    return column;
+}
+
+static bool has_public_parent(const SchemaBuilder *builder, const ForeignKey *key)
+{
+    ListCell *cell;
+    foreach(cell, key->columns) {
+        const Column *column =
+            lfirst_int(cell) == NONE ? NULL : &builder->schema->columns[lfirst_int(cell)];
+        if (!column || column->parent == NONE || !column->assumed_public)
+            return false;
+    }
+    return true;
+}
+
+/* The rows that refer to another row of their own table are not that row's. */
+static bool may_repeat_a_person(const SchemaBuilder *builder, const ForeignKey *key)
+{
+    const ForeignKeyCacheInfo *definition = key->definition;
+    return definition->confrelid != definition->conrelid && !has_public_parent(builder, key) &&
+           !is_unique_over(key->table->relation, definition->conkey, definition->nkeys);
+}
+
+static const char *as_json(const char *name)
+{
+    StringInfo json = makeStringInfo();
+    escape_json(json, name);
+    return json->data;
+}
+
+/* Each way out, as options that can be pasted. */
+static char *unit_hint(const SchemaBuilder *builder, List *keys, List *repeating)
+{
+    StringInfo hint = makeStringInfo(), parents = makeStringInfo();
+    bool can_be_public = true;
+    ListCell *cell;
+    foreach(cell, repeating) {
+        const ForeignKey *key = lfirst(cell);
+        const ForeignKeyCacheInfo *definition = key->definition;
+        int named = naming_column(keys, key),
+            column = named != NONE ? named : llast_int(key->columns);
+        const char *name = column != NONE
+                               ? builder->schema->columns[column].name
+                               : get_attname(definition->conrelid,
+                                             definition->conkey[definition->nkeys - 1], false);
+        appendStringInfo(
+            hint, "If a row of %s is a person, %spass options => %s.\n",
+            quote_identifier(get_rel_name(definition->confrelid)),
+            column == NONE ? psprintf("add %s to the view and ", quote_identifier(name)) : "",
+            quote_literal_cstr(psprintf("{\"unit\": %s}", as_json(name))));
+        appendStringInfo(parents, "%s%s: {\"parent\": \"public\"}", parents->len ? ", " : "",
+                         as_json(name));
+        can_be_public &= named != NONE;
+    }
+    if (can_be_public)
+        appendStringInfo(hint, "If what they refer to is no secret, pass options => %s.\n",
+                         quote_literal_cstr(psprintf("{\"columns\": {%s}}", parents->data)));
+    appendStringInfoString(hint,
+                           "To protect single rows only, pass options => '{\"unit\": null}'.");
+    return hint->data;
+}
+
+void require_unit(const SchemaBuilder *builder)
+{
+    if (builder->options->unit_is_stated)
+        return;
+    List *keys = foreign_keys(builder), *repeating = NIL;
+    ListCell *key;
+    foreach(key, keys)
+        if (may_repeat_a_person(builder, lfirst(key)))
+            repeating = lappend(repeating, lfirst(key));
+    if (!repeating)
+        return;
+    const ForeignKeyCacheInfo *first = ((ForeignKey *)linitial(repeating))->definition;
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+            errmsg("one person may have several rows in \"%s\", so it needs the option \"unit\"",
+                   RelationGetRelationName(builder->relation)),
+            errdetail("Foreign key \"%s\" lets many rows refer to one row of \"%s\". Protecting "
+                      "each row by itself would reveal a person who has many.",
+                      get_constraint_name(first->conoid), get_rel_name(first->confrelid)),
+            errhint("%s", unit_hint(builder, keys, repeating)));
 }
 
 static Oid parent_model(const char *name)
 {
     Oid relation = find_model(name);
     if (isinf(load_model(relation)->epsilon))
-        fail(FAULT_INVALID_ARGUMENT, "Train the parent with a private method.",
-             "model \"%s\" is not private, so it cannot be a parent", name);
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("model \"%s\" is not private, so it cannot be a parent", name),
+                errhint("Train the parent with a private method."));
     return relation;
 }
 
-static void add_parent(Draft *draft, const ForeignKeyCacheInfo *key, const char *option)
+static void add_parent(SchemaBuilder *builder, const ForeignKey *foreign_key, const char *option)
 {
-    Schema *schema = draft->schema;
+    const ForeignKeyCacheInfo *key = foreign_key->definition;
+    Schema *schema = builder->schema;
     bool is_public = strcmp(option, "public") == 0;
     Oid relation = is_public ? key->confrelid : parent_model(option);
     char *name = quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)),
                                             get_rel_name(relation));
     StringInfo fields = makeStringInfo();
     for (int i = 0; i < key->nkeys; i++) {
-        Column *column = &schema->columns[draft->column_of_attribute[key->conkey[i]]];
+        Column *column = &schema->columns[list_nth_int(foreign_key->columns, i)];
         if (column->parent != NONE || column->treatment == TREATMENT_COMPUTED)
-            fail(FAULT_INVALID_ARGUMENT, "Give \"parent\" for only one of its foreign keys.",
-                 "column \"%s\" cannot take its values from %s: %s", column->name, name,
-                 column->reason);
+            ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                    errmsg("column \"%s\" cannot take its values from %s: %s", column->name, name,
+                           column->reason),
+                    errhint("Give \"parent\" for only one of its foreign keys."));
         treat(column, TREATMENT_REFERENCE,
               psprintf(is_public ? "it refers to %s, declared public" : "it refers to model %s",
                        name));
@@ -84,53 +200,56 @@ static void add_parent(Draft *draft, const ForeignKeyCacheInfo *key, const char 
     schema->parents[schema->parent_count++] = (Parent){name, fields->data, key->nkeys};
 }
 
-static void add_parents(Draft *draft, List *keys)
+static void add_parents(SchemaBuilder *builder, List *keys)
 {
     List *added = NIL;
-    draft->schema->parents = ALLOCATE(Parent, list_length(keys));
-    for (int i = 0; i < draft->schema->column_count; i++) {
-        const char *option = draft->columns[i].options->parent;
-        ForeignKeyCacheInfo *key = narrowest_key(keys, draft->columns[i].attribute);
-        if (option && !key)
-            fail(FAULT_INVALID_ARGUMENT, "For a short list of values, use \"categories\".",
-                 "column \"%s\" has the option \"parent\" but no foreign key",
-                 draft->schema->columns[i].name);
+    builder->schema->parents = ALLOCATE(Parent, list_length(keys));
+    for (int i = 0; i < builder->schema->column_count; i++) {
+        const char *option = builder->columns[i].options->parent;
+        ForeignKey *key = narrowest_key(keys, i);
+        if (option && (!key || !is_shown(key)))
+            ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                    errmsg("column \"%s\" has the option \"parent\" but no foreign key",
+                           builder->schema->columns[i].name),
+                    errhint("For a short list of values, use \"categories\"."));
         if (option && !list_member_ptr(added, key)) {
-            add_parent(draft, key, option);
+            add_parent(builder, key, option);
             added = lappend(added, key);
         }
     }
 }
 
-void treat_foreign_keys(Draft *draft)
+void treat_foreign_keys(SchemaBuilder *builder)
 {
-    List *keys = foreign_keys(draft);
-    add_parents(draft, keys);
-    for (int i = 0; i < draft->schema->column_count; i++) {
-        Column *column = &draft->schema->columns[i];
-        const ColumnOptions *options = draft->columns[i].options;
-        const ForeignKeyCacheInfo *key = narrowest_key(keys, draft->columns[i].attribute);
-        draft->columns[i].is_foreign_key = key != NULL;
+    List *keys = foreign_keys(builder);
+    add_parents(builder, keys);
+    for (int i = 0; i < builder->schema->column_count; i++) {
+        Column *column = &builder->schema->columns[i];
+        const ColumnOptions *options = builder->columns[i].options;
+        const ForeignKey *key = narrowest_key(keys, i);
+        builder->columns[i].is_foreign_key = key != NULL;
         if (key && column_is_plain(column) && !column->bounds.exhaustive &&
-            !column->assumed_public && !options->skip && !draft->columns[i].is_unit)
+            !column->assumed_public && !options->skip && !builder->columns[i].is_unit)
             treat(column, TREATMENT_PLACEHOLDER,
                   psprintf("it refers to %s, and no \"parent\" is given",
-                           quote_identifier(get_rel_name(key->confrelid))));
+                           quote_identifier(get_rel_name(key->definition->confrelid))));
     }
 }
 
-void treat_self_references(Draft *draft)
+void treat_self_references(SchemaBuilder *builder)
 {
     ListCell *cell;
-    foreach(cell, foreign_keys(draft)) {
-        const ForeignKeyCacheInfo *key = lfirst(cell);
-        if (key->confrelid != RelationGetRelid(draft->relation) || key->nkeys != 1)
+    foreach(cell, foreign_keys(builder)) {
+        const ForeignKey *key = lfirst(cell);
+        const ForeignKeyCacheInfo *definition = key->definition;
+        if (definition->confrelid != definition->conrelid || definition->nkeys != 1)
             continue;
-        int from = draft->column_of_attribute[key->conkey[0]];
-        int to = draft->column_of_attribute[key->confkey[0]];
-        Column *column = &draft->schema->columns[from];
+        int from = linitial_int(key->columns), to = key->table->columns[definition->confkey[0]];
+        if (from == NONE || to == NONE)
+            continue;
+        Column *column = &builder->schema->columns[from];
         if (column->treatment == TREATMENT_PLACEHOLDER &&
-            draft->schema->columns[to].treatment == TREATMENT_KEY) {
+            builder->schema->columns[to].treatment == TREATMENT_KEY) {
             treat(column, TREATMENT_REFERENCE, "it refers to an earlier row of the sample");
             column->anchor = to;
         }

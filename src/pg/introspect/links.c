@@ -1,41 +1,44 @@
-/* Checks that tie columns together, and that redrawing would seldom meet or would distort. */
-#include "pg/introspect/draft.h"
+#include "pg/introspect/links.h"
 
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
 
 #include "base/common.h"
+#include "pg/introspect/patterns.h"
 
-static bool depends_on(const Draft *draft, int column, int other)
+static bool depends_on(const SchemaBuilder *builder, int column, int other)
 {
-    const Expression *computed = draft->columns[column].computed;
-    int anchor = draft->schema->columns[column].anchor;
+    const Expression *computed = builder->columns[column].computed;
+    int anchor = builder->schema->columns[column].anchor;
     for (int i = -1; computed && (i = bms_next_member(computed->columns, i)) >= 0;)
-        if (depends_on(draft, i, other))
+        if (depends_on(builder, i, other))
             return true;
-    return column == other || (anchor != NONE && depends_on(draft, anchor, other));
+    return column == other || (anchor != NONE && depends_on(builder, anchor, other));
 }
 
-static bool may_compute(const Draft *draft, int index, Node *equation)
+static bool may_compute(const SchemaBuilder *builder, int index, Node *equation)
 {
-    const Column *column = &draft->schema->columns[index];
+    const Column *column = &builder->schema->columns[index];
     int mentions = 0;
     ListCell *cell;
     foreach(cell, pull_var_clause(equation, 0))
-        mentions += depends_on(draft, lfirst_node(Var, cell)->varattno - 1, index);
+        mentions += depends_on(builder, lfirst_node(Var, cell)->varattno - 1, index);
     return mentions == 1 && column->bounds.kind != FEATURE_PUBLIC_LABELS && column_is_plain(column);
 }
 
-static bool compute_as(Draft *draft, int index, char *sql, const char *name)
+static bool compute_as(SchemaBuilder *builder, int index, char *sql, const char *name)
 {
-    const ColumnType *type = &draft->row->types[index];
-    if (!cast_expression(parse_expression(draft->row, sql, name), type->base, type->base_typmod))
+    const ColumnType *type = &builder->row->types[index];
+    Node *tree =
+        cast_expression(parse_expression(builder->row, sql), type->base, type->base_typmod);
+    builder->columns[index].computed = tree ? compile_expression(builder->row, tree) : NULL;
+    if (!builder->columns[index].computed)
         return false;
-    Column *column = &draft->schema->columns[index];
+    Column *column = &builder->schema->columns[index];
     column->expression = sql;
     treat(column, TREATMENT_COMPUTED, psprintf("check \"%s\" fixes its value", name));
-    draft->columns[index].computed = compile_computed(draft->row, index);
+
     return true;
 }
 
@@ -48,34 +51,35 @@ static bool is_numeric_sum(Node *tree)
 }
 
 /* Solves `side = sql` for a column at most `depth` sums or differences deep, the last first. */
-static bool solve(Draft *draft, int check, Node *equation, Node *side, char *sql, int depth)
+static bool solve(SchemaBuilder *builder, int check, Node *equation, Node *side, char *sql,
+                  int depth)
 {
     int column = column_under_casts(side);
     if (column != NONE)
-        return may_compute(draft, column, equation) &&
-               compute_as(draft, column, sql, draft->schema->checks[check].name);
+        return may_compute(builder, column, equation) &&
+               compute_as(builder, column, sql, builder->schema->checks[check].name);
     if (depth == 0 || !is_numeric_sum(side))
         return false;
-    char *left = row_sql(draft, operand(side, 0)), *right = row_sql(draft, operand(side, 1));
+    char *left = row_sql(builder, operand(side, 0)), *right = row_sql(builder, operand(side, 1));
     bool adds = strcmp(operator_name(side), "+") == 0;
-    return solve(draft, check, equation, operand(side, 1),
+    return solve(builder, check, equation, operand(side, 1),
                  psprintf("(%s - %s)", adds ? sql : left, adds ? left : sql), depth - 1) ||
-           solve(draft, check, equation, operand(side, 0),
+           solve(builder, check, equation, operand(side, 0),
                  psprintf("(%s %c %s)", sql, adds ? '-' : '+', right), depth - 1);
 }
 
-void treat_equations(Draft *draft)
+void treat_equations(SchemaBuilder *builder)
 {
     static const int DEPTHS[] = {0, 16};
-    for (int check = 0; check < draft->schema->check_count; check++) {
-        Node *tree = without_null_guards(draft_check(draft, check)->tree);
+    for (int check = 0; check < builder->schema->check_count; check++) {
+        Node *tree = without_null_guards(builder_check(builder, check)->tree);
         if (strcmp(operator_name(tree), "=") != 0 || bms_num_members(columns_in(tree)) < 2)
             continue;
         bool solved = false;
         for (int i = 0; i < COUNT_OF(DEPTHS); i++)
             for (int side = 0; side < 2 && !solved; side++)
-                solved = solve(draft, check, tree, operand(tree, side),
-                               row_sql(draft, operand(tree, 1 - side)), DEPTHS[i]);
+                solved = solve(builder, check, tree, operand(tree, side),
+                               row_sql(builder, operand(tree, 1 - side)), DEPTHS[i]);
     }
 }
 
@@ -97,7 +101,7 @@ static int shifted_column(Node *tree)
     return column_under_casts(tree);
 }
 
-static OrderedPair read_pair(const Draft *draft, Node *tree)
+static OrderedPair read_pair(const SchemaBuilder *builder, Node *tree)
 {
     OrderedPair pair = {NONE, NONE};
     if (!comparison_sign(tree))
@@ -112,30 +116,30 @@ static OrderedPair read_pair(const Draft *draft, Node *tree)
     pair = (OrderedPair){shifted_column(lower), shifted_column(upper)};
     pair.is_plain = pair.lower != NONE && pair.upper != NONE && column_under_casts(lower) != NONE &&
                     column_under_casts(upper) != NONE &&
-                    draft->row->types[pair.lower].base == exprType(lower) &&
-                    draft->row->types[pair.upper].base == exprType(upper) &&
+                    builder->row->types[pair.lower].base == exprType(lower) &&
+                    builder->row->types[pair.upper].base == exprType(upper) &&
                     exprType(lower) == exprType(upper);
     return pair;
 }
 
-static bool may_measure_from(const Draft *draft, int column, int anchor)
+static bool may_measure_from(const SchemaBuilder *builder, int column, int anchor)
 {
-    Treatment treatment = draft->schema->columns[anchor].treatment;
-    const NumberFormat *format = &draft->row->types[anchor].number;
-    bool is_read = !draft->columns[anchor].options->skip && !draft->columns[anchor].is_unit;
-    return draft->schema->columns[column].treatment == TREATMENT_NUMBER && is_read &&
+    Treatment treatment = builder->schema->columns[anchor].treatment;
+    const NumberFormat *format = &builder->row->types[anchor].number;
+    bool is_read = !builder->columns[anchor].options->skip && !builder->columns[anchor].is_unit;
+    return builder->schema->columns[column].treatment == TREATMENT_NUMBER && is_read &&
            (treatment == TREATMENT_NUMBER || treatment == TREATMENT_GAP ||
             (treatment == TREATMENT_KEY && is_calendar(format))) &&
-           number_ratio(format, &draft->row->types[column].number) > 0 &&
-           !depends_on(draft, anchor, column);
+           number_ratio(format, &builder->row->types[column].number) > 0 &&
+           !depends_on(builder, anchor, column);
 }
 
 /* The anchor is the lower column, unless only the upper one is sure to be there. */
-static void link_pair(Draft *draft, const OrderedPair *pair)
+static void link_pair(SchemaBuilder *builder, const OrderedPair *pair)
 {
-    Column *columns = draft->schema->columns;
-    bool may_follow = may_measure_from(draft, pair->upper, pair->lower);
-    bool may_precede = may_measure_from(draft, pair->lower, pair->upper);
+    Column *columns = builder->schema->columns;
+    bool may_follow = may_measure_from(builder, pair->upper, pair->lower);
+    bool may_precede = may_measure_from(builder, pair->lower, pair->upper);
     if (!may_follow && !may_precede)
         return;
     bool precedes = may_precede && (!may_follow || (columns[pair->lower].bounds.nullable &&
@@ -144,7 +148,7 @@ static void link_pair(Draft *draft, const OrderedPair *pair)
     Column *column = &columns[index];
     column->anchor = precedes ? pair->upper : pair->lower;
     column->precedes = precedes;
-    draft->columns[index].gap_is_plain = pair->is_plain;
+    builder->columns[index].gap_is_plain = pair->is_plain;
     treat(column, TREATMENT_GAP,
           psprintf("check \"%s\" ties it to %s", pair->name,
                    quote_identifier(columns[column->anchor].name)));
@@ -161,13 +165,14 @@ static bool has_column_between(const OrderedPair *pairs, int count, const Ordere
     return false;
 }
 
-void treat_ordered_pairs(Draft *draft)
+void treat_ordered_pairs(SchemaBuilder *builder)
 {
-    OrderedPair *pairs = ALLOCATE(OrderedPair, draft->schema->check_count);
+    OrderedPair *pairs = ALLOCATE(OrderedPair, builder->schema->check_count);
     int count = 0;
-    for (int check = 0; check < draft->schema->check_count; check++) {
-        OrderedPair pair = read_pair(draft, without_null_guards(draft_check(draft, check)->tree));
-        pair.name = draft->schema->checks[check].name;
+    for (int check = 0; check < builder->schema->check_count; check++) {
+        OrderedPair pair =
+            read_pair(builder, without_null_guards(builder_check(builder, check)->tree));
+        pair.name = builder->schema->checks[check].name;
         if (pair.lower != NONE && pair.upper != NONE)
             pairs[count++] = pair;
     }
@@ -175,7 +180,7 @@ void treat_ordered_pairs(Draft *draft)
         for (int i = 0; i < count; i++) {
             check_cancel();
             if (pass == 1 || (pairs[i].is_plain && !has_column_between(pairs, count, &pairs[i])))
-                link_pair(draft, &pairs[i]);
+                link_pair(builder, &pairs[i]);
         }
     }
 }

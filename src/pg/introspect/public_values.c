@@ -1,12 +1,13 @@
-/* Reads what the user has declared to be no secret: sets of categories, and parents' keys. */
-#include "pg/introspect/draft.h"
+#include "pg/introspect/public_values.h"
 
 #include <math.h>
 
 #include "utils/lsyscache.h"
 
 #include "base/common.h"
-#include "pg/transforms/columns.h"
+#include "pg/introspect/foreign.h"
+#include "pg/util/pinned.h"
+#include "pg/util/query.h"
 #include "pg/util/scan.h"
 
 /* With more keys than this, few would have rows enough for their shares to be learnt. */

@@ -1,5 +1,4 @@
-/* Unique indexes and exclusion constraints: chooses the columns that will differ in every row. */
-#include "pg/introspect/draft.h"
+#include "pg/introspect/unique.h"
 
 #include <math.h>
 
@@ -9,8 +8,12 @@
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "base/common.h"
+#include "pg/introspect/base_tables.h"
+#include "pg/introspect/patterns.h"
+#include "pg/introspect/placeholders.h"
 #include "pg/types/fresh.h"
 
 typedef struct UniqueIndex {
@@ -22,25 +25,29 @@ typedef struct UniqueIndex {
 } UniqueIndex;
 
 /* least(a, b), greatest(a, b): an unordered pair is unique if it is always given in order. */
-static void order_pair(Draft *draft, const UniqueIndex *index, Node *tree)
+static void order_pair(SchemaBuilder *builder, const UniqueIndex *index, Node *tree)
 {
     if (!IsA(tree, MinMaxExpr) || castNode(MinMaxExpr, tree)->op != IS_LEAST)
         return;
     List *pair = castNode(MinMaxExpr, tree)->args;
     if (list_length(pair) == 2)
         add_check(
-            draft, index->name,
-            psprintf("%s <= %s", row_sql(draft, linitial(pair)), row_sql(draft, lsecond(pair))));
+            builder, index->name,
+            parse_expression(builder->row, psprintf("%s <= %s", row_sql(builder, linitial(pair)),
+                                                    row_sql(builder, lsecond(pair)))),
+            true);
 }
 
-static void add_members(Draft *draft, UniqueIndex *index, Expression *element)
+static void add_members(SchemaBuilder *builder, UniqueIndex *index, Expression *element)
 {
-    order_pair(draft, index, element->tree);
+    if (!element)
+        return;
+    order_pair(builder, index, element->tree);
     index->nulls_differ &= !contain_nonstrict_functions(element->tree);
     for (int column = -1; (column = bms_next_member(element->columns, column)) >= 0;) {
-        DraftColumn *facts = &draft->columns[column];
+        ColumnFacts *facts = &builder->columns[column];
         if (facts->is_generated) {
-            add_members(draft, index, facts->computed);
+            add_members(builder, index, facts->computed);
             continue;
         }
         index->members = list_append_unique_int(index->members, column);
@@ -49,35 +56,85 @@ static void add_members(Draft *draft, UniqueIndex *index, Expression *element)
     }
 }
 
-static UniqueIndex *read_index(Draft *draft, Relation relation)
+/* Not RelationGetIndexExpressions or its twin, which run any function of constants. */
+static Node *stored_tree(Relation index, AttrNumber attribute)
+{
+    bool is_null;
+    Datum stored = SysCacheGetAttr(INDEXRELID, index->rd_indextuple, attribute, &is_null);
+    return is_null ? NULL : stringToNode(TextDatumGetCString(stored));
+}
+
+/* The index's columns and expressions, and last its predicate or NULL. */
+static List *index_trees(Relation index)
+{
+    Form_pg_index form = index->rd_index;
+    List *expressions = (List *)stored_tree(index, Anum_pg_index_indexprs), *trees = NIL;
+    for (int i = 0, next_expression = 0; i < form->indnkeyatts; i++)
+        trees = lappend(trees, form->indkey.values[i] ? makeVar(1, form->indkey.values[i],
+                                                                InvalidOid, -1, InvalidOid, 0)
+                                                      : list_nth(expressions, next_expression++));
+    return lappend(trees, stored_tree(index, Anum_pg_index_indpred));
+}
+
+/* Of an expression that may not run, one can only hope that it differs when its columns do. */
+static void add_opaque_members(SchemaBuilder *builder, UniqueIndex *index, Node *tree)
+{
+    index->nulls_differ = false;
+    ListCell *variable;
+    foreach(variable, pull_var_clause(tree, 0))
+        if (lfirst_node(Var, variable)->varattno > 0)
+            add_members(builder, index, compile_expression(builder->row, lfirst(variable)));
+}
+
+/* NULL if the source lacks any of its columns. */
+static UniqueIndex *read_index(SchemaBuilder *builder, const BaseTable *table, Relation relation)
 {
     Form_pg_index form = relation->rd_index;
+    List *trees = (List *)over_row(table, builder->row, (Node *)index_trees(relation));
+    if (!trees)
+        return NULL;
     UniqueIndex *index = ALLOCATE(UniqueIndex, 1);
     index->name = pstrdup(RelationGetRelationName(relation));
     index->nulls_differ = !form->indnullsnotdistinct;
-    List *predicate = RelationGetIndexPredicate(relation);
-    if (predicate)
-        index->predicate = source_sql(draft, (Node *)make_ands_explicit(predicate));
+    const char *owner = psprintf("index \"%s\"", index->name);
+    Node *predicate = prepare_tree(llast(trees));
+    if (predicate && admit_tree(builder, predicate, owner))
+        index->predicate = row_sql(builder, predicate);
     Oid *operators = NULL, *functions;
     uint16 *strategies;
     if (form->indisexclusion)
         RelationGetExclusionInfo(relation, &operators, &functions, &strategies);
 
-    List *expressions = RelationGetIndexExpressions(relation);
-    for (int i = 0, next_expression = 0; i < form->indnkeyatts; i++) {
-        AttrNumber attribute = form->indkey.values[i];
-        const char *sql =
-            attribute ? quote_identifier(
-                            draft->schema->columns[draft->column_of_attribute[attribute]].name)
-                      : source_sql(draft, list_nth(expressions, next_expression++));
-        Expression *element = compile_expression(
-            draft->row, parse_expression(draft->row, sql, index->name), index->name);
-        if (!operators || strcmp(get_opname(operators[i]), "=") == 0)
-            add_members(draft, index, element);
-        else if (strcmp(get_opname(operators[i]), "&&") == 0)
-            index->overlapping = lappend(index->overlapping, element);
+    for (int i = 0; i < form->indnkeyatts; i++) {
+        Node *tree = prepare_tree(list_nth(trees, i));
+        const char *operator= operators ? get_opname(operators[i]) : "=";
+        if (!admit_tree(builder, tree, owner))
+            add_opaque_members(builder, index, tree);
+        else if (strcmp(operator, "=") == 0)
+            add_members(builder, index, compile_expression(builder->row, tree));
+        else if (strcmp(operator, "&&") == 0)
+            index->overlapping =
+                lappend(index->overlapping, compile_expression(builder->row, tree));
     }
     return index;
+}
+
+bool is_unique_over(Relation table, const AttrNumber *attributes, int count)
+{
+    bool is_unique = false;
+    ListCell *cell;
+    foreach(cell, RelationGetIndexList(table)) {
+        Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+        Form_pg_index form = index->rd_index;
+        int matches = 0;
+        for (int i = 0; i < form->indnkeyatts; i++)
+            for (int j = 0; j < count; j++)
+                matches += form->indkey.values[i] == attributes[j];
+        is_unique |= form->indisunique && form->indisvalid && !form->indisexclusion &&
+                     matches == form->indnkeyatts && !stored_tree(index, Anum_pg_index_indpred);
+        index_close(index, AccessShareLock);
+    }
+    return is_unique;
 }
 
 /* Narrow indexes come first, since they make wider ones unique too. */
@@ -90,55 +147,55 @@ static int compare_indexes(const ListCell *left, const ListCell *right)
 }
 
 /* An index on the day, month or year of a time needs its values that far apart. */
-static bool spread_numbers(Draft *draft, int index)
+static bool spread_numbers(SchemaBuilder *builder, int index)
 {
     static const double UNITS[] = {1, 60, 3600, 86400, 31 * 86400, 366 * 86400};
-    Column *column = &draft->schema->columns[index];
-    const NumberFormat *format = &draft->row->types[index].number;
-    for (int i = 0; i < COUNT_OF(UNITS) && !fresh_values_fit(draft, index, true); i++)
+    Column *column = &builder->schema->columns[index];
+    const NumberFormat *format = &builder->row->types[index].number;
+    for (int i = 0; i < COUNT_OF(UNITS) && !fresh_values_fit(builder, index, true); i++)
         column->step = format->step_microseconds
                            ? ceil(UNITS[i] * 1e6 / (double)format->step_microseconds)
                            : format->steps_per_unit * pow(10, i);
-    return fresh_values_fit(draft, index, true);
+    return fresh_values_fit(builder, index, true);
 }
 
 /* How many different values can be made up for the column. */
-static uint64 capacity_of(Draft *draft, int index)
+static uint64 capacity_of(SchemaBuilder *builder, int index)
 {
-    Column *column = &draft->schema->columns[index];
+    Column *column = &builder->schema->columns[index];
     if (column->parent != NONE || (column_is_modelled(column) && !column_is_plain(column)))
         return 0;
-    if (!column->placeholder || draft->columns[index].must_differ)
-        choose_placeholder(draft, index, true);
-    if (draft->columns[index].must_differ && column->bounds.kind == FEATURE_NUMBER &&
-        !spread_numbers(draft, index))
+    if (!column->placeholder || builder->columns[index].must_differ)
+        choose_placeholder(builder, index, true);
+    if (builder->columns[index].must_differ && column->bounds.kind == FEATURE_NUMBER &&
+        !spread_numbers(builder, index))
         return 0;
-    return fresh_values(column, &draft->row->types[index]).capacity;
+    return fresh_values(column, &builder->row->types[index]).capacity;
 }
 
 /* Days, flags, listed values and measurements in a key say something, and are not identifiers. */
-static bool is_descriptive(const Draft *draft, int index)
+static bool is_descriptive(const SchemaBuilder *builder, int index)
 {
-    const ColumnOptions *options = draft->columns[index].options;
-    const NumberFormat *format = &draft->row->types[index].number;
-    return draft->schema->columns[index].bounds.kind == FEATURE_PUBLIC_LABELS || options->min ||
+    const ColumnOptions *options = builder->columns[index].options;
+    const NumberFormat *format = &builder->row->types[index].number;
+    return builder->schema->columns[index].bounds.kind == FEATURE_PUBLIC_LABELS || options->min ||
            options->max ||
            (is_number(format) &&
             (format->step_microseconds || !format->whole || format->steps_per_unit > 1));
 }
 
 /* The member best placed to be different in every row by itself, or NONE. */
-static int choose_carrier(Draft *draft, const UniqueIndex *index)
+static int choose_carrier(SchemaBuilder *builder, const UniqueIndex *index)
 {
     int best = NONE, best_score = -1;
     ListCell *cell;
     foreach(cell, index->members) {
         int column = lfirst_int(cell);
-        int score = 4 * (draft->schema->columns[column].treatment == TREATMENT_KEY) +
-                    2 * !is_descriptive(draft, column) + !draft->columns[column].is_foreign_key;
+        int score = 4 * (builder->schema->columns[column].treatment == TREATMENT_KEY) +
+                    2 * !is_descriptive(builder, column) + !builder->columns[column].is_foreign_key;
         /* There are fewer dates than that, but more than any table has days. */
-        uint64 needed = is_calendar(&draft->row->types[column].number) ? 1000000 : LARGE_CAPACITY;
-        if (score > best_score && capacity_of(draft, column) >= needed) {
+        uint64 needed = is_calendar(&builder->row->types[column].number) ? 1000000 : LARGE_CAPACITY;
+        if (score > best_score && capacity_of(builder, column) >= needed) {
             best = column;
             best_score = score;
         }
@@ -147,16 +204,16 @@ static int choose_carrier(Draft *draft, const UniqueIndex *index)
 }
 
 /* range(a, b): the starts lie two lengths apart, and each end one length after its start. */
-static int space_out_ranges(Draft *draft, const UniqueIndex *index, Node *range)
+static int space_out_ranges(SchemaBuilder *builder, const UniqueIndex *index, Node *range)
 {
     List *ends = IsA(range, FuncExpr) ? castNode(FuncExpr, range)->args : NIL;
     int first = list_length(ends) >= 2 ? column_under_casts(linitial(ends)) : NONE;
     int last = first != NONE ? column_under_casts(lsecond(ends)) : NONE;
     if (last == NONE || last == first)
         return NONE;
-    Column *start = &draft->schema->columns[first], *end = &draft->schema->columns[last];
-    const NumberFormat *format = &draft->row->types[first].number;
-    double ratio = number_ratio(format, &draft->row->types[last].number);
+    Column *start = &builder->schema->columns[first], *end = &builder->schema->columns[last];
+    const NumberFormat *format = &builder->row->types[first].number;
+    double ratio = number_ratio(format, &builder->row->types[last].number);
     if (start->treatment != TREATMENT_NUMBER || end->treatment != TREATMENT_NUMBER || ratio == 0)
         return NONE;
 
@@ -170,17 +227,17 @@ static int space_out_ranges(Draft *draft, const UniqueIndex *index, Node *range)
     return first;
 }
 
-static int carrier_against_overlaps(Draft *draft, UniqueIndex *index)
+static int carrier_against_overlaps(SchemaBuilder *builder, UniqueIndex *index)
 {
     ListCell *cell;
     foreach(cell, index->overlapping) {
         Node *tree = ((Expression *)lfirst(cell))->tree;
         int column = column_under_casts(tree);
-        if (column != NONE && draft->columns[column].is_generated)
-            column = space_out_ranges(draft, index, draft->columns[column].computed->tree);
+        if (column != NONE && builder->columns[column].is_generated)
+            column = space_out_ranges(builder, index, builder->columns[column].computed->tree);
         else if (column == NONE)
-            column = space_out_ranges(draft, index, tree);
-        if (column != NONE && capacity_of(draft, column) > 0) {
+            column = space_out_ranges(builder, index, tree);
+        if (column != NONE && capacity_of(builder, column) > 0) {
             index->members = list_append_unique_int(index->members, column);
             return column;
         }
@@ -199,18 +256,18 @@ static bool holds_whole_reference(const Schema *schema, const UniqueIndex *index
 }
 
 /* With no carrier, all members count together, as the digits of a number do. */
-static bool takes_part(Draft *draft, const UniqueIndex *index, int column, int carrier)
+static bool takes_part(SchemaBuilder *builder, const UniqueIndex *index, int column, int carrier)
 {
-    const Column *member = &draft->schema->columns[column];
+    const Column *member = &builder->schema->columns[column];
     if (member->parent != NONE)
-        return (carrier == NONE || draft->schema->columns[carrier].treatment != TREATMENT_KEY) &&
-               holds_whole_reference(draft->schema, index, column);
+        return (carrier == NONE || builder->schema->columns[carrier].treatment != TREATMENT_KEY) &&
+               holds_whole_reference(builder->schema, index, column);
     if (carrier != NONE)
         return column == carrier;
     /* UNIQUE (kind) WHERE is_default is better met by few defaults than by cycling the kinds. */
     if (index->predicate && member->bounds.exhaustive)
         return false;
-    return capacity_of(draft, column) > 0;
+    return capacity_of(builder, column) > 0;
 }
 
 static char *exemption_of(const Schema *schema, const UniqueIndex *index)
@@ -228,41 +285,53 @@ static char *exemption_of(const Schema *schema, const UniqueIndex *index)
     return sql->len ? sql->data : NULL;
 }
 
-static void treat_index(Draft *draft, UniqueIndex *index, UniqueKey *key)
+static void treat_index(SchemaBuilder *builder, UniqueIndex *index, UniqueKey *key)
 {
-    int carrier = choose_carrier(draft, index);
+    int carrier = choose_carrier(builder, index);
     if (carrier == NONE)
-        carrier = carrier_against_overlaps(draft, index);
+        carrier = carrier_against_overlaps(builder, index);
     *key = (UniqueKey){index->name, ALLOCATE(int, list_length(index->members))};
     ListCell *cell;
     foreach(cell, index->members) {
-        Column *column = &draft->schema->columns[lfirst_int(cell)];
-        if (takes_part(draft, index, lfirst_int(cell), carrier))
+        Column *column = &builder->schema->columns[lfirst_int(cell)];
+        if (takes_part(builder, index, lfirst_int(cell), carrier))
             key->columns[key->column_count++] = lfirst_int(cell);
-        else if (column_is_plain(column) && !is_descriptive(draft, lfirst_int(cell)))
+        else if (column_is_plain(column) && !is_descriptive(builder, lfirst_int(cell)))
             treat(column, TREATMENT_PLACEHOLDER, psprintf("it is part of \"%s\"", index->name));
     }
     for (int i = 0; i < key->column_count; i++) {
-        Column *column = &draft->schema->columns[key->columns[i]];
+        Column *column = &builder->schema->columns[key->columns[i]];
         column->bounds.nullable &= index->nulls_differ;
         if (column->parent == NONE && column->treatment != TREATMENT_KEY)
             treat(column, TREATMENT_KEY, psprintf("\"%s\" makes it unique", index->name));
     }
-    key->exemption = exemption_of(draft->schema, index);
+    key->exemption = exemption_of(builder->schema, index);
 }
 
-void treat_unique_keys(Draft *draft)
+/* A materialized view can have indexes of its own, beside those of its table. */
+static List *read_indexes(SchemaBuilder *builder)
 {
     List *indexes = NIL;
-    ListCell *cell;
-    foreach(cell, RelationGetIndexList(draft->relation)) {
-        Relation relation = index_open(lfirst_oid(cell), AccessShareLock);
-        if (relation->rd_index->indisunique || relation->rd_index->indisexclusion)
-            indexes = lappend(indexes, read_index(draft, relation));
-        index_close(relation, AccessShareLock);
+    ListCell *cell, *oid;
+    foreach(cell, builder->tables) {
+        const BaseTable *table = lfirst(cell);
+        foreach(oid, table->is_sole ? RelationGetIndexList(table->relation) : NIL) {
+            Relation relation = index_open(lfirst_oid(oid), AccessShareLock);
+            bool is_key = relation->rd_index->indisunique || relation->rd_index->indisexclusion;
+            UniqueIndex *index = is_key ? read_index(builder, table, relation) : NULL;
+            indexes = index ? lappend(indexes, index) : indexes;
+            index_close(relation, AccessShareLock);
+        }
     }
+    return indexes;
+}
+
+void treat_unique_keys(SchemaBuilder *builder)
+{
+    List *indexes = read_indexes(builder);
+    ListCell *cell;
     list_sort(indexes, compare_indexes);
-    draft->schema->keys = ALLOCATE(UniqueKey, list_length(indexes));
+    builder->schema->keys = ALLOCATE(UniqueKey, list_length(indexes));
     foreach(cell, indexes)
-        treat_index(draft, lfirst(cell), &draft->schema->keys[draft->schema->key_count++]);
+        treat_index(builder, lfirst(cell), &builder->schema->keys[builder->schema->key_count++]);
 }

@@ -74,7 +74,7 @@ static ForeignScan *make_plan(PlannerInfo *root, RelOptInfo *scanned, Oid relati
 
 static bool is_parallel_safe(PlannerInfo *root, RelOptInfo *scanned, RangeTblEntry *entry)
 {
-    return !model_runs_user_code(load_model_for_query(entry->relid), entry->relid);
+    return true;
 }
 
 static void restart_scan(ForeignScanState *node)
@@ -98,6 +98,9 @@ static void begin_scan(ForeignScanState *node, int flags)
     scan->stream.maker =
         open_relation_maker(relation, model, description, needed_attributes(numbers, description),
                             scan->range.seed, NULL, false);
+    /* The plan then runs in this process alone, as it does under a cursor. */
+    if (!row_maker_allows_parallel(scan->stream.maker))
+        node->ss.ps.state->es_plannedstmt->parallelModeNeeded = false;
     prepare_slot(node->ss.ss_ScanTupleSlot);
     restart_scan(node);
 }

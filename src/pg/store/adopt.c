@@ -86,7 +86,7 @@ static void check_values_parse(RowMaker *maker, ColumnMaker *column)
 
 void check_imported_model(const Model *model)
 {
-    RowMaker *maker = plan_maker(model, InvalidOid, true);
+    RowMaker *maker = plan_maker(model, InvalidOid);
     for (int i = 0; i < model->schema.column_count; i++)
         check_values_parse(maker, &maker->columns[i]);
 }

@@ -53,7 +53,9 @@ static CheckedRequest check_request(const TrainingRequest *request)
 {
     const Method *method = find_method(request->method);
     check_method_suits_epsilon(method, request->epsilon);
-    const Options *options = parse_options(request->options);
+    Options *options = parse_options(request->options);
+    /* With no privacy, there is nobody to protect. */
+    options->unit_is_stated |= !method->is_private;
     Guarantee guarantee = {request->epsilon, request->delta};
     guarantee_check(guarantee);
     blas_load();

@@ -10,13 +10,10 @@
 
 #include "model/model.h"
 #include "options/options.h"
+#include "pg/introspect/describe.h"
+#include "pg/introspect/public_values.h"
+#include "pg/util/pinned.h"
 #include "privacy/intake.h"
-
-/* Decides each column's treatment. Reads no row, and refuses all that can be refused for free. */
-Schema *describe_source(Oid source, const Options *options);
-
-/* After the charge: reads the values that the options declare public into the schema. */
-void read_public_values(Schema *schema, Oid source);
 
 typedef struct RowEncoder RowEncoder;
 
@@ -28,16 +25,12 @@ List *row_encoder_inputs(const RowEncoder *encoder);
 void row_encoder_encode(RowEncoder *encoder, const Datum *values, const bool *nulls, Intake *intake,
                         Cell *cells);
 
-/* Fixes TimeZone, DateStyle and whatever else changes how values print, parse or compare. */
-int pin_settings(void);
-void unpin_settings(int level);
-
 typedef struct RowMaker RowMaker;
 
 /*
  * Makes rows of `description`, whose attributes are matched to the model's columns by name. Only
  * the attributes in `needed` (counted from 0) are built. `given` may be NULL. `relation` is the
- * model's own: functions that users wrote run with no more than its owner's rights.
+ * model's own.
  */
 RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description,
                          const Bitmapset *needed, uint64 seed, Jsonb *given);
@@ -47,8 +40,8 @@ RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description
  */
 void row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls);
 
-/* Whether making its rows calls functions that users wrote, which may be unsafe in parallel. */
-bool model_runs_user_code(const Model *model, Oid relation);
+/* Whether its rows can be made while the query runs in parallel (see pg/util/attempt.h). */
+bool row_maker_allows_parallel(const RowMaker *maker);
 
 /* Lowers a trained model's row count to what its unique keys leave room for. */
 void fit_row_count(Model *model);

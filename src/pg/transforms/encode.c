@@ -74,7 +74,7 @@ static void select_column(RowEncoder *encoder, Oid source, int index)
     int32 typmod;
     const char *name = column->column->name;
     get_atttypetypmodcoll(source, get_attnum(source, name), &type, &typmod, &collation);
-    column->type = column_type(type, typmod, collation, GetUserId());
+    column->type = column_type(type, typmod, collation);
     column->input = list_length(encoder->inputs);
     encoder->inputs = lappend(encoder->inputs, pstrdup(quote_identifier(name)));
 }

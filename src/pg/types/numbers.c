@@ -187,6 +187,10 @@ static double count_steps(const NumberFormat *format, int64 microseconds)
 /* Months have 30 days, as in PostgreSQL's comparisons. */
 static double interval_number(const NumberFormat *format, const Interval *interval)
 {
+#if PG_VERSION_NUM >= 170000
+    if (INTERVAL_NOT_FINITE(interval))
+        return INTERVAL_IS_NOBEGIN(interval) ? -INFINITY : INFINITY;
+#endif
     double days = (double)interval->month * DAYS_PER_MONTH + interval->day;
     return days * USECS_PER_DAY / (double)format->step_microseconds +
            count_steps(format, interval->time);
@@ -257,9 +261,19 @@ static Datum numeric_datum(const NumberFormat *format, double number)
     return DirectFunctionCall2(numeric, value, Int32GetDatum(format->typmod));
 }
 
-static Datum interval_datum(const NumberFormat *format, int64 microseconds)
+static Datum interval_datum(const NumberFormat *format, double number)
 {
     Interval *interval = palloc0(sizeof *interval);
+#if PG_VERSION_NUM >= 170000
+    if (isinf(number)) {
+        if (number < 0)
+            INTERVAL_NOBEGIN(interval);
+        else
+            INTERVAL_NOEND(interval);
+        return IntervalPGetDatum(interval);
+    }
+#endif
+    int64 microseconds = (int64)number * format->step_microseconds;
     if (format->step_microseconds >= USECS_PER_MONTH) {
         interval->month = (int32)(microseconds / USECS_PER_MONTH);
     } else {
@@ -282,7 +296,8 @@ static bool holds_special(const NumberFormat *format, double number)
         return true;
     if (format->type == NUMERICOID)
         return isnan(number) || format->typmod < 0;
-    return is_calendar(format) && isinf(number);
+    return isinf(number) &&
+           (is_calendar(format) || (format->type == INTERVALOID && PG_VERSION_NUM >= 170000));
 }
 
 Datum nearest_datum(const NumberFormat *format, double number)
@@ -315,7 +330,7 @@ Datum nearest_datum(const NumberFormat *format, double number)
     case TIMETZOID:
         return zoned_time_datum((int64)number * format->step_microseconds);
     case INTERVALOID:
-        return interval_datum(format, (int64)number * format->step_microseconds);
+        return interval_datum(format, number);
     default:
         return Int64GetDatum((int64)number);
     }

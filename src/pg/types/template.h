@@ -9,6 +9,8 @@
 #include "lib/stringinfo.h"
 
 #define MAX_CAPACITY (UINT64_C(1) << 62)
+/* The fewest digits with which a readable placeholder is worth having. */
+#define MIN_COUNTER_DIGITS 3
 #define MAX_COUNTER_DIGITS 18
 
 /* A count from 1, unpadded. The next character gives its most digits: 'a' for 1, 'b' for 2. */
@@ -17,6 +19,9 @@
 #define CHOICE(alphabet) "\2" alphabet "\3"
 /* What precedes it spells the same number as what follows. */
 #define AGAIN "\4"
+
+#define DIGITS "0123456789"
+#define DIGIT CHOICE(DIGITS)
 
 typedef struct TemplatePart TemplatePart;
 

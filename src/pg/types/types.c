@@ -4,9 +4,12 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "pg/transforms/columns.h"
+#include "pg/types/allowed.h"
+#include "pg/types/input.h"
+#include "pg/util/attempt.h"
+#include "pg/util/pinned.h"
 
-ColumnType column_type(Oid oid, int32 typmod, Oid collation, Oid owner)
+ColumnType column_type(Oid oid, int32 typmod, Oid collation)
 {
     ColumnType type = {.oid = oid, .typmod = typmod, .collation = collation, .base_typmod = typmod};
     type.base = getBaseTypeAndTypmod(oid, &type.base_typmod);
@@ -20,52 +23,52 @@ ColumnType column_type(Oid oid, int32 typmod, Oid collation, Oid owner)
     getTypeOutputInfo(type.base, &output, &is_varlena);
     fmgr_info(input, &type.input);
     fmgr_info(output, &type.output);
-    if (func_volatile(input) != PROVOLATILE_IMMUTABLE)
-        type.sandbox.time_zone = "UTC";
-    Oid role = owner;
-    if (step_down_for_type(owner, &role, type.base))
-        type.sandbox.role = role;
+    type.input_needs_settings = func_volatile(input) != PROVOLATILE_IMMUTABLE;
+    type.is_allowed = values_are_allowed(type.base);
+    type.holds_domain = holds_domain(type.base);
     return type;
 }
 
-typedef struct Parsing {
-    ColumnType *type;
-    const char *text;
-    int32 typmod;
-    Datum value;
-} Parsing;
-
-static void call_input(void *argument)
+/* A domain can gain a check at any time, so a type that holds one is judged for each value. */
+static Datum read_text(ColumnType *type, const char *text, int32 typmod, const List *renames)
 {
-    Parsing *parsing = argument;
-    parsing->value = InputFunctionCall(&parsing->type->input, (char *)parsing->text,
-                                       parsing->type->input_parameter, parsing->typmod);
-}
-
-static Datum parse_in(Sandbox sandbox, Parsing parsing)
-{
-    SandboxExit exit = enter_sandbox(sandbox);
-    call_input(&parsing);
-    leave_sandbox(exit);
-    return parsing.value;
+    if (type->holds_domain || renames || !type->is_allowed)
+        return read_value(type->base, typmod, text, renames);
+    return InputFunctionCall(&type->input, (char *)text, type->input_parameter, typmod);
 }
 
 Datum parse_value(ColumnType *type, const char *text)
 {
     if (type->base == TEXTOID)
         return CStringGetTextDatum(text);
-    return parse_in(type->sandbox, (Parsing){type, text, type->base_typmod});
+    int level = type->input_needs_settings ? pin_settings() : 0;
+    Datum value = read_text(type, text, type->base_typmod, type->enum_renames);
+    if (level)
+        unpin_settings(level);
+    return value;
 }
 
 Datum parse_user_value(ColumnType *type, const char *text, int32 typmod)
 {
-    return parse_in((Sandbox){type->sandbox.role}, (Parsing){type, text, typmod});
+    return read_text(type, text, typmod, NIL);
+}
+
+typedef struct Parsing {
+    ColumnType *type;
+    const char *text;
+    Datum value;
+} Parsing;
+
+static void run_parsing(void *argument)
+{
+    Parsing *parsing = argument;
+    parsing->value = parse_value(parsing->type, parsing->text);
 }
 
 bool try_parse_value(ColumnType *type, const char *text, Datum *value)
 {
-    Parsing parsing = {type, text, type->base_typmod};
-    bool parsed = attempt_in(type->sandbox, call_input, &parsing);
+    Parsing parsing = {type, text};
+    bool parsed = attempt(run_parsing, &parsing);
     *value = parsing.value;
     return parsed;
 }
@@ -82,13 +85,14 @@ char *print_value(ColumnType *type, Datum value)
 FmgrInfo *equality_function(const ColumnType *type)
 {
     TypeCacheEntry *entry = lookup_type_cache(type->base, TYPECACHE_EQ_OPR_FINFO);
-    return OidIsValid(entry->eq_opr_finfo.fn_oid) ? &entry->eq_opr_finfo : NULL;
+    return type->is_allowed && OidIsValid(entry->eq_opr_finfo.fn_oid) ? &entry->eq_opr_finfo : NULL;
 }
 
 FmgrInfo *ordering_function(const ColumnType *type)
 {
     TypeCacheEntry *entry = lookup_type_cache(type->base, TYPECACHE_CMP_PROC_FINFO);
-    return OidIsValid(entry->cmp_proc_finfo.fn_oid) ? &entry->cmp_proc_finfo : NULL;
+    return type->is_allowed && OidIsValid(entry->cmp_proc_finfo.fn_oid) ? &entry->cmp_proc_finfo
+                                                                        : NULL;
 }
 
 int type_max_length(const ColumnType *type)

@@ -3,9 +3,11 @@
 
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "fmgr.h"
+#include "nodes/pg_list.h"
+#include "utils/builtins.h"
 
-#include "pg/expr/sandbox.h"
 #include "pg/types/numbers.h"
 
 #define MAX_LABEL_BYTES 1024
@@ -21,12 +23,14 @@ typedef struct ColumnType {
     bool is_text; /* the datum's bytes are its text form */
     FmgrInfo input, output;
     Oid input_parameter;
-    Sandbox sandbox; /* for the input function */
+    bool input_needs_settings;
+    bool is_allowed;    /* its values can be made and compared without code that a user wrote */
+    bool holds_domain;  /* among its elements or fields */
+    List *enum_renames; /* since the texts that are parsed were stored; see pg/types/enums.h */
     NumberFormat number;
 } ColumnType;
 
-/* Checks of domains nested inside the type will run with no more than the rights of `owner`. */
-ColumnType column_type(Oid type, int32 typmod, Oid collation, Oid owner);
+ColumnType column_type(Oid type, int32 typmod, Oid collation);
 
 /* From the text form under pinned settings. Raises the type's own error. */
 Datum parse_value(ColumnType *type, const char *text);
@@ -36,7 +40,7 @@ Datum parse_user_value(ColumnType *type, const char *text, int32 typmod);
 /* The text form under pinned settings. */
 char *print_value(ColumnType *type, Datum value);
 
-/* NULL if the type has no such function. */
+/* NULL if the type has no such function, or none that is allowed. */
 FmgrInfo *equality_function(const ColumnType *type);
 FmgrInfo *ordering_function(const ColumnType *type);
 

@@ -1,5 +1,4 @@
-/* Recognising the common shapes of checks. */
-#include "pg/introspect/draft.h"
+#include "pg/introspect/patterns.h"
 
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"

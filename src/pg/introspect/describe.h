@@ -1,0 +1,10 @@
+/* Decides each column's treatment from the catalog and the options. */
+#pragma once
+
+#include "postgres.h"
+
+#include "model/schema.h"
+#include "options/options.h"
+
+/* Reads no row, and refuses all that can be refused for free. */
+Schema *describe_source(Oid source, const Options *options);
