@@ -16,6 +16,10 @@ CREATE TABLE IF NOT EXISTS dpsynth.model_store (
     columns name[] NOT NULL,
     created_at timestamptz NOT NULL,
     weights bytea NOT NULL,
+    unit text,
+    schema_id uuid,
+    position int,
+    table_name name,
     PRIMARY KEY (model, created_at)
 );
 -- Every model whose relation a restore leaves out comes back as 0.
@@ -27,6 +31,44 @@ COMMENT ON TABLE dpsynth.model_store IS 'The rows behind dpsynth.models';
 -- The weights of a temporary model stay out of dumps.
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.model_store',
     $$WHERE model IN (SELECT oid FROM pg_catalog.pg_class WHERE relpersistence <> 't')$$);
+
+CREATE INDEX IF NOT EXISTS model_store_schema_id_idx ON dpsynth.model_store (schema_id);
+COMMENT ON COLUMN dpsynth.model_store.weights IS
+    'The model; for a table of a schema, only the checksum with which the schema''s weights end';
+
+CREATE TABLE IF NOT EXISTS dpsynth.schema_store (
+    id uuid PRIMARY KEY,
+    source_name name,
+    made_namespace boolean NOT NULL,
+    weights bytea NOT NULL
+);
+ALTER TABLE dpsynth.schema_store ALTER weights SET STORAGE EXTERNAL;
+COMMENT ON TABLE dpsynth.schema_store IS 'The weights that the relations of one schema''s model share';
+SELECT pg_catalog.pg_extension_config_dump('dpsynth.schema_store', '');
+
+CREATE OR REPLACE FUNCTION dpsynth.forget_schema() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    DELETE FROM dpsynth.schema_store WHERE id = OLD.schema_id
+        AND NOT EXISTS (SELECT FROM dpsynth.model_store WHERE schema_id = id);
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION dpsynth.forget_schema IS 'Removes a schema''s weights with its last relation';
+CREATE OR REPLACE TRIGGER forget_schema AFTER DELETE ON dpsynth.model_store
+FOR EACH ROW WHEN (OLD.schema_id IS NOT NULL) EXECUTE FUNCTION dpsynth.forget_schema();
+ALTER TABLE dpsynth.model_store ENABLE ALWAYS TRIGGER forget_schema;
+
+CREATE OR REPLACE FUNCTION dpsynth.forget_orphans() RETURNS void LANGUAGE sql AS $$
+    DELETE FROM dpsynth.model_store WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM dpsynth.model_store
+        WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = model) FOR UPDATE SKIP LOCKED));
+    DELETE FROM dpsynth.schema_store WHERE id IN (
+        SELECT id FROM dpsynth.schema_store
+        WHERE NOT EXISTS (SELECT FROM dpsynth.model_store WHERE schema_id = id)
+        FOR UPDATE SKIP LOCKED);
+$$;
+COMMENT ON FUNCTION dpsynth.forget_orphans IS 'Removes the weights that no relation serves';
+REVOKE ALL ON FUNCTION dpsynth.forget_schema, dpsynth.forget_orphans FROM PUBLIC;
 
 CREATE OR REPLACE FUNCTION dpsynth.reads_foreign_table(source regclass) RETURNS boolean
 LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -63,13 +105,17 @@ COMMENT ON FUNCTION dpsynth.may_see_real_values IS
 
 CREATE OR REPLACE VIEW dpsynth.models WITH (security_barrier) AS
 SELECT model::regclass, relation.relowner::regrole AS owner,
-       nullif(source::oid, 0)::regclass AS source, method, private, imported, epsilon, delta,
+       (SELECT oid::regclass FROM pg_class WHERE oid = source) AS source,
+       method, private, imported, epsilon, delta,
        ledger_id, CASE WHEN is_open THEN mechanisms END AS mechanisms,
        CASE WHEN is_open THEN row_count END AS row_count, columns, created_at,
-       CASE WHEN is_open THEN octet_length(weights) END AS bytes,
-       CASE WHEN is_open AND has_table_privilege(relation.oid, 'SELECT') THEN weights END AS weights
-FROM dpsynth.model_store
-JOIN pg_catalog.pg_class AS relation ON relation.oid = model,
+       CASE WHEN is_open THEN octet_length(coalesce(shared.weights, own.weights)) END AS bytes,
+       CASE WHEN is_open AND schema_id IS NULL AND has_table_privilege(relation.oid, 'SELECT')
+            THEN own.weights END AS weights,
+       unit, schema_id
+FROM dpsynth.model_store AS own
+JOIN pg_catalog.pg_class AS relation ON relation.oid = model
+LEFT JOIN dpsynth.schema_store AS shared ON shared.id = schema_id,
 LATERAL (SELECT private OR dpsynth.may_see_real_values(model, source, columns)) AS access(is_open)
 WHERE pg_has_role(relation.relowner, 'USAGE') OR has_any_column_privilege(relation.oid, 'SELECT');
 GRANT SELECT ON dpsynth.models TO PUBLIC;
@@ -90,7 +136,10 @@ COMMENT ON COLUMN dpsynth.models.columns IS 'Its columns, under the names they h
 COMMENT ON COLUMN dpsynth.models.created_at IS 'When it was stored, or last replaced';
 COMMENT ON COLUMN dpsynth.models.bytes IS 'The size of its weights';
 COMMENT ON COLUMN dpsynth.models.weights IS
-    'The whole model; NULL unless the current user may read all of its relation';
+    'The whole model; NULL for a schema''s, and unless the current user may read all of its relation';
+COMMENT ON COLUMN dpsynth.models.unit IS 'What its epsilon protects; NULL for each row';
+COMMENT ON COLUMN dpsynth.models.schema_id IS
+    'The same for the tables of one schema''s model; NULL for a model of one table';
 
 SET LOCAL search_path = @extschema@, pg_temp;
 
@@ -105,4 +154,3 @@ COMMENT ON FUNCTION dpsynth_export IS 'A model as bytes, for dpsynth_import';
 CREATE OR REPLACE FUNCTION dpsynth_import(model text, blob bytea, replace boolean DEFAULT false)
 RETURNS regclass LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_import IS 'Creates a model from the bytes that dpsynth_export gave';
-

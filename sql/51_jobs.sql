@@ -24,7 +24,8 @@ CREATE TABLE IF NOT EXISTS dpsynth.job_store (
     error_code text,
     error text,
     error_detail text,
-    error_hint text
+    error_hint text,
+    source_schema name
 );
 CREATE INDEX IF NOT EXISTS job_store_state_id_idx
     ON dpsynth.job_store (state, id) WHERE state IN ('queued', 'running');
@@ -50,15 +51,17 @@ CREATE OR REPLACE VIEW dpsynth.jobs WITH (security_barrier) AS
 SELECT id, CASE WHEN interrupted THEN 'failed' ELSE state END AS state, stage,
        CASE state WHEN 'done' THEN 1 WHEN 'queued' THEN 0 ELSE fraction_done END AS fraction_done,
        (clock_timestamp() - started_at) * (1 / nullif(fraction_done, 0) - 1) AS time_left,
-       model_name, nullif(model::oid, 0)::regclass AS model,
-       nullif(source::oid, 0)::regclass AS source, epsilon, delta, method, options,
+       model_name, (SELECT oid::regclass FROM pg_class WHERE oid = model) AS model,
+       (SELECT oid::regclass FROM pg_class WHERE oid = source) AS source,
+       epsilon, delta, method, options,
        nullif(submitted_by::oid, 0)::regrole AS submitted_by,
        submitted_at, started_at, finished_at, pid,
        CASE WHEN interrupted THEN '57P01' ELSE error_code END AS error_code,
        CASE WHEN interrupted THEN 'the job was interrupted' ELSE error END AS error,
        error_detail, error_hint,
        state <> 'queued'
-           OR submitted_in IS DISTINCT FROM pg_current_xact_id_if_assigned() AS committed
+           OR submitted_in IS DISTINCT FROM pg_current_xact_id_if_assigned() AS committed,
+       options ->> 'unit' AS unit, source_schema
 FROM dpsynth.job_store,
      dpsynth.job_status(CASE WHEN state IN ('queued', 'running') THEN id END)
 WHERE pg_has_role(submitted_by::oid, 'USAGE');
@@ -87,6 +90,8 @@ COMMENT ON COLUMN dpsynth.jobs.error IS 'The message of that error';
 COMMENT ON COLUMN dpsynth.jobs.error_detail IS 'The detail of that error';
 COMMENT ON COLUMN dpsynth.jobs.error_hint IS 'The hint of that error';
 COMMENT ON COLUMN dpsynth.jobs.committed IS 'False inside the transaction that submitted it';
+COMMENT ON COLUMN dpsynth.jobs.unit IS 'What its epsilon protects; NULL for each row';
+COMMENT ON COLUMN dpsynth.jobs.source_schema IS 'The schema that it trains on, in place of a source';
 
 -- Settings may hold an application's secrets, so they are kept no longer than needed.
 CREATE OR REPLACE FUNCTION dpsynth.finish_job(

@@ -194,6 +194,17 @@ static void read_measurements(Reader *reader, Model *model)
             measurement_read(reader, model->domains, model->schema.feature_count);
 }
 
+static void write_definition(Writer *writer, const Model *model)
+{
+    if (model->definition)
+        write_text(writer, model->definition);
+}
+
+static void read_definition(Reader *reader, Model *model)
+{
+    model->definition = read_text(reader);
+}
+
 typedef struct Section {
     char tag[TAG_BYTES + 1];
     /* A section for which this writes nothing is left out, and `read` is then not called. */
@@ -208,6 +219,7 @@ static const Section TRAINING_SECTION = {"HEAD", write_training, read_training};
 static const Section TABLE_SECTIONS[] = {
     {"TABL", write_table, read_table},
     {"SCHM", write_schema, read_schema},
+    {"DEFN", write_definition, read_definition, .is_optional = true},
     {"DOMS", write_domains, read_domains},
     {"NETW", write_network, read_network},
     {"PARM", write_parameters, read_parameters, .is_optional = true},

@@ -26,9 +26,10 @@ struct Model {
     uint8_t checksum[MODEL_CHECKSUM_BYTES]; /* of the bytes that model_read was given */
 
     /* Of this table. */
-    int position;   /* in `tables` */
-    char *name;     /* of the source table, if a schema was trained; else NULL */
-    bool is_hidden; /* it stands for the units of a table, and has no relation */
+    int position;     /* in `tables` */
+    char *name;       /* of the source table, if a schema was trained; else NULL */
+    bool is_hidden;   /* it stands for the units of a table, and has no relation */
+    char *definition; /* JSON: the source's keys, indexes and comments; or NULL */
     int64_t row_count;
     uint64_t salt; /* mixed into every seed, so that two models' rows are unrelated */
     Schema schema;

@@ -7,11 +7,28 @@
 
 #include "pg/store/access.h"
 #include "pg/store/cache.h"
+#include "pg/store/members.h"
 #include "pg/store/relation.h"
 #include "pg/store/store.h"
 #include "pg/transforms/columns.h"
 #include "pg/util/arguments.h"
+#include "pg/util/ownership.h"
 #include "pg/util/query.h"
+
+/* The weights hold every table, even one whose relation was dropped to keep it from readers. */
+static void require_right_to_export(Oid relation, const Model *model)
+{
+    List *members = model_members(relation);
+    ListCell *cell;
+    foreach(cell, members) {
+        Oid member = lfirst_oid(cell);
+        if (pg_class_aclcheck(member, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+            aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FOREIGN_TABLE, get_rel_name(member));
+        require_access_to_real_values(member, model);
+    }
+    if (model->name && list_length(members) < model->table_count)
+        lock_own_relation(relation, AccessShareLock);
+}
 
 PG_FUNCTION_INFO_V1(dpsynth_export);
 Datum dpsynth_export(PG_FUNCTION_ARGS)
@@ -19,11 +36,21 @@ Datum dpsynth_export(PG_FUNCTION_ARGS)
     require_argument(fcinfo, 0, "model");
     Oid relation = PG_GETARG_OID(0);
     require_model_relation(relation);
-    if (pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
-        aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FOREIGN_TABLE, get_rel_name(relation));
+    require_select_privilege(relation, NULL);
     bytea *weights = load_weights(relation);
-    require_access_to_real_values(relation, parse_model(weights));
+    require_right_to_export(relation, parse_model(weights));
     PG_RETURN_BYTEA_P(weights);
+}
+
+static void check_table_names(const Model *model)
+{
+    for (int i = 0; i < model->table_count; i++) {
+        const Model *table = model->tables[i];
+        require_intact(table->is_hidden || table == model || model->name, "a table has no name");
+        require_intact(table->is_hidden || !model->name ||
+                           (table->name && strlen(table->name) < NAMEDATALEN),
+                       "a table's name is missing or too long");
+    }
 }
 
 PG_FUNCTION_INFO_V1(dpsynth_import);
@@ -32,10 +59,14 @@ Datum dpsynth_import(PG_FUNCTION_ARGS)
     require_argument(fcinfo, 0, "model");
     require_argument(fcinfo, 1, "blob");
     require_argument(fcinfo, 2, "replace");
+    char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
+    bool replace = PG_GETARG_BOOL(2);
     Model *model = parse_model(PG_GETARG_BYTEA_PP(1));
-    check_imported_model(model);
-    PG_RETURN_OID(store_model(text_to_cstring(PG_GETARG_TEXT_PP(0)), model, InvalidOid, 0,
-                              PG_GETARG_BOOL(2)));
+    check_table_names(model);
+    for (int i = 0; i < model->table_count; i++)
+        check_imported_model(model->tables[i]);
+    PG_RETURN_OID(model->name ? store_schema_model(name, model, NULL, 0, replace)
+                              : store_model(name, model, InvalidOid, 0, replace));
 }
 
 PG_FUNCTION_INFO_V1(dpsynth_drop);

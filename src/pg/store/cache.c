@@ -27,7 +27,13 @@ typedef struct CachedModel {
 /* The most recently used first. */
 static dlist_head cache = DLIST_STATIC_INIT(cache);
 
-typedef QueryResult (*CatalogReader)(const char *sql, const Argument *arguments);
+/* What the catalog says that a relation serves, as of one snapshot. */
+typedef struct Version {
+    Oid relation;
+    Snapshot snapshot;
+    Argument checksum; /* NULL if the snapshot sees no row */
+    bool is_in_schema;
+} Version;
 
 static CachedModel *find_latest_of_relation(Oid relation)
 {
@@ -61,7 +67,8 @@ static void evict_idle_models(void)
 Model *parse_model(const bytea *weights)
 {
     Model *model = model_read((const uint8_t *)VARDATA_ANY(weights), VARSIZE_ANY_EXHDR(weights));
-    convert_model_encoding(model);
+    for (int i = 0; i < model->table_count; i++)
+        convert_model_encoding(model->tables[i]);
     return model;
 }
 
@@ -106,97 +113,155 @@ static void report_missing_weights(Oid relation)
                     "again with the option \"replace\"."));
 }
 
-/* SQL: the stored weights are those of the model passed as checksum_argument $2. */
-#define IS_SAME_MODEL "substr(weights, length(weights) - length($2) + 1) = $2"
-
-static Argument checksum_argument(const Model *model)
+static QueryResult read_as_of(Snapshot snapshot, const char *sql, const Argument *arguments)
 {
-    if (!model)
-        return (Argument){BYTEAOID, .is_null = true};
-    text *checksum = cstring_to_text_with_len((const char *)model->checksum, MODEL_CHECKSUM_BYTES);
-    return (Argument){BYTEAOID, PointerGetDatum(checksum)};
-}
-
-/* The weights, or NULL if they are those of `known`, which may be NULL. */
-static bytea *fetch_weights(CatalogReader read, Oid relation, const Model *known)
-{
-    QueryResult result = read("SELECT CASE WHEN " IS_SAME_MODEL " THEN NULL ELSE weights END"
-                              " FROM dpsynth.model_store WHERE model = $1"
-                              " ORDER BY created_at DESC",
-                              ARGUMENTS(oid_argument(relation), checksum_argument(known)));
-    if (result.count == 0)
-        report_missing_weights(relation);
-    return (bytea *)DatumGetPointer(result_value(&result, 0, 0, NULL));
-}
-
-static const Model *load(CatalogReader read, Oid relation)
-{
-    CachedModel *entry = find_latest_of_relation(relation);
-    if (entry)
-        use_until_context_is_reset(entry);
-
-    MemoryContext scratch =
-        AllocSetContextCreate(CurrentMemoryContext, "dpsynth weights", ALLOCSET_SMALL_SIZES);
-    MemoryContext caller = MemoryContextSwitchTo(scratch);
-    bytea *weights = fetch_weights(read, relation, entry ? entry->model : NULL);
-    MemoryContextSwitchTo(caller);
-    if (!entry || weights) {
-        entry = add_to_cache(relation, weights);
-        use_until_context_is_reset(entry);
-        evict_idle_models();
-    }
-    MemoryContextDelete(scratch);
-    return entry->model;
-}
-
-/* A parallel plan stores nothing, and can take no new snapshot. */
-static QueryResult read_latest(const char *sql, const Argument *arguments)
-{
-    return IsInParallelMode() ? catalog_read(sql, arguments) : catalog_query(sql, arguments);
-}
-
-/* Relations are found by name as of now, so a snapshot may be older than the relation it reads. */
-static QueryResult read_as_of_query(const char *sql, const Argument *arguments)
-{
+    PushActiveSnapshot(snapshot);
     QueryResult result = catalog_read(sql, arguments);
-    return result.count > 0 ? result : read_latest(sql, arguments);
-}
-
-/* It sees two versions of a row that another transaction changed before this one did. */
-static QueryResult read_with_own_changes(const char *sql, const Argument *arguments)
-{
-    if (IsInParallelMode())
-        return catalog_read(sql, arguments);
-    PushCopiedSnapshot(GetActiveSnapshot());
-    UpdateActiveSnapshotCommandId();
-    QueryResult result = read_as_of_query(sql, arguments);
     PopActiveSnapshot();
     return result;
 }
 
+/* SQL: the row of the relation $1 whose weights end with the checksum $2. */
+#define IS_THAT_VERSION "model = $1 AND substr(weights, length(weights) - length($2) + 1) = $2"
+
+/* A snapshot that sees this transaction's change to a row can also see the row before another's. */
+static Version find_version(Oid relation, Snapshot snapshot)
+{
+    Version version = {relation, RegisterSnapshot(snapshot), {BYTEAOID, .is_null = true}};
+    QueryResult row =
+        read_as_of(version.snapshot,
+                   "SELECT substr(weights, length(weights) - $2::int + 1), length(weights) = $2"
+                   " FROM dpsynth.model_store WHERE model = $1 ORDER BY created_at DESC",
+                   ARGUMENTS(oid_argument(relation), bigint_argument(MODEL_CHECKSUM_BYTES)));
+    if (row.count == 0) {
+        UnregisterSnapshot(version.snapshot);
+        return version;
+    }
+    version.checksum = (Argument){BYTEAOID, result_value(&row, 0, 0, NULL)};
+    version.is_in_schema = DatumGetBool(result_value(&row, 0, 1, NULL));
+    return version;
+}
+
+/* A parallel plan stores nothing, and can take no new snapshot. */
+static Snapshot latest_snapshot(void)
+{
+    if (IsInParallelMode())
+        return GetActiveSnapshot();
+    CommandCounterIncrement();
+    return GetTransactionSnapshot();
+}
+
+static Version latest_version(Oid relation)
+{
+    Version version = find_version(relation, latest_snapshot());
+    if (version.checksum.is_null)
+        report_missing_weights(relation);
+    return version;
+}
+
+/* Relations are found by name as of now, so a snapshot may be older than the relation it reads. */
+static Version active_version(Oid relation)
+{
+    Version version = find_version(relation, GetActiveSnapshot());
+    return version.checksum.is_null ? latest_version(relation) : version;
+}
+
+static Datum read_value(const Version *version, const char *sql)
+{
+    QueryResult row = read_as_of(version->snapshot, sql,
+                                 ARGUMENTS(oid_argument(version->relation), version->checksum));
+    if (row.count == 0)
+        report_missing_weights(version->relation);
+    return result_value(&row, 0, 0, NULL);
+}
+
+static bytea *read_weights(const Version *version)
+{
+    return DatumGetByteaPP(read_value(
+        version, version->is_in_schema
+                     ? "SELECT weights FROM dpsynth.schema_store WHERE id IN"
+                       " (SELECT schema_id FROM dpsynth.model_store WHERE " IS_THAT_VERSION ")"
+                       " AND substr(weights, length(weights) - length($2) + 1) = $2"
+                     : "SELECT weights FROM dpsynth.model_store WHERE " IS_THAT_VERSION));
+}
+
+static CachedModel *find_by_checksum(Argument checksum)
+{
+    dlist_iter cursor;
+    dlist_foreach(cursor, &cache)
+    {
+        CachedModel *entry = dlist_container(CachedModel, link, cursor.cur);
+        if (memcmp(entry->model->checksum, VARDATA_ANY(DatumGetPointer(checksum.value)),
+                   MODEL_CHECKSUM_BYTES) == 0)
+            return entry;
+    }
+    return NULL;
+}
+
+static CachedModel *read_into_cache(const Version *version)
+{
+    MemoryContext scratch =
+        AllocSetContextCreate(CurrentMemoryContext, "dpsynth weights", ALLOCSET_SMALL_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(scratch);
+    CachedModel *entry = add_to_cache(version->relation, read_weights(version));
+    MemoryContextSwitchTo(caller);
+    MemoryContextDelete(scratch);
+    return entry;
+}
+
+static const Model *load(Version version)
+{
+    CachedModel *entry = find_by_checksum(version.checksum);
+    if (!entry)
+        entry = read_into_cache(&version);
+    use_until_context_is_reset(entry);
+    evict_idle_models();
+
+    const Model *model = entry->model;
+    if (version.is_in_schema)
+        model = model_table(
+            model,
+            DatumGetInt32(read_value(
+                &version, "SELECT position FROM dpsynth.model_store WHERE " IS_THAT_VERSION)));
+    UnregisterSnapshot(version.snapshot);
+    return model;
+}
+
 const Model *load_model(Oid relation)
 {
-    return load(read_latest, relation);
+    return load(latest_version(relation));
 }
 
 const Model *load_model_for_query(Oid relation)
 {
-    return load(read_as_of_query, relation);
+    return load(active_version(relation));
 }
 
 const Model *load_model_for_call(Oid relation)
 {
-    return load(read_with_own_changes, relation);
+    if (IsInParallelMode())
+        return load_model_for_query(relation);
+    PushCopiedSnapshot(GetActiveSnapshot());
+    UpdateActiveSnapshotCommandId();
+    const Model *model = load_model_for_query(relation);
+    PopActiveSnapshot();
+    return model;
 }
 
 bytea *load_weights(Oid relation)
 {
-    return fetch_weights(read_latest, relation, NULL);
+    Version version = latest_version(relation);
+    bytea *weights = read_weights(&version);
+    UnregisterSnapshot(version.snapshot);
+    return weights;
 }
 
 QueryResult find_model_origin(Oid relation, const Model *model)
 {
-    return read_as_of_query("SELECT coalesce(source::oid, 0), columns FROM dpsynth.model_store"
-                            " WHERE model = $1 AND " IS_SAME_MODEL,
-                            ARGUMENTS(oid_argument(relation), checksum_argument(model)));
+    const char *sql = "SELECT coalesce(source::oid, 0), columns FROM dpsynth.model_store"
+                      " WHERE " IS_THAT_VERSION;
+    const Argument *arguments =
+        ARGUMENTS(oid_argument(relation), bytes_argument(model->checksum, MODEL_CHECKSUM_BYTES));
+    QueryResult result = catalog_read(sql, arguments);
+    return result.count > 0 ? result : read_as_of(latest_snapshot(), sql, arguments);
 }

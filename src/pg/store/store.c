@@ -1,32 +1,28 @@
 /*
- * Creating, replacing and dropping models. A replacement is an UPDATE of one catalog row, so
+ * Creating, replacing and dropping models. A replacement is an UPDATE of catalog rows, so
  * readers are not blocked, and each sees the old model or the new one as it would a table's rows.
  */
 #include "pg/store/store.h"
 
-#include "access/relation.h"
 #include "access/xact.h"
-#include "catalog/catalog.h"
 #include "catalog/namespace.h"
 #include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/array.h"
-#include "utils/fmgrprotos.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
-#include "utils/varlena.h"
 
 #include "pg/store/access.h"
+#include "pg/store/destination.h"
+#include "pg/store/members.h"
 #include "pg/store/relation.h"
 #include "pg/util/query.h"
 
-/* Where a model goes. */
-typedef struct Destination {
-    Oid namespace;
-    const char *name;
-    Oid replaced; /* or InvalidOid */
-} Destination;
+/* What the catalog rows of one training share. */
+typedef struct Entry {
+    int64 ledger_id;
+    const char *schema_id; /* NULL for a model of one table */
+    Argument weights;
+} Entry;
 
 Oid find_model(const char *name)
 {
@@ -39,91 +35,24 @@ Oid find_model(const char *name)
     return relation;
 }
 
-/* Views may depend on every column of the relation, so the new model must have them all. */
-static void check_columns_are_kept(Oid relation, const Schema *schema)
+/* Any serialization failure must come now, before the budget is charged. */
+static void lock_replaced_row(Destination destination)
 {
-    Relation table = relation_open(relation, AccessShareLock);
-    for (int i = 0; i < RelationGetNumberOfAttributes(table); i++) {
-        Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(table), i);
-        if (attribute->attisdropped)
-            continue;
-        const char *name = NameStr(attribute->attname);
-        const Column *column = find_schema_column(schema, name_in_model(relation, i + 1));
-        if (!column)
-            ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-                    errmsg("the new model has no column \"%s\"", name),
-                    errhint("First run ALTER FOREIGN TABLE %s DROP COLUMN %s.",
-                            relation_sql_name(relation), quote_identifier(name)));
-        Oid type;
-        int32 modifier;
-        resolve_column_type(column, &type, &modifier);
-        if (type != attribute->atttypid || modifier != attribute->atttypmod)
-            ereport(ERROR, errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-                    errmsg("the new model changes the type of column \"%s\"", name),
-                    errhint("First run ALTER FOREIGN TABLE %s ALTER COLUMN %s TYPE %s.",
-                            relation_sql_name(relation), quote_identifier(name),
-                            format_type_with_typemod(type, modifier)));
-    }
-    relation_close(table, NoLock);
-}
-
-static void check_types_are_usable(const Schema *schema)
-{
-    for (int i = 0; i < schema->column_count; i++) {
-        Oid type;
-        int32 modifier;
-        resolve_column_type(&schema->columns[i], &type, &modifier);
-        Datum usable = DirectFunctionCall2(has_type_privilege_id, ObjectIdGetDatum(type),
-                                           CStringGetTextDatum("USAGE"));
-        if (!DatumGetBool(usable))
-            aclcheck_error_type(ACLCHECK_NO_PRIV, type);
-    }
-}
-
-/* What CREATE FOREIGN TABLE would refuse, although no relation has the name. */
-static void check_name_is_free(Destination destination)
-{
-    if (IsCatalogNamespace(destination.namespace) || IsToastNamespace(destination.namespace))
-        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-                errmsg("a model cannot be in a system schema"), errhint("Name another schema."));
-    Oid type = GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum(destination.name),
-                               ObjectIdGetDatum(destination.namespace));
-    /* PostgreSQL renames an array type out of the way. */
-    if (OidIsValid(type) && !type_is_array(type))
-        ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
-                errmsg("type \"%s\" already exists", destination.name),
-                errhint("A model has a row type of its own name, so choose another."));
-}
-
-static Destination find_destination(const char *name, const Schema *schema, bool replace)
-{
-    RangeVar *parsed = parse_relation_name(name);
-    Destination destination = {.name = parsed->relname};
-    /* With a lock, this also requires ownership of an existing relation. */
-    destination.namespace = RangeVarGetAndCheckCreationNamespace(
-        parsed, replace ? AccessShareLock : NoLock, &destination.replaced);
-    check_types_are_usable(schema);
-
-    if (!OidIsValid(destination.replaced)) {
-        check_name_is_free(destination);
-    } else if (replace) {
-        require_model_relation(destination.replaced);
-        check_columns_are_kept(destination.replaced, schema);
-    } else {
-        ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
-                errmsg("relation \"%s\" already exists", destination.name),
-                errhint("Choose another name or, if it is a model, set \"replace\" to true."));
-    }
-    return destination;
+    if (OidIsValid(destination.replaced) && IsolationUsesXactSnapshot() && !XactReadOnly)
+        catalog_query("SELECT FROM dpsynth.model_store WHERE model = $1 FOR NO KEY UPDATE",
+                      ARGUMENTS(oid_argument(destination.replaced)));
 }
 
 void check_model_name(const char *name, const Schema *schema, bool replace)
 {
-    Destination destination = find_destination(name, schema, replace);
-    /* Any serialization failure must come now, before the budget is charged. */
-    if (OidIsValid(destination.replaced) && IsolationUsesXactSnapshot() && !XactReadOnly)
-        catalog_query("SELECT FROM dpsynth.model_store WHERE model = $1 FOR NO KEY UPDATE",
-                      ARGUMENTS(oid_argument(destination.replaced)));
+    lock_replaced_row(find_destination(name, schema, replace));
+}
+
+void check_schema_model_name(const char *target, const Model *model, bool replace)
+{
+    SchemaDestination destination = find_schema_destination(target, model, replace);
+    for (int i = 0; i < model_table_count(model); i++)
+        lock_replaced_row(destination.tables[i]);
 }
 
 static Argument column_names_argument(const Schema *schema)
@@ -152,42 +81,39 @@ static void add_new_columns(Oid relation, const Schema *schema)
                             &schema->columns[DatumGetInt32(result_value(&added, i, 0, NULL))]);
 }
 
-static void write_catalog_row(Oid relation, const Model *model, Oid source, int64 ledger_id)
+static void write_catalog_row(Oid relation, const Model *model, Oid source, const Entry *entry)
 {
-    Writer stored = model_write(model);
-    text *weights = cstring_to_text_with_len((const char *)stored.bytes, (int)stored.length);
-    deallocate(stored.bytes);
     catalog_query(
-        "INSERT INTO dpsynth.model_store VALUES ($1, $2, $3, $4, $5 = 0, $6, $7,"
-        "  nullif($5, 0), $8::jsonb, $9, $10::name[], clock_timestamp(), $11)"
+        "INSERT INTO dpsynth.model_store (model, source, method, private, imported, epsilon, delta,"
+        "  ledger_id, mechanisms, row_count, columns, created_at, weights, unit, schema_id,"
+        "  position, table_name)"
+        " VALUES ($1, $2, $3, $4, $5 = 0, $6, $7, nullif($5, 0), $8::jsonb, $9, $10::name[],"
+        "  clock_timestamp(), $11, $12, $13::uuid, $14, $15)"
         " ON CONFLICT (model) WHERE model <> 0::oid DO UPDATE"
-        " SET (source, method, private, imported, epsilon, delta,"
-        "  ledger_id, mechanisms, row_count, columns, created_at, weights) ="
+        " SET (source, method, private, imported, epsilon, delta, ledger_id, mechanisms, row_count,"
+        "  columns, created_at, weights, unit, schema_id, position, table_name) ="
         " (excluded.source, excluded.method, excluded.private, excluded.imported, excluded.epsilon,"
         "  excluded.delta, excluded.ledger_id, excluded.mechanisms, excluded.row_count,"
-        "  excluded.columns, excluded.created_at, excluded.weights)",
+        "  excluded.columns, excluded.created_at, excluded.weights, excluded.unit,"
+        "  excluded.schema_id, excluded.position, excluded.table_name)",
         ARGUMENTS(oid_argument(relation), oid_argument(source), text_argument(model->method),
-                  bool_argument(model_is_private(model)), bigint_argument(ledger_id),
+                  bool_argument(model_is_private(model)), bigint_argument(entry->ledger_id),
                   double_argument(model->epsilon), double_argument(model->delta),
                   text_argument(model->mechanisms), bigint_argument(Max(model->row_count, 0)),
-                  column_names_argument(&model->schema), {BYTEAOID, PointerGetDatum(weights)}));
-    pfree(weights);
+                  column_names_argument(&model->schema), entry->weights, text_argument(model->unit),
+                  text_argument(entry->schema_id), bigint_argument(model->position),
+                  text_argument(model->name)));
 }
 
 /* No event trigger sees a temporary model go, or a restore leave a model's relation out. */
 static void forget_orphans(void)
 {
     if (!IsolationUsesXactSnapshot())
-        catalog_query("DELETE FROM dpsynth.model_store WHERE ctid = ANY (ARRAY("
-                      " SELECT ctid FROM dpsynth.model_store"
-                      " WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = model)"
-                      " FOR UPDATE SKIP LOCKED))",
-                      NULL);
+        catalog_query("SELECT dpsynth.forget_orphans()", NULL);
 }
 
-Oid store_model(const char *name, const Model *model, Oid source, int64 ledger_id, bool replace)
+static Oid store_table(Destination destination, const Model *model, Oid source, const Entry *entry)
 {
-    Destination destination = find_destination(name, &model->schema, replace);
     Oid relation = destination.replaced;
     if (OidIsValid(relation)) {
         add_new_columns(relation, &model->schema);
@@ -196,15 +122,108 @@ Oid store_model(const char *name, const Model *model, Oid source, int64 ledger_i
     } else {
         relation = create_model_relation(destination.namespace, destination.name, &model->schema);
     }
-    write_catalog_row(relation, model, source, ledger_id);
+    run_query("SELECT dpsynth.describe_relation($1, $2::pg_catalog.jsonb, $3)",
+              ARGUMENTS({REGCLASSOID, ObjectIdGetDatum(relation)}, text_argument(model->definition),
+                        bool_argument(!OidIsValid(destination.replaced))));
+    write_catalog_row(relation, model, source, entry);
+    return relation;
+}
+
+/* Foreign keys are kept if they lead to one of the `sources`. */
+static void read_definition(Model *model, Oid source, List *sources)
+{
+    QueryResult definition =
+        catalog_query("SELECT dpsynth.table_definition($1, $2)",
+                      ARGUMENTS(oid_argument(source), oid_list_argument(sources)));
+    model->definition = result_text(&definition, 0, 0);
+}
+
+Oid store_model(const char *name, Model *model, Oid source, int64 ledger_id, bool replace)
+{
+    Destination destination = find_destination(name, &model->schema, replace);
+    if (OidIsValid(source))
+        read_definition(model, source, list_make1_oid(source));
+    Writer stored = model_write(model);
+    Entry entry = {ledger_id, .weights = bytes_argument(stored.bytes, stored.length)};
+    deallocate(stored.bytes);
+    Oid relation = store_table(destination, model, source, &entry);
+    pfree(DatumGetPointer(entry.weights.value));
     forget_orphans();
     return relation;
+}
+
+/* Stores the weights once. Each relation's row holds their checksum in their place. */
+static Entry write_schema_row(const SchemaDestination *destination, const Model *model, Oid source,
+                              int64 ledger_id)
+{
+    Writer stored = model_write(model);
+    Argument weights = bytes_argument(stored.bytes, stored.length);
+    Entry entry = {ledger_id,
+                   .weights = bytes_argument(stored.bytes + stored.length - MODEL_CHECKSUM_BYTES,
+                                             MODEL_CHECKSUM_BYTES)};
+    deallocate(stored.bytes);
+    QueryResult row = catalog_query(
+        "INSERT INTO dpsynth.schema_store (id, source_name, made_namespace, weights)"
+        " VALUES (coalesce($1::uuid, gen_random_uuid()), $2, $3, $4) ON CONFLICT (id) DO UPDATE"
+        " SET source_name = excluded.source_name, weights = excluded.weights RETURNING id",
+        ARGUMENTS(text_argument(destination->old_id),
+                  text_argument(get_namespace_name(get_rel_namespace(source))),
+                  bool_argument(!OidIsValid(destination->namespace)), weights));
+    pfree(DatumGetPointer(weights.value));
+    entry.schema_id = result_text(&row, 0, 0);
+    return entry;
+}
+
+Oid store_schema_model(const char *target, Model *model, const Oid *sources, int64 ledger_id,
+                       bool replace)
+{
+    SchemaDestination destination = find_schema_destination(target, model, replace);
+    List *listed = NIL;
+    for (int i = 0; i < model->table_count; i++)
+        listed = lappend_oid(listed, sources ? sources[i] : InvalidOid);
+    for (int i = 0; i < model->table_count; i++)
+        if (OidIsValid(list_nth_oid(listed, i)))
+            read_definition(model->tables[i], list_nth_oid(listed, i), listed);
+
+    Entry entry =
+        write_schema_row(&destination, model, list_nth_oid(listed, model->position), ledger_id);
+    if (!OidIsValid(destination.namespace))
+        run_query(psprintf("CREATE SCHEMA %s", quote_identifier(destination.name)), NULL);
+    List *relations = NIL;
+    for (int i = 0; i < model->table_count; i++) {
+        if (model->tables[i]->is_hidden)
+            continue;
+        destination.tables[i].namespace = get_namespace_oid(destination.name, false);
+        relations = lappend_oid(relations, store_table(destination.tables[i], model->tables[i],
+                                                       list_nth_oid(listed, i), &entry));
+    }
+    forget_orphans();
+    return linitial_oid(relations);
+}
+
+static bool is_own_empty_namespace(Oid namespace)
+{
+    return catalog_query(
+               "SELECT FROM pg_namespace n WHERE oid = $1 AND pg_has_role($2, nspowner, 'USAGE')"
+               " AND NOT EXISTS (SELECT FROM pg_depend"
+               "  WHERE (refclassid, refobjid, deptype) = (n.tableoid, n.oid, 'n'))",
+               ARGUMENTS(oid_argument(namespace), oid_argument(GetUserId())))
+               .count > 0;
 }
 
 void drop_model(Oid relation)
 {
     require_model_relation(relation);
-    run_query(psprintf("DROP FOREIGN TABLE %s", relation_sql_name(relation)), NULL);
-    catalog_query("DELETE FROM dpsynth.model_store WHERE model = $1",
-                  ARGUMENTS(oid_argument(relation)));
+    Oid namespace = get_rel_namespace(relation);
+    List *members = model_members(relation);
+    bool made_namespace = catalog_query("SELECT FROM dpsynth.model_store JOIN dpsynth.schema_store"
+                                        " ON id = schema_id WHERE model = $1 AND made_namespace",
+                                        ARGUMENTS(oid_argument(relation)))
+                              .count > 0;
+    run_query(psprintf("DROP FOREIGN TABLE %s", relation_sql_names(members)), NULL);
+    catalog_query("DELETE FROM dpsynth.model_store WHERE model = ANY ($1)",
+                  ARGUMENTS(oid_list_argument(members)));
+    if (made_namespace && is_own_empty_namespace(namespace))
+        run_query(psprintf("DROP SCHEMA %s", quote_identifier(get_namespace_name(namespace))),
+                  NULL);
 }

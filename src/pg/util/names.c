@@ -1,6 +1,10 @@
 #include "pg/util/names.h"
 
+#include "catalog/catalog.h"
 #include "catalog/namespace.h"
+#include "commands/dbcommands.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
@@ -11,7 +15,37 @@ char *relation_sql_name(Oid relation)
                                       get_rel_name(relation));
 }
 
+char *relation_sql_names(const List *relations)
+{
+    StringInfo names = makeStringInfo();
+    ListCell *cell;
+    foreach(cell, relations)
+        appendStringInfo(names, "%s%s", names->len ? ", " : "",
+                         relation_sql_name(lfirst_oid(cell)));
+    return names->data;
+}
+
 RangeVar *parse_relation_name(const char *name)
 {
     return makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name)));
+}
+
+char *parse_namespace_name(const char *name)
+{
+    List *parts = textToQualifiedNameList(cstring_to_text(name));
+    if (list_length(parts) != 1 || IsReservedName(strVal(linitial(parts))))
+        ereport(ERROR, errcode(ERRCODE_INVALID_SCHEMA_NAME),
+                errmsg("\"%s\" cannot be the name of a schema", name),
+                errhint("Give one name, which does not start with \"pg_\"."));
+    return strVal(linitial(parts));
+}
+
+Oid find_creation_namespace(const char *name)
+{
+    Oid namespace = get_namespace_oid(name, true);
+    if (!OidIsValid(namespace) &&
+        !DatumGetBool(DirectFunctionCall2(has_database_privilege_id, ObjectIdGetDatum(MyDatabaseId),
+                                          CStringGetTextDatum("CREATE"))))
+        aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_DATABASE, get_database_name(MyDatabaseId));
+    return namespace;
 }

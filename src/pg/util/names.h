@@ -7,6 +7,14 @@
 
 /* Schema-qualified and quoted. */
 char *relation_sql_name(Oid relation);
+/* Of a list of OIDs, with commas between. */
+char *relation_sql_names(const List *relations);
 
 /* A name as SQL would spell it, with or without a schema. */
 RangeVar *parse_relation_name(const char *name);
+
+/* The same for a schema. */
+char *parse_namespace_name(const char *name);
+
+/* InvalidOid if there is no such schema, and the current user could create it. */
+Oid find_creation_namespace(const char *name);

@@ -6,6 +6,7 @@
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "tcop/tcopprot.h"
+#include "utils/array.h"
 #include "utils/guc.h"
 #include "utils/syscache.h"
 
@@ -21,6 +22,24 @@ Datum result_value(const QueryResult *result, uint64 row, int column, bool *is_n
 char *result_text(const QueryResult *result, uint64 row, int column)
 {
     return SPI_getvalue(result->rows[row], result->description, column + 1);
+}
+
+List *result_oids(const QueryResult *result, int column)
+{
+    List *oids = NIL;
+    for (uint64 row = 0; row < result->count; row++)
+        oids = lappend_oid(oids, DatumGetObjectId(result_value(result, row, column, NULL)));
+    return oids;
+}
+
+Argument oid_list_argument(const List *oids)
+{
+    ArrayBuildState *array = initArrayResult(OIDOID, CurrentMemoryContext, false);
+    ListCell *cell;
+    foreach(cell, oids)
+        accumArrayResult(array, ObjectIdGetDatum(lfirst_oid(cell)), false, OIDOID,
+                         CurrentMemoryContext);
+    return (Argument){OIDARRAYOID, makeArrayResult(array, CurrentMemoryContext)};
 }
 
 static QueryResult copy_result(MemoryContext destination)

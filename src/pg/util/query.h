@@ -43,6 +43,15 @@ static inline Argument bool_argument(bool flag)
     return (Argument){BOOLOID, BoolGetDatum(flag)};
 }
 
+static inline Argument bytes_argument(const uint8_t *bytes, size_t length)
+{
+    return (Argument){BYTEAOID,
+                      PointerGetDatum(cstring_to_text_with_len((const char *)bytes, (int)length))};
+}
+
+/* An oid[], from a list of OIDs. */
+Argument oid_list_argument(const List *oids);
+
 /* Lives in the caller's memory context, with nothing left in TOAST. */
 typedef struct QueryResult {
     uint64 count; /* rows returned, or changed */
@@ -54,6 +63,8 @@ typedef struct QueryResult {
 Datum result_value(const QueryResult *result, uint64 row, int column, bool *is_null);
 /* Any type as text; NULL for NULL. */
 char *result_text(const QueryResult *result, uint64 row, int column);
+/* A whole column of OIDs. */
+List *result_oids(const QueryResult *result, int column);
 
 /* Runs SQL as the current user. `arguments` may be NULL. */
 QueryResult run_query(const char *sql, const Argument *arguments);

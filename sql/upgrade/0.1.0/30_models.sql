@@ -1,0 +1,1 @@
+ALTER TABLE dpsynth.model_store ADD unit text, ADD schema_id uuid, ADD position int, ADD table_name name;

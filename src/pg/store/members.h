@@ -1,0 +1,12 @@
+/* The relations that serve one model of a schema. */
+#pragma once
+
+#include "postgres.h"
+
+#include "nodes/pg_list.h"
+
+/* The OIDs of all its model's relations, each after its parents. One table's model has just one. */
+List *model_members(Oid relation);
+
+/* Whether the relation is a table of a schema's model. */
+bool is_schema_member(Oid relation);
