@@ -76,14 +76,20 @@ CREATE TABLE IF NOT EXISTS dpsynth.ledger_store (
     max_rows_per_unit integer,
     trainer dpsynth.role_id NOT NULL,
     charged_by name NOT NULL,
-    charged_at timestamptz NOT NULL DEFAULT clock_timestamp()
+    charged_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    mu float8,
+    is_schema boolean NOT NULL DEFAULT false,
+    other_sources text[] NOT NULL DEFAULT '{}',
+    unit_budgets bigint[],
+    unit_table dpsynth.relation_id,
+    unit_table_name text
 );
 CREATE INDEX IF NOT EXISTS ledger_store_budgets_idx
     ON dpsynth.ledger_store USING gin (budgets) WITH (fastupdate = off);
 
 COMMENT ON TABLE dpsynth.ledger_store IS 'Every charge, committed before its training read a row';
 COMMENT ON COLUMN dpsynth.ledger_store.id IS 'Rises with each charge';
-COMMENT ON COLUMN dpsynth.ledger_store.budgets IS 'The home budgets of the source at the time';
+COMMENT ON COLUMN dpsynth.ledger_store.budgets IS 'The home budgets of all that paid';
 COMMENT ON COLUMN dpsynth.ledger_store.source IS 'The relation that paid; NULL once dropped';
 COMMENT ON COLUMN dpsynth.ledger_store.source_name IS 'Its name at the time';
 COMMENT ON COLUMN dpsynth.ledger_store.trained_on IS 'The table, partition or view that was read';
@@ -96,6 +102,16 @@ COMMENT ON COLUMN dpsynth.ledger_store.max_rows_per_unit IS 'The most rows read 
 COMMENT ON COLUMN dpsynth.ledger_store.trainer IS 'The role that trained';
 COMMENT ON COLUMN dpsynth.ledger_store.charged_by IS 'Its name at the time';
 COMMENT ON COLUMN dpsynth.ledger_store.charged_at IS 'When the charge was made';
+COMMENT ON COLUMN dpsynth.ledger_store.mu IS
+    'Its cost in Gaussian privacy; NULL if not private, or made by 0.1.0, whose epsilons add plainly';
+COMMENT ON COLUMN dpsynth.ledger_store.is_schema IS
+    'Whether the unit was a row of the source, with the rows that it owns in other tables';
+COMMENT ON COLUMN dpsynth.ledger_store.other_sources IS
+    'The names of the other tables that paid: those of a schema, or those under a view';
+COMMENT ON COLUMN dpsynth.ledger_store.unit_budgets IS
+    'The budgets of the tables whose rows the unit covered; NULL for all that paid';
+COMMENT ON COLUMN dpsynth.ledger_store.unit_table IS 'The table that the unit column referred to';
+COMMENT ON COLUMN dpsynth.ledger_store.unit_table_name IS 'Its name at the time';
 
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.link_store', '');
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.cap_store', '');

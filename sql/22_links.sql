@@ -30,10 +30,23 @@ BEGIN ATOMIC
 END;
 COMMENT ON FUNCTION dpsynth.root_of IS 'The topmost parent of a table, or itself; NULL if it is gone';
 
--- A family is all that is joined by partitioning or inheritance. Rows move between its members, so
--- each is linked to every budget of any of them, and keeps those links if it is detached.
-CREATE OR REPLACE FUNCTION dpsynth.family_links(root oid, new_budget bigint) RETURNS dpsynth.link_store[]
+-- REASSIGN OWNED fires no trigger. A stored owner is out of date if a live table that was linked
+-- to the same budget under that owner now has another.
+CREATE OR REPLACE FUNCTION dpsynth.link_owner(link dpsynth.link_store) RETURNS oid
 LANGUAGE sql STABLE
+RETURN coalesce(
+    (SELECT relowner FROM pg_class WHERE oid = link.relation),
+    (SELECT c.relowner FROM dpsynth.link_store l JOIN pg_class c ON c.oid = l.relation
+     WHERE l.budget = link.budget AND l.is_home AND l.owner = link.owner AND c.relowner <> l.owner
+       AND link.schema_name <> 'pg_temp' LIMIT 1),
+    link.owner::oid);
+COMMENT ON FUNCTION dpsynth.link_owner IS 'Who controls a link, also once its relation is gone';
+
+-- A family is all that is joined by partitioning or inheritance, and rows move between its
+-- members. Its roots are linked to every budget of any member. The others are linked to their own
+-- and to the root's home budgets, and get the rest if they leave.
+CREATE OR REPLACE FUNCTION dpsynth.family_links(root oid, new_budget bigint)
+RETURNS dpsynth.link_store[] LANGUAGE sql STABLE
 BEGIN ATOMIC
     WITH RECURSIVE family(relation) AS (
         SELECT root
@@ -44,14 +57,16 @@ BEGIN ATOMIC
             UNION ALL
             SELECT inhparent FROM pg_inherits WHERE inhrelid = family.relation) AS next(relation)
     ), members AS MATERIALIZED (
-        SELECT family.relation, m.* FROM family, dpsynth.locate(family.relation) AS m
-    ), matches(budget, is_home) AS (
-        SELECT l.budget, l.is_home AND m.relation = root
+        SELECT family.relation, m.*,
+               NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = family.relation) AS is_root
+        FROM family, dpsynth.locate(family.relation) AS m
+    ), matches(relation, budget, is_home) AS (
+        SELECT m.relation, l.budget, l.is_home AND m.relation = root
         FROM members m JOIN dpsynth.link_store l ON l.relation = m.relation
         UNION
         -- Taking over a name takes over its spend, but control passes only to the same owner.
-        SELECT l.budget, l.is_home AND m.relation = root
-               AND m.owner = coalesce((SELECT owner FROM dpsynth.locate(l.relation)), l.owner::oid)
+        SELECT m.relation, l.budget,
+               l.is_home AND m.relation = root AND m.owner = dpsynth.link_owner(l)
         FROM members m JOIN dpsynth.link_store l USING (relation_name, schema_name)
         WHERE schema_name <> 'pg_temp' OR l.owner = m.owner
     ), found(budget, is_home) AS (
@@ -59,19 +74,31 @@ BEGIN ATOMIC
         UNION ALL
         SELECT new_budget, true
         WHERE new_budget IS NOT NULL AND NOT EXISTS (SELECT FROM matches WHERE is_home)
+    ), wanted(relation, budget) AS (
+        SELECT relation, budget FROM matches
+        UNION SELECT relation, budget FROM members, found WHERE is_root
+        UNION SELECT relation, budget FROM members, found WHERE is_home
     )
-    SELECT array_agg((f.budget, m.relation, m.schema_name, m.relation_name, m.owner,
-                      f.is_home AND m.relation = root, clock_timestamp())::dpsynth.link_store)
-    FROM found f, members m;
+    SELECT array_agg((budget, relation, m.schema_name, m.relation_name, m.owner,
+                      f.is_home AND relation = root, clock_timestamp())::dpsynth.link_store)
+    FROM wanted JOIN found f USING (budget) JOIN members m USING (relation);
 END;
 COMMENT ON FUNCTION dpsynth.family_links IS
     'The links that a root table''s family should have; new_budget is its home if it has none';
+
+CREATE OR REPLACE FUNCTION dpsynth.links_to(relations oid[], budgets bigint[])
+RETURNS dpsynth.link_store[] LANGUAGE sql STABLE
+RETURN ARRAY(
+    SELECT (budget, relation, r.schema_name, r.relation_name, r.owner, false,
+            clock_timestamp())::dpsynth.link_store
+    FROM unnest(relations) AS relation, dpsynth.locate(relation) AS r, unnest(budgets) AS budget);
+COMMENT ON FUNCTION dpsynth.links_to IS 'Links by which relations bear a spend that they do not control';
 
 CREATE OR REPLACE FUNCTION dpsynth.add_links(links dpsynth.link_store[]) RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
     INSERT INTO dpsynth.link_store
-    SELECT * FROM unnest(links) AS wanted
+    SELECT DISTINCT ON (relation, budget, is_home) * FROM unnest(links) AS wanted
     WHERE NOT EXISTS (
         SELECT FROM dpsynth.link_store l
         WHERE (l.relation, l.budget, l.schema_name, l.relation_name) =
@@ -81,73 +108,17 @@ END;
 COMMENT ON FUNCTION dpsynth.add_links IS 'Stores those of the links that are missing';
 
 -- The worker sees the catalog as it will be if its caller rolls back a RENAME or a DETACH.
-CREATE OR REPLACE FUNCTION dpsynth.commit_links(root oid, links dpsynth.link_store[]) RETURNS void
-LANGUAGE sql
+CREATE OR REPLACE FUNCTION dpsynth.commit_links(roots oid[], links dpsynth.link_store[])
+RETURNS void LANGUAGE sql
 BEGIN ATOMIC
     SELECT dpsynth.add_links(links);
-    SELECT dpsynth.add_links(dpsynth.family_links(dpsynth.root_of(root), NULL));
+    SELECT dpsynth.add_links(dpsynth.family_links(dpsynth.root_of(root), NULL))
+    FROM unnest(roots) AS root;
 END;
 COMMENT ON FUNCTION dpsynth.commit_links IS 'In the worker: stores its caller''s links, and its own';
 
--- One step from an object to what running it uses. A body kept as text records no dependencies, so
--- it counts as using every relation and function whose name is among its words.
-CREATE OR REPLACE FUNCTION dpsynth.objects_used(catalog oid, object oid, runner oid)
-RETURNS TABLE (classid oid, objid oid, runs_as oid) LANGUAGE sql STABLE
-BEGIN ATOMIC
-    WITH routine AS (
-        SELECT CASE WHEN prosecdef THEN proowner END AS definer,
-               regexp_split_to_array(lower(prosrc), '\W+') AS words
-        FROM pg_proc WHERE tableoid = catalog AND oid = object AND probin IS NULL
-    ), parts(classid, objid) AS (
-        SELECT catalog, object WHERE catalog IN ('pg_proc'::regclass, 'pg_operator'::regclass)
-        UNION ALL
-        SELECT tableoid, oid FROM pg_rewrite
-        WHERE catalog = 'pg_class'::regclass AND ev_class = object AND ev_type = '1'
-        UNION ALL
-        SELECT p.tableoid, p.oid
-        FROM pg_policy p JOIN pg_class c ON c.oid = p.polrelid JOIN pg_roles r ON r.oid = runner
-        WHERE c.tableoid = catalog AND c.oid = object AND c.relrowsecurity
-          AND p.polcmd IN ('r', '*') AND NOT r.rolsuper AND NOT r.rolbypassrls
-          AND (c.relforcerowsecurity OR NOT pg_has_role(runner, c.relowner, 'USAGE'))
-    )
-    SELECT used.*, coalesce((SELECT definer FROM routine), runner)
-    FROM (SELECT refclassid, refobjid FROM parts JOIN pg_depend USING (classid, objid)
-          UNION ALL
-          SELECT named.tableoid, named.oid
-          FROM routine, (SELECT tableoid, oid, relname FROM pg_class
-                         WHERE relkind IN ('r', 'p', 'f', 'v', 'm')
-                         UNION ALL
-                         SELECT tableoid, oid, proname FROM pg_proc) AS named
-          -- Lower OIDs are PostgreSQL's own.
-          WHERE named.oid >= 16384
-            AND routine.words @> regexp_split_to_array(lower(named.relname::text), '\W+')) AS used;
-END;
-COMMENT ON FUNCTION dpsynth.objects_used IS
-    'What a function, operator or relation uses directly, and the role that runs it';
-
--- PostgreSQL itself refuses a policy that names its own table, so such policies go through others.
-CREATE OR REPLACE FUNCTION dpsynth.self_reading_policies(target oid, reader oid) RETURNS SETOF name
-LANGUAGE sql STABLE
-BEGIN ATOMIC
-    WITH RECURSIVE uses(policy, classid, objid, runs_as) AS (
-        SELECT p.polname, d.refclassid, d.refobjid, reader
-        FROM pg_policy p JOIN pg_depend d ON d.classid = p.tableoid AND d.objid = p.oid
-        WHERE p.polrelid = target AND p.polcmd IN ('r', '*') AND d.refobjid <> target
-          AND EXISTS (SELECT FROM unnest(p.polroles) AS grantee
-                      WHERE grantee = 0 OR pg_has_role(reader, grantee, 'USAGE'))
-        UNION
-        SELECT uses.policy, next.*
-        FROM uses, dpsynth.objects_used(uses.classid, uses.objid, uses.runs_as) AS next
-    )
-    SELECT DISTINCT policy FROM uses
-    WHERE classid = 'pg_class'::regclass AND dpsynth.root_of(objid) = dpsynth.root_of(target);
-END;
-COMMENT ON FUNCTION dpsynth.self_reading_policies IS
-    'The row security policies on a table, for a role, that look at other rows of it';
-
-REVOKE EXECUTE ON FUNCTION dpsynth.locate, dpsynth.root_of, dpsynth.family_links,
-    dpsynth.add_links, dpsynth.commit_links, dpsynth.objects_used, dpsynth.self_reading_policies
-    FROM PUBLIC;
+REVOKE EXECUTE ON FUNCTION dpsynth.locate, dpsynth.root_of, dpsynth.link_owner,
+    dpsynth.family_links, dpsynth.links_to, dpsynth.add_links, dpsynth.commit_links FROM PUBLIC;
 
 SET LOCAL search_path = @extschema@, pg_temp;
 

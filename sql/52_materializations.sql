@@ -20,8 +20,11 @@ SELECT pg_catalog.pg_extension_config_dump('dpsynth.materialization_ids', '');
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 CREATE OR REPLACE VIEW dpsynth.materializations WITH (security_barrier) AS
-SELECT id, relation.oid::regclass AS target, nullif(model::oid, 0)::regclass AS model, private,
-       row_count, schedule, retrain_epsilon, refreshed_at
+SELECT id, relation.oid::regclass AS target,
+       (SELECT oid::regclass FROM pg_class WHERE oid = model) AS model, private,
+       row_count, schedule, retrain_epsilon, refreshed_at,
+       (dpsynth.retrainings(model, retrain_epsilon, schedule)).retrainings_left,
+       (dpsynth.retrainings(model, retrain_epsilon, schedule)).runs_out_at
 FROM dpsynth.materialization_store JOIN pg_class AS relation ON relation.oid = target
 WHERE pg_has_role(relation.relowner, 'USAGE') OR has_any_column_privilege(relation.oid, 'SELECT');
 SET LOCAL search_path = @extschema@, pg_temp;
@@ -38,6 +41,10 @@ COMMENT ON COLUMN dpsynth.materializations.schedule IS 'When pg_cron refreshes i
 COMMENT ON COLUMN dpsynth.materializations.retrain_epsilon IS
     'What each scheduled refresh spends on retraining; NULL for nothing';
 COMMENT ON COLUMN dpsynth.materializations.refreshed_at IS 'When it was last filled';
+COMMENT ON COLUMN dpsynth.materializations.retrainings_left IS
+    'How many more scheduled retrainings fit the budget, if nothing else spends it';
+COMMENT ON COLUMN dpsynth.materializations.runs_out_at IS
+    'When the first of them that does not fit is due; both are NULL to a role that may not spend';
 
 -- Whoever may create in the extension's schema could offer a closer match than dpsynth_sample.
 CREATE OR REPLACE FUNCTION dpsynth.sample_rows(model anyelement, n bigint, seed bigint DEFAULT NULL,

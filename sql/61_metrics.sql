@@ -20,8 +20,8 @@ CREATE TABLE IF NOT EXISTS dpsynth.metric_store (
     from_holdout boolean[] NOT NULL
 );
 CREATE INDEX IF NOT EXISTS metric_store_model_idx ON dpsynth.metric_store (model);
-SELECT pg_extension_config_dump('dpsynth.metric_store',
-    $$WHERE model IN (SELECT oid FROM pg_catalog.pg_class WHERE relpersistence <> 't')$$);
+-- Exact figures stay out of dumps, which may leave out the rows that they describe.
+SELECT pg_extension_config_dump('dpsynth.metric_store', 'WHERE false');
 COMMENT ON TABLE dpsynth.metric_store IS 'The rows behind dpsynth.metrics';
 COMMENT ON COLUMN dpsynth.metric_store.model IS 'The model''s relation';
 COMMENT ON COLUMN dpsynth.metric_store.ledger_id IS 'The training of it that was measured';

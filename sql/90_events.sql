@@ -34,9 +34,10 @@ COMMENT ON FUNCTION dpsynth.touched_roots IS
     'The root tables that the current DDL command touched, and that may have a budget';
 
 -- A former owner must not regain control by creating a table under a former name.
-CREATE OR REPLACE FUNCTION dpsynth.record_owner(root oid) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION dpsynth.record_owner(root oid, last_owner oid DEFAULT NULL)
+RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    new_owner oid := (SELECT relowner FROM pg_class WHERE oid = root);
+    new_owner oid := coalesce(last_owner, (SELECT relowner FROM pg_class WHERE oid = root));
     handed_over bigint[];
 BEGIN
     WITH changed AS (
@@ -53,7 +54,7 @@ CREATE OR REPLACE FUNCTION dpsynth.rename_unit(links dpsynth.link_store[], old_n
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     UPDATE dpsynth.ledger_store SET unit = new_name
-    WHERE unit = old_name AND budgets && ARRAY(
+    WHERE unit = old_name AND coalesce(unit_budgets, budgets) && ARRAY(
         SELECT budget FROM dpsynth.link_store
         WHERE is_home AND relation IN (SELECT relation FROM unnest(links)));
 END
@@ -91,19 +92,9 @@ FOR EACH ROW EXECUTE FUNCTION dpsynth.forget_model();
 ALTER TABLE dpsynth.model_store ENABLE ALWAYS TRIGGER forget_model;
 
 -- Names stay behind, so that a table loaded under one of them inherits the spend.
-CREATE OR REPLACE FUNCTION dpsynth.forget_dropped() RETURNS event_trigger
-LANGUAGE plpgsql SECURITY DEFINER
-SET search_path = pg_catalog, pg_temp
-SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
-DECLARE
-    dropped oid[] := ARRAY(
-        SELECT objid FROM pg_event_trigger_dropped_objects()
-        WHERE object_type IN ('table', 'foreign table', 'view', 'materialized view'));
+CREATE OR REPLACE FUNCTION dpsynth.forget_relations(dropped oid[]) RETURNS void
+LANGUAGE plpgsql AS $$
 BEGIN
-    IF cardinality(dropped) = 0 THEN
-        RETURN;
-    END IF;
-
     IF EXISTS (SELECT FROM dpsynth.link_store WHERE relation = ANY (dropped)) THEN
         DELETE FROM dpsynth.link_store l
         WHERE l.relation = ANY (dropped) AND EXISTS (
@@ -124,6 +115,27 @@ BEGIN
     UPDATE dpsynth.job_store SET source = NULL WHERE source = ANY (dropped);
 END
 $$;
+COMMENT ON FUNCTION dpsynth.forget_relations IS 'Removes relations from the catalog';
+
+-- REASSIGN OWNED fires no trigger, so a DROP is the last chance to learn the owner. Being STABLE,
+-- this function reads pg_class as it was before the DROP.
+CREATE OR REPLACE FUNCTION dpsynth.forget_dropped() RETURNS event_trigger
+LANGUAGE plpgsql STABLE SECURITY DEFINER
+SET search_path = pg_catalog, pg_temp
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    dropped oid[] := ARRAY(
+        SELECT objid FROM pg_event_trigger_dropped_objects()
+        WHERE object_type IN ('table', 'foreign table', 'view', 'materialized view'));
+BEGIN
+    IF cardinality(dropped) > 0 THEN
+        PERFORM dpsynth.record_owner(c.oid, c.relowner) FROM pg_class c
+        WHERE c.oid = ANY (dropped) AND EXISTS (
+            SELECT FROM dpsynth.link_store WHERE relation = c.oid AND owner <> c.relowner);
+        PERFORM dpsynth.forget_relations(dropped);
+    END IF;
+END
+$$;
 COMMENT ON FUNCTION dpsynth.forget_dropped IS 'Removes dropped relations from the catalog';
 
 CREATE EVENT TRIGGER dpsynth_forget_dropped ON sql_drop EXECUTE FUNCTION dpsynth.forget_dropped();
@@ -131,5 +143,6 @@ ALTER EVENT TRIGGER dpsynth_forget_dropped ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER dpsynth_forget_dropped IS 'Removes dropped relations from the catalog';
 
 REVOKE EXECUTE ON FUNCTION dpsynth.touched_roots, dpsynth.record_owner, dpsynth.rename_unit,
-    dpsynth.follow_ddl, dpsynth.forget_model, dpsynth.forget_dropped FROM PUBLIC;
+    dpsynth.follow_ddl, dpsynth.forget_model, dpsynth.forget_relations, dpsynth.forget_dropped
+    FROM PUBLIC;
 

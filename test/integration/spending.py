@@ -1,10 +1,13 @@
 """Helpers for tests of budgets, privileges and backups."""
 
 import json
+import math
 import uuid
 
 import psycopg
 import pytest
+from scipy.optimize import brentq
+from scipy.stats import norm
 
 QUICK = {"epochs": 1, "latent_points": 16}
 
@@ -39,6 +42,22 @@ def balance(session, source):
     """The epsilon spent and its cap."""
     query = "SELECT epsilon_spent, epsilon_cap FROM dpsynth.budgets WHERE source = %s::regclass"
     return session.execute(query, [source]).fetchone()
+
+
+def gaussian_delta(mu, epsilon):
+    return norm.sf(epsilon / mu - mu / 2) - math.exp(epsilon + norm.logsf(epsilon / mu + mu / 2))
+
+
+def mu_of(epsilon, delta=1e-6):
+    """A tenth of each delta is kept for what is not Gaussian."""
+    return brentq(lambda mu: gaussian_delta(mu, epsilon) - 0.9 * delta, 1e-6, 100, xtol=1e-14)
+
+
+def total(*epsilons):
+    """What trainings at the default delta spend together, worked out apart from the extension."""
+    mu = math.hypot(*map(mu_of, epsilons))
+    delta = 0.9e-6 * len(epsilons)
+    return pytest.approx(brentq(lambda e: gaussian_delta(mu, e) - delta, 0, 1e4), abs=3e-6)
 
 
 def refused(session, source, epsilon, **options):

@@ -9,13 +9,13 @@ import pytest
 from psycopg import errors
 
 from clusters import wait_until
-from spending import QUICK, balance, load, new_role, one, refused, set_cap, train, unique
+from spending import QUICK, balance, load, new_role, one, refused, set_cap, total, train, unique
 
 CONTENTS = [
     "SELECT (m.*)::text FROM dpsynth.models m ORDER BY model::text",
     "SELECT (l.*)::text FROM dpsynth.ledger l",
     "SELECT (b.*)::text FROM dpsynth.budgets b",
-    "SELECT (m.*)::text FROM dpsynth.metrics m ORDER BY 1",
+    "SELECT (p.*)::text FROM dpsynth.people p",
     "SELECT id, state, model::text, source::text, finished_at FROM dpsynth.jobs ORDER BY id",
     "SELECT (m.*)::text FROM dpsynth.materializations m",
     'TABLE "Odd schema"."Model 1"',
@@ -98,13 +98,13 @@ def test_a_restored_database_is_whole_and_goes_on(db, connect, restore, form):
     assert contents(copy) == contents(db)
 
     trainer = connect(dbname=database, user=name)
-    refused(trainer, "whole", 2)
+    refused(trainer, "whole", 10)
     train(trainer, "whole", 1)
     trainer.execute("SELECT count(*) FROM m")
     copy.execute("SELECT dpsynth_refresh('plain_copy'); ALTER TABLE reloaded RENAME TO renamed")
-    refused(copy, "renamed", 2, unit="person")
+    refused(copy, "renamed", 6, unit="person")
     load(copy, "dropped")
-    refused(copy, "dropped", 2)
+    refused(copy, "dropped", 6)
     load(copy, "unrelated")
     train(copy, "unrelated", 1)
     assert balance(copy, "unrelated") == (1, 10)
@@ -117,7 +117,15 @@ def test_a_dump_may_leave_out_the_source(db, connect, restore):
     assert copy.execute("TABLE m").fetchall() == db.execute("TABLE m").fetchall()
     assert one(copy, "SELECT source FROM dpsynth.models") is None
     load(copy, "t")
-    refused(copy, "t", 2)
+    refused(copy, "t", 6)
+
+
+def test_exact_metrics_leave_in_no_dump(db, connect, restore):
+    load(db, "t")
+    train(db, "t", 1, model="m")
+    recorded = "SELECT count(*) FROM dpsynth.metric_store"
+    copy = connect(dbname=restore("plain", "--exclude-table-data", "t"))
+    assert (one(db, recorded), one(copy, recorded)) == (1, 0)
 
 
 def test_pg_read_all_data_can_dump_one_schema_with_the_catalog(db, connect, restore):
@@ -154,12 +162,11 @@ def test_the_dump_of_every_release_restores(db):
         run("psql", "-X1", "-v", "ON_ERROR_STOP=1", "-f", dump, db.info.dbname)
         sampled = db.execute("SELECT * FROM dpsynth_sample(NULL::people_synth, 20, 7)").fetchall()
         assert sampled == db.execute("TABLE seeded").fetchall()
-        budgets = db.execute("SELECT epsilon_left, unit, spenders FROM dpsynth.budgets")
-        assert budgets.fetchall() == [(1, "person", ["pg_monitor"])]
-        assert one(db, "SELECT count(*) FROM dpsynth.metrics") > 0
+        budgets = db.execute("SELECT epsilon_spent, unit, spenders FROM dpsynth.budgets")
+        assert budgets.fetchall() == [(5, "person", ["pg_monitor"])]
         assert one(db, "SELECT dpsynth_wait(1)") == "people_synth"
         db.execute("SELECT dpsynth_refresh('people_plain', retrain_epsilon => 1)")
-        assert balance(db, "people") == (6, 6)
+        assert balance(db, "people") == (6 if "0.1.0" in dump.name else total(5, 1), 6)
 
 
 def test_a_standby_serves_everything_and_takes_over_the_ledger(new_cluster):
@@ -173,12 +180,13 @@ def test_a_standby_serves_everything_and_takes_over_the_ledger(new_cluster):
         written = one(db, "SELECT pg_current_wal_lsn()")
         wait_until(lambda: one(replica, "SELECT pg_last_wal_replay_lsn() >= %s", written))
         assert contents(replica) == contents(db)
+        assert one(replica, "SELECT count(*) FROM dpsynth.metrics") > 0
         for action in (train, set_cap):
             with pytest.raises(errors.ReadOnlySqlTransaction):
                 action(replica, "whole", 1)
 
         replica.execute("SELECT pg_promote()")
-        refused(replica, "whole", 2)
+        refused(replica, "whole", 10)
         train(replica, "whole", 1)
 
 
@@ -195,12 +203,3 @@ def test_a_charge_survives_a_crash_although_commits_are_asynchronous(new_cluster
     cluster.start()
     with cluster.connect() as db:
         assert balance(db, "t") == (9, 10)
-
-
-def test_publishing_all_tables_does_not_break_ddl(db):
-    db.execute("CREATE PUBLICATION everything FOR ALL TABLES")
-    load(db, "t")
-    train(db, "t", 1, model="m")
-    db.execute("SELECT dpsynth_revoke_budget('t', 'pg_monitor')")
-    db.execute("ALTER TABLE t RENAME TO u; DROP TABLE u; DROP FOREIGN TABLE m")
-    assert one(db, "SELECT count(*) FROM dpsynth.model_store") == 0

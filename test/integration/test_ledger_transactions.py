@@ -7,7 +7,7 @@ import pytest
 from psycopg import errors
 
 from clusters import wait_until
-from spending import balance, is_blocked, load, one, refused, set_cap, train
+from spending import balance, is_blocked, load, one, refused, set_cap, total, train
 
 WORKERS = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'dpsynth ledger'"
 
@@ -26,11 +26,11 @@ def test_caps_and_charges_act_at_once_and_outlive_rollback(db, connect, level):
     assert balance(db, "t") == balance(connect(), "t") == (11, 12)
     db.execute("SAVEPOINT before")
     set_cap(db, "t", 11.5)
-    assert "epsilon 0.5 and" in refused(db, "t", 1)
+    refused(db, "t", 6)
     db.execute("ROLLBACK TO before")
     train(db, "t", 0.5)
     db.execute("ROLLBACK")
-    assert balance(db, "t") == (11.5, 11.5)
+    assert balance(db, "t") == (total(11, 0.5), 11.5)
     assert one(db, "SELECT count(*) FROM dpsynth.models") == 0
 
 
@@ -38,7 +38,7 @@ def test_an_old_snapshot_sees_other_sessions_charges(db, connect):
     load(db, "t")
     db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; TABLE t")
     train(connect(), "t", 9)
-    refused(db, "t", 2)
+    refused(db, "t", 6)
 
 
 @pytest.mark.parametrize("temporary", [False, True])
@@ -50,7 +50,7 @@ def test_loading_and_rolling_back_does_not_reset_a_budget(db, temporary):
     db.execute("ROLLBACK")
     load(db, "t", temporary)
     assert balance(db, "t") == (2, 3)
-    refused(db, "t", 2)
+    refused(db, "t", 2.5)
 
 
 def test_a_rolled_back_rename_leaves_the_charge_on_the_old_name(db):
@@ -59,7 +59,7 @@ def test_a_rolled_back_rename_leaves_the_charge_on_the_old_name(db):
     train(db, "u", 9)
     db.execute("ROLLBACK; DROP TABLE t")
     load(db, "t")
-    refused(db, "t", 2)
+    refused(db, "t", 6)
 
 
 def test_create_extension_in_the_same_transaction(db):
@@ -141,7 +141,7 @@ def test_an_open_transaction_does_not_block_other_spenders(db, connect):
     other = connect(options="-c lock_timeout=20s")
     set_cap(other, "t", 6)
     train(other, "t", 1)
-    assert balance(db, "t") == (2, 6)
+    assert balance(db, "t") == (total(1, 1), 6)
 
 
 def test_a_failing_worker_fails_the_training(db):
@@ -184,7 +184,7 @@ def test_a_prepared_transaction_keeps_no_hold_on_the_ledger(new_cluster):
         db.execute("PREPARE TRANSACTION 'first'")
         train(db, "t", 2)
         db.execute("ROLLBACK PREPARED 'first'")
-        assert balance(db, "t") == (3, 10)
+        assert balance(db, "t") == (total(1, 2), 10)
 
 
 def test_no_row_is_read_until_a_synchronous_standby_has_the_charge(new_cluster):
@@ -209,14 +209,14 @@ def test_no_free_worker_slot_fails_closed(new_cluster):
         assert one(db, "SELECT count(*) FROM dpsynth.models") == 0
 
 
-@pytest.mark.parametrize(("spent_before", "winners"), [(0, 3), (6.5, 1)])
+@pytest.mark.parametrize(("spent_before", "winners"), [([], 3), ([8], 1)])
 def test_sixteen_sessions_race_for_the_last_of_a_budget(db, connect, spent_before, winners):
     db.execute(
         "CREATE TABLE t (flag bool) PARTITION BY LIST (flag);"
         "CREATE TABLE part PARTITION OF t DEFAULT; CREATE VIEW v AS TABLE t"
     )
-    if spent_before:
-        train(db, "t", spent_before)
+    for epsilon in spent_before:
+        train(db, "t", epsilon)
     sessions = [connect() for _ in range(16)]
     start = Barrier(len(sessions))
 
@@ -225,16 +225,16 @@ def test_sixteen_sessions_race_for_the_last_of_a_budget(db, connect, spent_befor
             sessions[number].execute("SET default_transaction_isolation = 'repeatable read'")
         start.wait()
         try:
-            return train(sessions[number], ["t", "part", "v"][number % 3], 3)
+            return train(sessions[number], ["t", "part", "v"][number % 3], 5)
         except errors.ConfigurationLimitExceeded:
             return None
 
     with ThreadPoolExecutor(len(sessions)) as pool:
         models = [model for model in pool.map(race, range(len(sessions))) if model]
     assert len(models) == winners
-    assert balance(db, "t") == (spent_before + 3 * winners, 10)
+    assert balance(db, "t") == (total(*spent_before, *[5] * winners), 10)
     charged = "SELECT count(*) FROM dpsynth.models m JOIN dpsynth.ledger l ON l.id = m.ledger_id"
-    assert one(db, charged + " WHERE l.epsilon = 3") == winners
+    assert one(db, charged + " WHERE l.epsilon = 5") == winners
 
 
 def test_a_view_cannot_be_redefined_until_its_training_ends(db, connect):

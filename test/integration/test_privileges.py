@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from psycopg import errors
 
-from spending import QUICK, balance, load, new_role, one, set_cap, train
+from spending import QUICK, balance, load, new_role, one, set_cap, total, train
 
 ROLES = ["superuser", "owner", "trainer", "analyst", "stranger"]
 OPTIONS = json.dumps(QUICK)
@@ -49,6 +49,11 @@ PROBES = {
     "dpsynth.metrics": "TABLE dpsynth.metrics",
     "dpsynth.budgets": "TABLE dpsynth.budgets",
     "dpsynth.ledger": "TABLE dpsynth.ledger",
+    "dpsynth.people": "TABLE dpsynth.people",
+    "dpsynth.visible_people": "SELECT FROM dpsynth.visible_people()",
+    "dpsynth.retrainings": "SELECT FROM dpsynth.retrainings('m', 1, '') WHERE retrainings_left > 0",
+    "dpsynth.require_source_reader": "SELECT dpsynth.require_source_reader('plain')",
+    "dpsynth.jobs_are_moving": "SELECT dpsynth.jobs_are_moving()",
     "dpsynth.jobs": "TABLE dpsynth.jobs",
     "dpsynth.materializations": "TABLE dpsynth.materializations",
     "dpsynth.may_read_source": "SELECT WHERE dpsynth.may_read_source('t', NULL)",
@@ -256,7 +261,7 @@ def test_a_views_functions_and_policies_run_as_the_trainer(db, connect):
     train(trainer, "v", 1, model="m")
     job = one(trainer, f"SELECT dpsynth_train_async('n', 'v', 1, options => '{OPTIONS}')")
     trainer.execute("SELECT dpsynth_wait(%s)", [job])
-    assert balance(db, "v") == (2, 5)
+    assert balance(db, "v") == (total(1, 1), 5)
     with pytest.raises(errors.AssertFailure):
         db.execute("TABLE v")
 

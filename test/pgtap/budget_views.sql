@@ -39,6 +39,8 @@ SET LOCAL client_min_messages = warning;
 SELECT is(payer(query), 'base', query) FROM (VALUES
     ('SELECT flag FROM ONLY base AS b ORDER BY n'),
     ('SELECT CASE WHEN abs(n) > 3 THEN flag END AS flag FROM base WHERE n IN (1, 2) OR NOT flag'),
+    ('SELECT flag, at::date, to_char(at, ''Dy'') FROM base WHERE at > now() - interval ''1 year'''),
+    ('SELECT flag FROM base WHERE date_trunc(''day'', at) <= current_date'),
     ('SELECT flag FROM plain WHERE length(n::text) = 1'),
     ('SELECT flag FROM (SELECT * FROM plain WHERE n > 2) AS s')) AS cases(query);
 
@@ -58,8 +60,9 @@ SELECT alike(payer(query), '%' || reason || '%', query) FROM (VALUES
     ('WITH w AS (SELECT flag FROM base) TABLE w', 'WITH'),
     ('SELECT flag FROM base TABLESAMPLE SYSTEM (50)', 'TABLESAMPLE'),
     ('SELECT flag FROM base FOR UPDATE SKIP LOCKED', 'locks rows'),
-    ('SELECT flag FROM base WHERE random() < 0.5', 'not immutable'),
-    ('SELECT flag FROM base WHERE at < current_timestamp', 'not immutable'),
+    ('SELECT flag FROM base WHERE random() < 0.5', 'random()'),
+    ('SELECT flag FROM base WHERE table_to_xml(''base'', true, true, '''') IS DOCUMENT', 'to_xml'),
+    ('SELECT flag FROM base WHERE n < pg_stat_get_live_tuples(''base''::regclass)', 'live_tuples'),
     ('SELECT flag FROM base WHERE ctid < ''(0,5)''', 'system column'),
     ('SELECT above_average(n) FROM base', 'above_average'),
     ('SELECT flag FROM base WHERE @@@ n', 'above_average'),
@@ -67,7 +70,7 @@ SELECT alike(payer(query), '%' || reason || '%', query) FROM (VALUES
     ('TABLE limited', 'LIMIT'),
     ('TABLE frozen', 'materialized')) AS cases(query, reason);
 
-SELECT is(epsilon_spent, 1::float8, 'refusals cost nothing')
+SELECT is(trainings, 6::bigint, 'refusals cost nothing')
 FROM dpsynth.budgets WHERE source = 'base'::regclass;
 
 SELECT dpsynth_set_budget('limited', 1), dpsynth_set_budget('frozen', 1);

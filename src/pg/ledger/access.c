@@ -11,12 +11,13 @@
 #include "parser/parse_relation.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/acl.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
+
+#include "pg/ledger/account.h"
 
 /* A view whose query is being searched for anything that could hide rows from the reader. */
 typedef struct ViewWalk {
@@ -29,7 +30,7 @@ typedef struct ViewWalk {
 
 static bool may_hide_rows(Oid relation, Oid reader, Oid checked_as, const ViewWalk *outer);
 
-static bool may_select_all(Oid relation, Oid role)
+bool may_select_all(Oid relation, Oid role)
 {
     return pg_class_aclcheck(relation, role, ACL_SELECT) == ACLCHECK_OK ||
            pg_attribute_aclcheck_all(relation, role, ACL_SELECT, ACLMASK_ALL) == ACLCHECK_OK;
@@ -138,22 +139,25 @@ bool may_read_source(Oid source, const List *columns, Oid role)
            (superuser_arg(role) || !may_hide_rows(source, role, role, NULL));
 }
 
-PG_FUNCTION_INFO_V1(dpsynth_may_read_source);
-Datum dpsynth_may_read_source(PG_FUNCTION_ARGS)
+static bool may_see_real_values(const QueryResult *model)
 {
-    if (PG_ARGISNULL(0) || PG_ARGISNULL(2))
-        PG_RETURN_BOOL(false);
-    Oid source = PG_GETARG_OID(0);
-    Oid role = get_role_oid(NameStr(*PG_GETARG_NAME(2)), false);
-    if (PG_ARGISNULL(1))
-        PG_RETURN_BOOL(may_read_source(source, NIL, role) && may_select_all(source, role));
+    QueryResult answer = run_query(
+        "SELECT dpsynth.may_see_real_values($1, $2, $3)",
+        ARGUMENTS(result_argument(model, 0), result_argument(model, 1), result_argument(model, 2)));
+    return DatumGetBool(result_value(&answer, 0, 0, NULL));
+}
 
-    Datum *names;
-    int count;
-    deconstruct_array(PG_GETARG_ARRAYTYPE_P(1), NAMEOID, NAMEDATALEN, false, TYPALIGN_CHAR, &names,
-                      NULL, &count);
-    List *columns = NIL;
-    for (int i = 0; i < count; i++)
-        columns = lappend(columns, NameStr(*DatumGetName(names[i])));
-    PG_RETURN_BOOL(may_read_source(source, columns, role));
+void require_source_reader(Oid target)
+{
+    QueryResult model = catalog_read("SELECT model::regclass, m.source::regclass, m.columns "
+                                     "FROM dpsynth.materialization_store t "
+                                     "JOIN dpsynth.model_store m USING (model) WHERE target = $1",
+                                     ARGUMENTS(oid_argument(target)));
+    if (model.count == 0 || !may_see_real_values(&model))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied for table \"%s\", whose rows are not private",
+                       get_rel_name(target)),
+                errdetail("They are only for its owner, and for roles that may read the source of "
+                          "its model."),
+                errhint("To share synthetic rows, train with a private method."));
 }

@@ -10,3 +10,9 @@
  * is gone needs SELECT on the whole source. False if the source is gone.
  */
 bool may_read_source(Oid source, const List *columns, Oid role);
+
+/* Raises unless the current user may see the real values behind a materialized table. */
+void require_source_reader(Oid target);
+
+/* Whether the role may SELECT every column. */
+bool may_select_all(Oid relation, Oid role);

@@ -13,6 +13,9 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "pg/ledger/publication.h"
+#include "pg/util/version.h"
+
 #define SLOT_WAIT_MILLISECONDS 3000
 
 static const char *const WORKER_STORES[] = {"link_store", "cap_store", "ledger_store"};
@@ -54,6 +57,15 @@ void require_writable_ledger(const char *action)
         ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
                 errmsg("cannot %s in a read-only transaction", action),
                 errhint("Start the transaction with BEGIN READ WRITE."));
+    require_updated_catalog();
+    require_unpublished_catalog();
+}
+
+static Holder holder_in_row(const QueryResult *found, uint64 row)
+{
+    return (Holder){DatumGetObjectId(result_value(found, row, 0, NULL)),
+                    DatumGetObjectId(result_value(found, row, 1, NULL)),
+                    result_text(found, row, 2)};
 }
 
 Holder find_holder(Oid table)
@@ -63,8 +75,23 @@ Holder find_holder(Oid table)
                                     ARGUMENTS(oid_argument(table)));
     if (found.count == 0)
         elog(ERROR, "relation %u has no root", table);
-    return (Holder){DatumGetObjectId(result_value(&found, 0, 0, NULL)),
-                    DatumGetObjectId(result_value(&found, 0, 1, NULL)), result_text(&found, 0, 2)};
+    return holder_in_row(&found, 0);
+}
+
+List *holders_under(Oid view)
+{
+    QueryResult found = read_latest("SELECT DISTINCT root, r.owner, r.full_name "
+                                    "FROM dpsynth.tables_under($1) AS t,"
+                                    "    dpsynth.root_of(t) AS root, dpsynth.locate(root) AS r "
+                                    "ORDER BY r.full_name",
+                                    ARGUMENTS(oid_argument(view)));
+    Holder *holders = palloc(found.count * sizeof(Holder));
+    List *list = NIL;
+    for (uint64 row = 0; row < found.count; row++) {
+        holders[row] = holder_in_row(&found, row);
+        list = lappend(list, &holders[row]);
+    }
+    return list;
 }
 
 Argument result_argument(const QueryResult *result, int column)
@@ -74,17 +101,14 @@ Argument result_argument(const QueryResult *result, int column)
     return argument;
 }
 
-static Account open_account(Holder holder, Argument new_budget)
+Account open_account(Holder holder, const List *views, LedgerLock *lock)
 {
-    QueryResult found = read_latest("SELECT * FROM dpsynth.open_account($1, $2)",
-                                    ARGUMENTS(oid_argument(holder.root), new_budget));
+    Argument new_budget = {INT8OID, Int64GetDatum(lock ? lock->spare_budget++ : 0), !lock};
+    QueryResult found =
+        read_latest("SELECT * FROM dpsynth.open_account($1, $2, $3)",
+                    ARGUMENTS(oid_argument(holder.root), oid_list_argument(views), new_budget));
     return (Account){holder, result_argument(&found, 0), result_argument(&found, 1),
                      result_argument(&found, 2)};
-}
-
-Account read_account(Holder holder)
-{
-    return open_account(holder, (Argument){INT8OID, .is_null = true});
 }
 
 /* Takes the worker's locks for it, so that any wait for them is the caller's own. */
@@ -101,7 +125,7 @@ static void lock_store(const char *name)
     table_close(store, NoLock);
 }
 
-Account lock_account(Holder holder)
+LedgerLock lock_ledger(void)
 {
     /* Counted from now, so that queued sessions do not wait for a slot one after another. */
     TimestampTz give_up_at =
@@ -117,16 +141,14 @@ Account lock_account(Holder holder)
 
     QueryResult spare =
         read_latest("SELECT coalesce(max(budget), 0) + 1 FROM dpsynth.link_store", NULL);
-    Account account = open_account(holder, result_argument(&spare, 0));
-    account.give_up_at = give_up_at;
-    account.settings_level = settings_level;
-    return account;
+    return (LedgerLock){DatumGetInt64(result_value(&spare, 0, 0, NULL)), give_up_at,
+                        settings_level};
 }
 
-void unlock_account(const Account *account)
+void unlock_ledger(const LedgerLock *lock)
 {
     UnlockDatabaseObject(RelationRelationId, store_relation("ledger_store"), 0, ExclusiveLock);
-    AtEOXact_GUC(false, account->settings_level);
+    AtEOXact_GUC(false, lock->settings_level);
     for (size_t i = 0; i < lengthof(WORKER_STORES); i++)
         UnlockRelationOid(store_relation(WORKER_STORES[i]), RowExclusiveLock);
 }

@@ -4,6 +4,7 @@
 #include "postgres.h"
 
 #include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
 
 #include "pg/util/query.h"
 
@@ -19,7 +20,7 @@ Oid store_relation(const char *name);
 /* True until the transaction that ran CREATE EXTENSION commits: no worker can see the stores. */
 bool ledger_is_uncommitted(void);
 
-/* Refuses on a standby and in a read-only transaction. */
+/* Refuses on a standby, in a read-only transaction, and on a catalog that is old or published. */
 void require_writable_ledger(const char *action);
 
 /* The table that holds the budget of a table or partition: the top of its hierarchy. */
@@ -31,21 +32,31 @@ typedef struct Holder {
 
 Holder find_holder(Oid table);
 
+/* The holders of the tables that a view or materialized view reads, as a List of Holder. */
+List *holders_under(Oid view);
+
 typedef struct Account {
     Holder holder;
-    Argument links;  /* link_store[]: what the holder's family must be linked to */
+    Argument links;  /* link_store[]: what the holder's family and the views must be linked to */
     Argument linked; /* bigint[]: the budgets that count against its cap */
     Argument homes;  /* bigint[]: those of them that its owner controls */
-    TimestampTz give_up_at;
-    int settings_level;
 } Account;
 
-/* For looking only: another session may change the budgets at any time. */
-Account read_account(Holder holder);
+typedef struct LedgerLock {
+    int64 spare_budget;
+    TimestampTz give_up_at; /* on a worker slot */
+    int settings_level;
+} LedgerLock;
 
 /*
- * Shuts every other session out of the ledger until unlock_account or an error. In between, run
- * no code of users and take no lock on their objects. The account always has a home budget.
+ * Shuts every other session out of the ledger until unlock_ledger or an error. In between, run
+ * no code of users and take no lock on their objects.
  */
-Account lock_account(Holder holder);
-void unlock_account(const Account *account);
+LedgerLock lock_ledger(void);
+void unlock_ledger(const LedgerLock *lock);
+
+/*
+ * The account of a holder that is read through `views`. Under a lock it always has a home budget.
+ * Without one (NULL) it is for looking only: another session may change it at any time.
+ */
+Account open_account(Holder holder, const List *views, LedgerLock *lock);

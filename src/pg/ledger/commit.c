@@ -20,7 +20,7 @@
 #define SLOT_POLL_MILLISECONDS 20
 
 /* In shared memory. The caller reads the answer only after the worker has exited. */
-typedef struct Errand {
+typedef struct Request {
     Oid database;
     PGPROC *caller;
     int caller_pid;
@@ -31,8 +31,8 @@ typedef struct Errand {
     int error_code;
     char error_message[512];
 
-    char request[]; /* the statement, then the type and serialised value of each argument */
-} Errand;
+    char text[]; /* the statement, then the type and serialised value of each argument */
+} Request;
 
 /* ALTER DATABASE and ALTER ROLE settings reach the worker, and must not weaken or stop it. */
 static const char *const WORKER_SETTINGS[][2] = {
@@ -43,12 +43,12 @@ static const char *const WORKER_SETTINGS[][2] = {
     {"jit", "off"},
 };
 
-static dsm_segment *write_errand(const char *sql, const Argument *arguments)
+static dsm_segment *write_request(const char *sql, const Argument *arguments)
 {
     int16 length;
     bool by_value;
     int count = 0;
-    Size size = sizeof(Errand) + strlen(sql) + 1;
+    Size size = sizeof(Request) + strlen(sql) + 1;
     for (; OidIsValid(arguments[count].type); count++) {
         const Argument *argument = &arguments[count];
         get_typlenbyval(argument->type, &length, &by_value);
@@ -57,9 +57,9 @@ static dsm_segment *write_errand(const char *sql, const Argument *arguments)
     }
 
     dsm_segment *segment = dsm_create(size, 0);
-    Errand *errand = dsm_segment_address(segment);
-    *errand = (Errand){MyDatabaseId, MyProc, MyProcPid, count};
-    char *cursor = stpcpy(errand->request, sql) + 1;
+    Request *request = dsm_segment_address(segment);
+    *request = (Request){MyDatabaseId, MyProc, MyProcPid, count};
+    char *cursor = stpcpy(request->text, sql) + 1;
     for (const Argument *argument = arguments; argument < arguments + count; argument++) {
         memcpy(cursor, &argument->type, sizeof(Oid));
         cursor += sizeof(Oid);
@@ -69,11 +69,11 @@ static dsm_segment *write_errand(const char *sql, const Argument *arguments)
     return segment;
 }
 
-static Argument *read_arguments(Errand *errand)
+static Argument *read_arguments(Request *request)
 {
-    Argument *arguments = palloc0((errand->argument_count + 1) * sizeof(Argument));
-    char *cursor = errand->request + strlen(errand->request) + 1;
-    for (int i = 0; i < errand->argument_count; i++) {
+    Argument *arguments = palloc0((request->argument_count + 1) * sizeof(Argument));
+    char *cursor = request->text + strlen(request->text) + 1;
+    for (int i = 0; i < request->argument_count; i++) {
         memcpy(&arguments[i].type, cursor, sizeof(Oid));
         cursor += sizeof(Oid);
         arguments[i].value = datumRestore(&cursor, &arguments[i].is_null);
@@ -81,20 +81,20 @@ static Argument *read_arguments(Errand *errand)
     return arguments;
 }
 
-static void run_errand(Errand *errand)
+static void run_request(Request *request)
 {
     for (size_t i = 0; i < lengthof(WORKER_SETTINGS); i++)
         SetConfigOption(WORKER_SETTINGS[i][0], WORKER_SETTINGS[i][1], PGC_SUSET, PGC_S_OVERRIDE);
     SetCurrentStatementStartTimestamp();
     StartTransactionCommand();
     PushActiveSnapshot(GetTransactionSnapshot());
-    QueryResult result = catalog_query(errand->request, read_arguments(errand));
-    errand->result = DatumGetInt64(result_value(&result, 0, 0, NULL));
+    QueryResult result = catalog_query(request->text, read_arguments(request));
+    request->result = DatumGetInt64(result_value(&result, 0, 0, NULL));
     PopActiveSnapshot();
     CommitTransactionCommand();
     /* A wait for a synchronous standby that was cut short returns as if it had succeeded. */
     CHECK_FOR_INTERRUPTS();
-    errand->is_committed = true;
+    request->is_committed = true;
 }
 
 PGDLLEXPORT void dpsynth_commit_worker(Datum handle);
@@ -105,24 +105,24 @@ void dpsynth_commit_worker(Datum handle)
     dsm_segment *segment = dsm_attach(DatumGetUInt32(handle));
     if (!segment)
         return;
-    Errand *errand = dsm_segment_address(segment);
+    Request *request = dsm_segment_address(segment);
     /* In one lock group, the deadlock detector sees the caller waiting wherever the worker does. */
-    if (!BecomeLockGroupMember(errand->caller, errand->caller_pid))
+    if (!BecomeLockGroupMember(request->caller, request->caller_pid))
         return;
-    BackgroundWorkerInitializeConnectionByOid(errand->database, InvalidOid,
+    BackgroundWorkerInitializeConnectionByOid(request->database, InvalidOid,
                                               BGWORKER_BYPASS_ALLOWCONN);
     PG_TRY();
     {
-        run_errand(errand);
+        run_request(request);
     }
     PG_CATCH();
     {
         MemoryContextSwitchTo(TopMemoryContext);
         const ErrorData *error = CopyErrorData();
         int length =
-            pg_mbcliplen(error->message, strlen(error->message), sizeof errand->error_message - 1);
-        memcpy(errand->error_message, error->message, length);
-        errand->error_code = error->sqlerrcode;
+            pg_mbcliplen(error->message, strlen(error->message), sizeof request->error_message - 1);
+        memcpy(request->error_message, error->message, length);
+        request->error_code = error->sqlerrcode;
         PG_RE_THROW();
     }
     PG_END_TRY();
@@ -168,7 +168,7 @@ static void stop_worker(int code, Datum handle)
 int64 commit_apart(const char *sql, const Argument *arguments, TimestampTz give_up_at)
 {
     BecomeLockGroupLeader();
-    dsm_segment *segment = write_errand(sql, arguments);
+    dsm_segment *segment = write_request(sql, arguments);
     BackgroundWorkerHandle *worker = start_worker(segment, give_up_at);
     PG_ENSURE_ERROR_CLEANUP(stop_worker, PointerGetDatum(worker));
     {
@@ -177,16 +177,16 @@ int64 commit_apart(const char *sql, const Argument *arguments, TimestampTz give_
     }
     PG_END_ENSURE_ERROR_CLEANUP(stop_worker, PointerGetDatum(worker));
 
-    const Errand *errand = dsm_segment_address(segment);
-    if (errand->error_code)
-        ereport(ERROR, errcode(errand->error_code),
-                errmsg("could not write the privacy ledger: %s", errand->error_message));
-    if (!errand->is_committed)
+    const Request *request = dsm_segment_address(segment);
+    if (request->error_code)
+        ereport(ERROR, errcode(request->error_code),
+                errmsg("could not write the privacy ledger: %s", request->error_message));
+    if (!request->is_committed)
         ereport(ERROR, errcode(ERRCODE_T_R_STATEMENT_COMPLETION_UNKNOWN),
                 errmsg("the worker that writes the privacy ledger ended without an answer"),
                 errhint("The server log says why. Look in dpsynth.ledger and dpsynth.budgets "
                         "before you try again."));
-    int64 result = errand->result;
+    int64 result = request->result;
     dsm_detach(segment);
     return result;
 }

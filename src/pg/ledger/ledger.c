@@ -3,123 +3,36 @@
 #include <math.h>
 
 #include "catalog/pg_inherits.h"
-#include "common/shortest_dec.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
+#include "utils/array.h"
 #include "utils/lsyscache.h"
-#include "utils/rls.h"
 
-#include "pg/ledger/account.h"
 #include "pg/ledger/commit.h"
-#include "pg/ledger/origin.h"
-
-static const char VERDICT_QUERY[] =
-    "SELECT dpsynth.may_spend($2, $3, $4), b.is_for_view,"
-    "       EXISTS (SELECT FROM unnest(b.units) AS u WHERE u IS DISTINCT FROM $5::name),"
-    "       (SELECT u FROM unnest(b.units) AS u WHERE u IS DISTINCT FROM $5::name LIMIT 1),"
-    "       b.epsilon_spent + dpsynth.as_written($6) <= b.epsilon_cap AND"
-    "       b.delta_spent + dpsynth.as_written($7) <= b.delta_cap,"
-    "       dpsynth.remainder(b.epsilon_cap, b.epsilon_spent),"
-    "       dpsynth.remainder(b.delta_cap, b.delta_spent),"
-    "       b.epsilon_cap::float8, b.delta_cap::float8 "
-    "FROM dpsynth.balance($1, $2) AS b";
-
-enum {
-    MAY_SPEND,
-    IS_SET_FOR_VIEW,
-    MIXES_UNITS,
-    OTHER_UNIT,
-    FITS,
-    EPSILON_LEFT,
-    DELTA_LEFT,
-    EPSILON_CAP,
-    DELTA_CAP
-};
+#include "pg/ledger/payers.h"
 
 static const char CHARGE_STATEMENT[] =
-    "INSERT INTO dpsynth.ledger_store (budgets, source, source_name, trained_on, model, method,"
-    "    epsilon, delta, unit, max_rows_per_unit, trainer, charged_by) "
-    "SELECT $3, $1, $4, $5, $6, $7, dpsynth.as_written($8), dpsynth.as_written($9), $10,"
-    "    CASE WHEN $10 IS NOT NULL THEN $11 END, $12, $13 "
+    "INSERT INTO dpsynth.ledger_store (budgets, unit_budgets, source, source_name, other_sources,"
+    "    trained_on, model, method, epsilon, delta, mu, is_schema, unit, max_rows_per_unit,"
+    "    unit_table, unit_table_name, trainer, charged_by) "
+    "SELECT $3, $4, $1[1], $5[1], $5[2:], $6, $7, $8, dpsynth.as_written($9),"
+    "    dpsynth.as_written($10), CASE WHEN $9 < 'Infinity' THEN dpsynth.gaussian_mu($9, $10) END,"
+    "    $11, $12, CASE WHEN $12 IS NOT NULL THEN $13 END, $14, $15, $16, $17 "
     "FROM dpsynth.commit_links($1, $2) RETURNING id";
 
-static bool holds(const QueryResult *verdict, int column)
+/* The payers' accounts together, with the source's first. */
+typedef struct Payment {
+    List *roots;
+    ArrayBuildState *names;
+    Argument links, budgets, unit_budgets;
+} Payment;
+
+static bool is_for_schema(const Charge *charge)
 {
-    return DatumGetBool(result_value(verdict, 0, column, NULL));
+    return charge->owned_tables || charge->other_tables;
 }
 
-static const char *amount(const QueryResult *verdict, int column)
-{
-    return double_to_shortest_decimal(DatumGetFloat8(result_value(verdict, 0, column, NULL)));
-}
-
-static const char *describe_unit(const char *unit)
-{
-    return unit ? psprintf("unit \"%s\"", unit) : "single rows";
-}
-
-static void judge(const Charge *charge, const Origin *origin, const Account *account)
-{
-    const char *name = account->holder.name;
-    QueryResult verdict =
-        read_latest(VERDICT_QUERY,
-                    ARGUMENTS(account->linked, account->homes, oid_argument(account->holder.owner),
-                              oid_argument(GetUserId()), text_argument(origin->unit),
-                              double_argument(charge->epsilon), double_argument(charge->delta)));
-
-    if (!holds(&verdict, MAY_SPEND)) {
-        const char *user = quote_identifier(GetUserNameFromId(GetUserId(), false));
-        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-                errmsg("permission denied to spend the privacy budget of %s", name),
-                errhint("Its owner can allow it: SELECT dpsynth_grant_budget(%s, %s);",
-                        quote_literal_cstr(name), quote_literal_cstr(user)));
-    }
-    if (origin->obstacle && !holds(&verdict, IS_SET_FOR_VIEW))
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("view %s needs a privacy budget of its own", name),
-                errdetail("It %s, so it cannot draw on the budget of a table.", origin->obstacle),
-                errhint("Its owner can declare its rows the unit of privacy: "
-                        "SELECT dpsynth_set_budget(%s, 10, 1e-4);",
-                        quote_literal_cstr(name)));
-    if (isinf(charge->epsilon))
-        return;
-    if (holds(&verdict, MIXES_UNITS))
-        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                errmsg("the privacy budget of %s was spent protecting %s, not %s", name,
-                       describe_unit(result_text(&verdict, 0, OTHER_UNIT)),
-                       describe_unit(origin->unit)),
-                errdetail("Epsilons for different units cannot be added."),
-                errhint("Train with the same \"unit\" option as before."));
-    if (!holds(&verdict, FITS))
-        ereport(
-            ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-            errmsg("training would exceed the privacy budget of %s: epsilon %s and delta %s "
-                   "are left",
-                   name, amount(&verdict, EPSILON_LEFT), amount(&verdict, DELTA_LEFT)),
-            errdetail("It asks for epsilon %s and delta %s. The cap is epsilon %s and delta %s.",
-                      double_to_shortest_decimal(charge->epsilon),
-                      double_to_shortest_decimal(charge->delta), amount(&verdict, EPSILON_CAP),
-                      amount(&verdict, DELTA_CAP)),
-            errhint("Ask for less, or have the owner raise the cap with dpsynth_set_budget."));
-}
-
-/* Under such a policy one row could show or hide any number of others. */
-static void refuse_self_reading_policy(const Origin *origin)
-{
-    if (check_enable_rls(origin->relation, origin->checked_as, true) != RLS_ENABLED)
-        return;
-    QueryResult policies =
-        read_latest("SELECT dpsynth.self_reading_policies($1, $2)",
-                    ARGUMENTS(oid_argument(origin->relation), oid_argument(origin->checked_as)));
-    if (policies.count > 0)
-        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("row security policy \"%s\" reads other rows of \"%s\"",
-                       result_text(&policies, 0, 0), get_rel_name(origin->relation)),
-                errdetail("One row could decide whether many others are trained on."),
-                errhint("Train as a role that the policy does not apply to."));
-}
-
-static Origin prepare(const Charge *charge)
+static List *find_payers(const Charge *charge)
 {
     /* A negative charge would be a refund. */
     if (!(charge->epsilon > 0 && charge->delta >= 0 && charge->delta <= 1))
@@ -131,38 +44,113 @@ static Origin prepare(const Charge *charge)
                        "\"dpsynth\""),
                 errdetail("A rollback would erase the charge together with the ledger."),
                 errhint("Commit CREATE EXTENSION first."));
-    Origin origin = trace_origin(charge->source, charge->unit);
-    refuse_self_reading_policy(&origin);
-    return origin;
+
+    List *payers = add_payers(NIL, charge->source, charge->unit, true);
+    ListCell *table;
+    foreach(table, charge->owned_tables)
+        payers = add_payers(payers, lfirst_oid(table), NULL, true);
+    foreach(table, charge->other_tables)
+        payers = add_payers(payers, lfirst_oid(table), NULL, false);
+    return payers;
+}
+
+/* Raises unless every payer allows the charge. Rights come first: they say whom to ask. */
+static Account *judge(const Charge *charge, const List *payers, LedgerLock *lock)
+{
+    Account *accounts = palloc(list_length(payers) * sizeof(Account));
+    ListCell *cell;
+    foreach(cell, payers) {
+        const Payer *payer = lfirst(cell);
+        Account *account = &accounts[foreach_current_index(cell)];
+        *account = open_account(payer->holder, payer->origin.views, lock);
+        require_spender(payer, account);
+    }
+    foreach(cell, payers) {
+        const Payer *payer = lfirst(cell);
+        const Account *account = &accounts[foreach_current_index(cell)];
+        require_declared_view(payer, account);
+        if (isinf(charge->epsilon))
+            continue;
+        if (payer->has_the_unit && !is_for_schema(charge))
+            require_same_unit(payer, account);
+        require_room(payer, account, charge->epsilon, charge->delta);
+    }
+    return accounts;
 }
 
 void ledger_check(const Charge *charge)
 {
-    Origin origin = prepare(charge);
-    Account account = read_account(find_holder(origin.relation));
-    judge(charge, &origin, &account);
+    judge(charge, find_payers(charge), NULL);
+}
+
+static void append_array(Argument *array, Argument more)
+{
+    if (OidIsValid(array->type))
+        array->value = DirectFunctionCall2(array_cat, array->value, more.value);
+    else
+        *array = more;
+}
+
+static Payment gather_payment(const List *payers, const Account *accounts)
+{
+    Payment payment = {.names = initArrayResult(TEXTOID, CurrentMemoryContext, false)};
+    ListCell *cell;
+    foreach(cell, payers) {
+        const Payer *payer = lfirst(cell);
+        const Account *account = &accounts[foreach_current_index(cell)];
+        append_array(&payment.links, account->links);
+        append_array(&payment.budgets, account->homes);
+        if (payer->has_the_unit)
+            append_array(&payment.unit_budgets, account->homes);
+        if (list_member_oid(payment.roots, payer->holder.root))
+            continue;
+        payment.roots = lappend_oid(payment.roots, payer->holder.root);
+        accumArrayResult(payment.names, CStringGetTextDatum(payer->holder.name), false, TEXTOID,
+                         CurrentMemoryContext);
+    }
+    return payment;
+}
+
+/* The other table whose row is the unit, and its name. The worker may not be able to see it. */
+static QueryResult find_unit_table(const Origin *origin, const Holder *holder)
+{
+    return read_latest(
+        "SELECT found, full_name FROM nullif(dpsynth.unit_table($1, $2::name), $3) AS found "
+        "LEFT JOIN dpsynth.locate(found) ON true",
+        ARGUMENTS(oid_argument(origin->relation), text_argument(origin->unit),
+                  oid_argument(holder->root)));
 }
 
 int64 ledger_charge(Charge *charge)
 {
-    Origin origin = prepare(charge);
-    charge->paid_for = find_all_inheritors(origin.relation, NoLock, NULL);
+    List *payers = find_payers(charge);
+    charge->paid_for = NIL;
+    ListCell *cell;
+    foreach(cell, payers)
+        charge->paid_for = list_concat(
+            charge->paid_for,
+            find_all_inheritors(((const Payer *)lfirst(cell))->origin.relation, NoLock, NULL));
+    const Payer *source = linitial(payers);
+    QueryResult unit_table = find_unit_table(&source->origin, &source->holder);
     const char *trained_on =
         quote_qualified_identifier(get_namespace_name_or_temp(get_rel_namespace(charge->source)),
                                    get_rel_name(charge->source));
 
-    Account account = lock_account(find_holder(origin.relation));
-    judge(charge, &origin, &account);
+    LedgerLock lock = lock_ledger();
+    Payment payment = gather_payment(payers, judge(charge, payers, &lock));
     int64 id = commit_apart(
         CHARGE_STATEMENT,
-        ARGUMENTS(oid_argument(account.holder.root), account.links, account.homes,
-                  text_argument(account.holder.name), text_argument(trained_on),
-                  text_argument(charge->model_name), text_argument(charge->method),
-                  double_argument(charge->epsilon), double_argument(charge->delta),
-                  text_argument(origin.unit), bigint_argument(charge->max_rows_per_unit),
+        ARGUMENTS(oid_list_argument(payment.roots), payment.links, payment.budgets,
+                  payment.unit_budgets,
+                  {TEXTARRAYOID, makeArrayResult(payment.names, CurrentMemoryContext)},
+                  text_argument(trained_on), text_argument(charge->model_name),
+                  text_argument(charge->method), double_argument(charge->epsilon),
+                  double_argument(charge->delta), bool_argument(is_for_schema(charge)),
+                  text_argument(source->origin.unit), bigint_argument(charge->max_rows_per_unit),
+                  result_argument(&unit_table, 0), result_argument(&unit_table, 1),
                   oid_argument(GetUserId()), text_argument(GetUserNameFromId(GetUserId(), false))),
-        account.give_up_at);
-    unlock_account(&account);
+        lock.give_up_at);
+    unlock_ledger(&lock);
     return id;
 }
 
@@ -180,8 +168,10 @@ static bool was_read(Oid table)
 /* Locking ATTACH PARTITION out instead would stall the table's other users behind the training. */
 void ledger_confirm(const Charge *charge)
 {
-    List *tables = find_all_inheritors(linitial_oid(charge->paid_for), NoLock, NULL);
-    ListCell *added;
+    List *tables = NIL;
+    ListCell *table, *added;
+    foreach(table, charge->paid_for)
+        tables = list_concat(tables, find_inheritance_children(lfirst_oid(table), NoLock));
     foreach(added, list_difference_oid(tables, charge->paid_for))
         if (was_read(lfirst_oid(added)))
             ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),

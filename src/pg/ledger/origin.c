@@ -10,7 +10,6 @@
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
@@ -19,16 +18,28 @@
 #include "utils/syscache.h"
 
 /* Anyone can label a function IMMUTABLE and read a table in it. C code is a superuser's. */
-static bool is_written_by_user(Oid function, void *obstacle)
+static bool is_written_by_user(Oid function)
 {
     if (function < FirstNormalObjectId)
         return false;
     Oid language = DatumGetObjectId(
         GetSysCacheOid1(PROCOID, Anum_pg_proc_prolang, ObjectIdGetDatum(function)));
-    if (language == ClanguageId || language == INTERNALlanguageId)
+    return language != ClanguageId && language != INTERNALlanguageId;
+}
+
+/*
+ * A stable function that is parallel safe, such as now() or a cast of a timestamp, depends on the
+ * session and not on data. Those that read tables or statistics are not parallel safe.
+ */
+static bool may_see_other_rows(Oid function, void *obstacle)
+{
+    char volatility = func_volatile(function);
+    if (!is_written_by_user(function) &&
+        (volatility == PROVOLATILE_IMMUTABLE ||
+         (volatility == PROVOLATILE_STABLE && func_parallel(function) == PROPARALLEL_SAFE)))
         return false;
     *(const char **)obstacle =
-        psprintf("calls %s, which could read other rows", format_procedure(function));
+        psprintf("calls %s, which could depend on other rows", format_procedure(function));
     return true;
 }
 
@@ -41,7 +52,7 @@ static bool looks_at_other_rows(Node *node, void *obstacle)
         *(const char **)obstacle = "uses a system column";
         return true;
     }
-    return check_functions_in_node(node, is_written_by_user, obstacle) ||
+    return check_functions_in_node(node, may_see_other_rows, obstacle) ||
            expression_tree_walker(node, looks_at_other_rows, obstacle);
 }
 
@@ -90,8 +101,6 @@ static const char *find_obstacle(const Query *query)
         return "uses TABLESAMPLE";
 
     Node *expressions = (Node *)list_make2(query->targetList, query->jointree->quals);
-    if (contain_mutable_functions(expressions))
-        return "has an expression that is not immutable";
     if (looks_at_other_rows(expressions, &obstacle))
         return obstacle;
     return input->rtekind == RTE_SUBQUERY ? find_obstacle(input->subquery) : NULL;
@@ -121,6 +130,7 @@ static void descend(Origin *origin, const Query *query)
                 errmsg("unit \"%s\" of view \"%s\" is not a plain column of \"%s\"", origin->unit,
                        get_rel_name(origin->relation), get_rel_name(input->relid)),
                 errhint("Select the table's unit column in the view as it is, with no cast."));
+    origin->views = lappend_oid(origin->views, origin->relation);
     origin->relation = input->relid;
     origin->unit = origin->unit ? get_attname(input->relid, unit, false) : NULL;
 }
@@ -143,8 +153,7 @@ static Relation open_source(Oid source)
 Origin trace_origin(Oid source, const char *unit)
 {
     Origin origin = {source, NULL, unit, GetUserId()};
-    List *seen = NIL;
-    while (!origin.obstacle && !list_member_oid(seen, origin.relation)) {
+    while (!origin.obstacle && !list_member_oid(origin.views, origin.relation)) {
         Relation relation = open_source(origin.relation);
         char kind = relation->rd_rel->relkind;
         const Query *query = kind == RELKIND_VIEW ? copyObject(get_view_query(relation)) : NULL;
@@ -152,7 +161,6 @@ Origin trace_origin(Oid source, const char *unit)
             origin.checked_as =
                 RelationHasSecurityInvoker(relation) ? GetUserId() : relation->rd_rel->relowner;
         relation_close(relation, NoLock);
-        seen = lappend_oid(seen, origin.relation);
 
         if (kind == RELKIND_MATVIEW)
             origin.obstacle = "is a materialized view";

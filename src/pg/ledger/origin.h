@@ -3,11 +3,14 @@
 
 #include "postgres.h"
 
+#include "nodes/pg_list.h"
+
 typedef struct Origin {
     Oid relation;         /* a table, or a view or materialized view that cannot be traced */
     const char *obstacle; /* why it cannot be traced; NULL for a table */
     const char *unit;     /* the unit column, under the name that `relation` gives it */
     Oid checked_as;       /* the role whose row security policies apply to `relation` */
+    List *views;          /* those that were traced through, from the source down */
 } Origin;
 
 /*

@@ -10,6 +10,8 @@
 #include "utils/guc.h"
 #include "utils/syscache.h"
 
+#include "pg/util/version.h"
+
 #define MAX_ARGUMENTS 24
 
 Datum result_value(const QueryResult *result, uint64 row, int column, bool *is_null)
@@ -80,10 +82,21 @@ static QueryResult execute(const char *sql, const Argument *arguments, bool read
     return result;
 }
 
+/* Most of what reads an older catalog works, such as sampling. The rest must say why it fails. */
+static void advise_update(void *unused)
+{
+    if (ERRCODE_TO_CATEGORY(geterrcode()) == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
+        errhint(UPDATE_HINT);
+}
+
 static QueryResult execute_as_owner(const char *sql, const Argument *arguments, bool read_only)
 {
     SavedRole saved = become_role(extension_owner());
+    ErrorContextCallback advice = {error_context_stack, advise_update};
+    if (!catalog_is_updated())
+        error_context_stack = &advice;
     QueryResult result = execute(sql, arguments, read_only);
+    error_context_stack = advice.previous;
     restore_role(saved);
     return result;
 }

@@ -10,6 +10,7 @@
 int training_threads = 1;
 int training_memory_kb = 256 * 1024;
 int max_jobs = 2;
+bool allow_replication = false;
 
 void define_settings(void)
 {
@@ -23,5 +24,8 @@ void define_settings(void)
     DefineCustomIntVariable(
         "dpsynth.max_jobs", "Sets how many background trainings run at once in a database.",
         "Zero keeps jobs queued.", &max_jobs, max_jobs, 0, 1024, PGC_SUSET, 0, NULL, NULL, NULL);
+    DefineCustomBoolVariable("dpsynth.allow_replication",
+                             "Lets a publication FOR ALL TABLES take the ledger and models.", NULL,
+                             &allow_replication, allow_replication, PGC_SUSET, 0, NULL, NULL, NULL);
     MarkGUCPrefixReserved("dpsynth");
 }
