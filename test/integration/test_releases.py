@@ -3,14 +3,17 @@
 import base64
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
+import psycopg
 import pytest
 
-from spending import one
+from spending import balance, load, one, train
 
 PROJECT = Path(__file__).parents[2]
 RELEASES = PROJECT / "test/releases"
+SAMPLE = "SELECT * FROM dpsynth_sample(NULL::people_synth, 20, 7)"
 
 # Every member of the extension with its definition, privileges and comments. Columns go by name,
 # and in order only where the order shows, which is in views.
@@ -72,6 +75,69 @@ def test_an_update_gives_the_catalog_of_a_new_install(db, old_version):
     db.execute(f"CREATE EXTENSION dpsynth VERSION '{old_version}'")
     db.execute("ALTER EXTENSION dpsynth UPDATE")
     assert set(db.execute(CATALOG)) == new
+
+
+def restore_into_old_catalog(db, version):
+    db.execute(f"DROP EXTENSION dpsynth; CREATE EXTENSION dpsynth VERSION '{version}'")
+    command = ["psql", "-X1", "-v", "ON_ERROR_STOP=1", "-f", RELEASES / f"dump-{version}.sql"]
+    subprocess.run([*command, db.info.dbname], check=True, stdout=subprocess.DEVNULL)
+
+
+def test_an_update_keeps_models_ledger_and_the_users_views_and_grants(db, old_version):
+    restore_into_old_catalog(db, old_version)
+    views = "SELECT viewname FROM pg_views WHERE schemaname = 'dpsynth'"
+    before = {}
+    for (view,) in db.execute(views).fetchall():
+        db.execute(f"CREATE VIEW own_{view} AS TABLE dpsynth.{view}")
+        before[view] = db.execute(f"TABLE own_{view}").fetchall()
+    db.execute("REVOKE EXECUTE ON FUNCTION dpsynth_export FROM PUBLIC")
+
+    db.execute("ALTER EXTENSION dpsynth UPDATE")
+
+    assert {view: db.execute(f"TABLE own_{view}").fetchall() for view in before} == before
+    assert all(before.values())
+    assert db.execute(SAMPLE).fetchall() == db.execute("TABLE seeded").fetchall()
+    assert not one(
+        db, "SELECT has_function_privilege('public', 'dpsynth_export'::regproc, 'EXECUTE')"
+    )
+    db.execute("SELECT dpsynth_refresh('people_plain', retrain_epsilon => 1)")
+    assert one(db, "SELECT releases FROM dpsynth.people") == [1, 2]
+
+
+def test_before_the_update_all_works_or_asks_for_it(db, old_version):
+    restore_into_old_catalog(db, old_version)
+    assert db.execute(SAMPLE).fetchall() == db.execute("TABLE seeded").fetchall()
+    assert one(db, "SELECT count(*) FROM people_synth") > 0
+    for statement in [
+        "SELECT dpsynth_train('m', 'people', 1, options => '{\"unit\": \"person\"}')",
+        "SELECT dpsynth_train_async('m', 'people', 1, options => '{\"unit\": \"person\"}')",
+        "SELECT dpsynth_plan('people', 1)",
+        "SELECT dpsynth_set_budget('people', 6)",
+        "SELECT dpsynth_import('m', dpsynth_export('people_synth'))",
+        "SELECT dpsynth_evaluate('people_synth')",
+        "SELECT dpsynth_compare('people', 'people_synth')",
+        "SELECT dpsynth_report('people_synth')",
+        "SELECT dpsynth_materialize('people_synth', 'copy', 1)",
+        "SELECT dpsynth_refresh('people_plain')",
+        "SELECT dpsynth_unschedule('people_plain')",
+        "SELECT dpsynth_wait(1), dpsynth_cancel(1)",
+        "SELECT dpsynth_drop('people_synth')",
+    ]:
+        try:
+            db.execute(statement)
+        except psycopg.Error as error:
+            assert "ALTER EXTENSION dpsynth UPDATE" in str(error), statement
+
+    db.execute(
+        "CREATE TABLE whole (LIKE people) PARTITION BY LIST (active);"
+        "ALTER TABLE whole ATTACH PARTITION people DEFAULT;"
+        "ALTER TABLE whole DETACH PARTITION people;"
+        "ALTER TABLE people RENAME TO renamed; DROP TABLE renamed"
+    )
+    load(db, "renamed")
+    db.execute("ALTER EXTENSION dpsynth UPDATE")
+    assert balance(db, "renamed") == (5, 6)
+    train(db, "renamed", 1, unit="person")
 
 
 def test_every_release_has_its_files_and_a_way_to_this_one(db):
