@@ -94,5 +94,4 @@ COMMENT ON COLUMN dpsynth.people.unprotected_releases IS
     'Those of them that protected only single rows, or another unit';
 COMMENT ON COLUMN dpsynth.people.guarantee IS 'The same, in words';
 
-GRANT SELECT ON dpsynth.budgets, dpsynth.ledger, dpsynth.people TO PUBLIC;
 

@@ -118,7 +118,6 @@ JOIN pg_catalog.pg_class AS relation ON relation.oid = model
 LEFT JOIN dpsynth.schema_store AS shared ON shared.id = schema_id,
 LATERAL (SELECT private OR dpsynth.may_see_real_values(model, source, columns)) AS access(is_open)
 WHERE pg_has_role(relation.relowner, 'USAGE') OR has_any_column_privilege(relation.oid, 'SELECT');
-GRANT SELECT ON dpsynth.models TO PUBLIC;
 COMMENT ON VIEW dpsynth.models IS 'The models that the current user owns or may sample';
 COMMENT ON COLUMN dpsynth.models.model IS 'The model''s relation';
 COMMENT ON COLUMN dpsynth.models.owner IS 'The owner of that relation';

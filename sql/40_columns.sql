@@ -18,7 +18,6 @@ COMMENT ON FUNCTION dpsynth.model_columns IS 'The rows of dpsynth.columns for on
 
 CREATE OR REPLACE VIEW dpsynth.columns WITH (security_barrier) AS
 SELECT models.model, treated.* FROM dpsynth.models, dpsynth.model_columns(models.weights) AS treated;
-GRANT SELECT ON dpsynth.columns TO PUBLIC;
 COMMENT ON VIEW dpsynth.columns IS
     'How each column is treated, in the models whose weights the current user may read';
 COMMENT ON COLUMN dpsynth.columns.model IS 'The model''s relation';

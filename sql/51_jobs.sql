@@ -66,7 +66,6 @@ FROM dpsynth.job_store,
      dpsynth.job_status(CASE WHEN state IN ('queued', 'running') THEN id END)
 WHERE pg_has_role(submitted_by::oid, 'USAGE');
 SET LOCAL search_path = @extschema@, pg_temp;
-GRANT SELECT ON dpsynth.jobs TO PUBLIC;
 COMMENT ON VIEW dpsynth.jobs IS 'The background trainings of the current user';
 COMMENT ON COLUMN dpsynth.jobs.id IS 'What dpsynth_train_async returned';
 COMMENT ON COLUMN dpsynth.jobs.state IS 'queued, running, done, failed or cancelled';

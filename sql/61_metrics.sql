@@ -61,7 +61,6 @@ LATERAL (
       AND (NOT stored.from_holdout OR rights.may_read_holdout)
     OFFSET 0
 ) AS figure;
-GRANT SELECT ON dpsynth.metrics TO PUBLIC;
 COMMENT ON VIEW dpsynth.metrics IS 'The latest metrics of each model whose source the current user may read';
 COMMENT ON COLUMN dpsynth.metrics.model IS 'The model''s relation';
 COMMENT ON COLUMN dpsynth.metrics.metric IS 'What was measured, such as ks or identifiability';

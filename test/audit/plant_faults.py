@@ -21,6 +21,8 @@ CHECKS = {
     "SQL replay": "make -s test-integration ONLY=replay",
     "accounting": "make -s test-integration ONLY=accounting",
     "user code": "make -s test-integration ONLY=columns_trust",
+    "filter": "make -s test-integration ONLY=ledger_filter",
+    "views": "make -s test-integration ONLY=ledger_views",
     "white-box": f"{AUDIT} gradients",
     "black-box": f"{AUDIT} trainings mst",
 }
@@ -31,6 +33,7 @@ VERDICTS = (
     "replay: ",
     "could not read categories",
     "AssertionError",
+    "DID NOT RAISE",
 )
 
 
@@ -46,6 +49,8 @@ class Fault:
         if text.count(self.original) != 1:
             raise ValueError(f"{self.name}: {self.path} must hold {self.original!r} exactly once")
         faulty = text.replace(self.original, self.faulty)
+        if self.path.endswith(".sql"):
+            return faulty
         return faulty.replace("\n\n", '\n#include "privacy/rows.h"\n', 1)
 
 
@@ -53,6 +58,7 @@ RELEASE = "src/privacy/release.c"
 INTAKE = "src/privacy/intake.c"
 METHOD = "src/methods/method.c"
 SOURCE = "src/pg/train/source.c"
+FILTER = "sql/24_filter.sql"
 SGD = "src/privacy/sgd.c"
 NOISE = "normals[i] * (sigma * per_step)"
 BEFORE_DOMAIN = "    curator_calibrate(curator, plan);"
@@ -215,6 +221,48 @@ FAULTS = [
         "return function->prolang == ClanguageId;",
         "return true;",
         ("user code",),
+    ),
+    Fault(
+        "a filter that forgets earlier charges",
+        FILTER,
+        "ELSE spent.mu_squared + times",
+        "ELSE times",
+        ("filter",),
+    ),
+    Fault(
+        "a filter that leaves out the new charge",
+        FILTER,
+        "spent.mu_squared + times *",
+        "spent.mu_squared + (times - 1) *",
+        ("filter",),
+    ),
+    Fault(
+        "a filter that ignores delta",
+        FILTER,
+        "WHEN spent.delta + deltas > cap.delta",
+        "WHEN deltas > cap.delta",
+        ("filter",),
+    ),
+    Fault(
+        "a filter that forgets the charges of 0.1.0",
+        FILTER,
+        "SELECT cap.epsilon - spent.plain_epsilon,",
+        "SELECT cap.epsilon,",
+        ("filter",),
+    ),
+    Fault(
+        "a filter that is charged less than the training spends",
+        "src/pg/ledger/ledger.c",
+        "dpsynth.gaussian_mu($9, $10)",
+        "dpsynth.gaussian_mu($9, $10 / 2)",
+        ("filter",),
+    ),
+    Fault(
+        "a view whose tables do not pay",
+        "src/pg/ledger/payers.c",
+        "origin.obstacle ? holders_under(origin.relation) : NIL",
+        "NIL",
+        ("views",),
     ),
 ]
 

@@ -95,7 +95,7 @@ def check_catalog(db):
     assert value(db, "SELECT count(*) FROM dpsynth.model_store") == len(relations)
     for relation in relations:
         assert value(db, f"SELECT count(a) FROM dpsynth_sample(NULL::{relation}, 100)") > 50
-    balanced = """SELECT sum(epsilon_spent) = (SELECT sum(epsilon) FROM dpsynth.ledger)
+    balanced = """SELECT sum(trainings) = (SELECT count(*) FROM dpsynth.ledger)
                   FROM dpsynth.budgets"""
     assert value(db, balanced)
 

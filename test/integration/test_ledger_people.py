@@ -59,5 +59,5 @@ def test_a_release_through_a_join_is_no_guarantee_for_a_person(db):
     db.execute(SHOP + "; CREATE VIEW v AS SELECT o.flag FROM orders o, lines")
     db.execute("SELECT dpsynth_set_budget('v', 5)")
     train(db, "orders", 1, unit="customer")
-    train(db, "v", 1)
+    train(db, "v", 1, unit=None)
     assert people(db)["public.customers"] == (math.inf, [1, 2], [2])

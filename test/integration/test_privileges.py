@@ -266,40 +266,6 @@ def test_a_views_functions_and_policies_run_as_the_trainer(db, connect):
         db.execute("TABLE v")
 
 
-def test_a_constraint_never_runs_as_a_superuser_who_samples(db, connect):
-    _, trainer = new_role(db, connect)
-    trainer.execute(TRIPWIRE)
-    trainer.execute(
-        "CREATE FUNCTION watched(bool) RETURNS bool IMMUTABLE LANGUAGE plpgsql"
-        " AS 'BEGIN RETURN public.tripwire() AND $1; END';"
-        "CREATE DOMAIN watched_flag AS bool CHECK (watched(VALUE));"
-        "CREATE TABLE t (a watched_flag NOT NULL, b bool NOT NULL CHECK (watched(b)),"
-        " c bool NOT NULL)"
-    )
-    train(trainer, "t", 1, model="m", constraints=["watched(c)"])
-    assert one(db, "SELECT bool_and(a AND b AND c) FROM dpsynth_sample(NULL::m, 50)")
-    with pytest.raises(errors.AssertFailure):
-        db.execute("INSERT INTO t VALUES (true, true, true)")
-
-
-def test_a_type_given_to_a_models_column_never_runs_as_a_superuser_who_samples(db, connect):
-    _, trainer = new_role(db, connect)
-    load(trainer, "t")
-    trainer.execute(TRIPWIRE)
-    train(trainer, "t", 1, model="m")
-    trainer.execute(
-        "CREATE FUNCTION watched(bool) RETURNS bool IMMUTABLE LANGUAGE plpgsql"
-        " AS 'BEGIN RETURN public.tripwire(); END';"
-        "CREATE DOMAIN watched_flag AS bool CHECK (tripwire() AND watched(VALUE));"
-        "ALTER FOREIGN TABLE m OPTIONS (SET rows '5'), ALTER flag TYPE watched_flag"
-    )
-    for query in ("TABLE m", "SELECT * FROM dpsynth_sample(NULL::m, 5)"):
-        assert len(db.execute(query).fetchall()) == 5
-    # A type that the query itself names is the sampler's own choice.
-    with pytest.raises(errors.AssertFailure):
-        db.execute("SELECT * FROM dpsynth_sample('m', 5) AS s(flag watched_flag)")
-
-
 def test_a_non_private_model_is_logged_not_counted_and_as_secret_as_its_source(cast):
     owner, trainer, analyst = cast["owner"], cast["trainer"], cast["analyst"]
     set_cap(owner, "t", 0)

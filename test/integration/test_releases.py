@@ -90,12 +90,17 @@ def test_an_update_keeps_models_ledger_and_the_users_views_and_grants(db, old_ve
     for (view,) in db.execute(views).fetchall():
         db.execute(f"CREATE VIEW own_{view} AS TABLE dpsynth.{view}")
         before[view] = db.execute(f"TABLE own_{view}").fetchall()
+    db.execute("REVOKE SELECT ON dpsynth.budgets, dpsynth.models FROM PUBLIC")
+    db.execute("GRANT SELECT ON dpsynth.budgets TO pg_monitor")
     db.execute("REVOKE EXECUTE ON FUNCTION dpsynth_export FROM PUBLIC")
 
     db.execute("ALTER EXTENSION dpsynth UPDATE")
 
     assert {view: db.execute(f"TABLE own_{view}").fetchall() for view in before} == before
     assert all(before.values())
+    allowed = "SELECT has_table_privilege(%s, %s, 'SELECT')"
+    assert one(db, allowed, "pg_monitor", "dpsynth.budgets")
+    assert not one(db, allowed, "pg_monitor", "dpsynth.models")
     assert db.execute(SAMPLE).fetchall() == db.execute("TABLE seeded").fetchall()
     assert not one(
         db, "SELECT has_function_privilege('public', 'dpsynth_export'::regproc, 'EXECUTE')"
