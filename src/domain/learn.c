@@ -26,6 +26,16 @@ static const SurveyMethod *method_for(const Survey *survey)
     return survey->feature->kind == FEATURE_NUMBER ? &NUMBER_SURVEY : &LABEL_SURVEY;
 }
 
+int count_searches(const Feature *features, int feature_count)
+{
+    static const int SEARCHES[] = {
+        [FEATURE_NUMBER] = 1, [FEATURE_PUBLIC_LABELS] = 0, [FEATURE_PRIVATE_LABELS] = 2};
+    int searches = 0;
+    for (int i = 0; i < feature_count; i++)
+        searches += SEARCHES[features[i].kind];
+    return searches;
+}
+
 /* Costs in this proportion minimise a sum of errors that each go as difficulty / sqrt(cost). */
 static double claim(const Survey *survey)
 {

@@ -13,6 +13,9 @@ typedef struct LearntDomains {
     double rows;     /* the best estimate of the held rows, from all noisy counts; at least 0 */
 } LearntDomains;
 
+/* The most thresholded histograms that the stage takes, which the BudgetPlan must allow for. */
+int count_searches(const Feature *features, int feature_count);
+
 /*
  * Spends at most `share` of the curator's remaining budget, or a share that suits the table if that
  * is 0. Bins every feature coded by its modes.
