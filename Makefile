@@ -6,7 +6,7 @@ SOURCES := $(sort $(shell find src -name '*.c'))
 SQL_FOUNDATION := $(sort $(wildcard sql/0*.sql))
 SQL_PARTS := $(sort $(wildcard sql/[1-9]*.sql))
 OLD_VERSIONS := $(notdir $(patsubst %/,%,$(wildcard sql/upgrade/*/)))
-LIBRARIES = -lcjson -lsodium -ldl -lpthread -lm
+LIBRARIES = $(libpq) -lcjson -lsodium -ldl -lpthread -lm
 
 # No contraction: a seed must give the same rows on CPUs with and without fused multiply-add.
 C_OPTIONS = -std=gnu11 -O3 -fopenmp-simd -ffp-contract=off -fno-math-errno -fno-trapping-math \
@@ -17,7 +17,7 @@ MODULE_big = dpsynth
 OBJS = $(SOURCES:.c=.o)
 DATA_built = .build/dpsynth--$(EXTENSION_VERSION).sql \
 	$(OLD_VERSIONS:%=.build/dpsynth--%--$(EXTENSION_VERSION).sql)
-PG_CPPFLAGS = -Isrc
+PG_CPPFLAGS = -Isrc -idirafter $(includedir)
 PG_CFLAGS = $(C_OPTIONS)
 SHLIB_LINK = $(LIBRARIES) -Wl,--version-script=src/exports.map
 REGRESS = $(sort $(basename $(notdir $(wildcard test/sql/*.sql))))

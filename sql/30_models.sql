@@ -33,6 +33,8 @@ SELECT pg_catalog.pg_extension_config_dump('dpsynth.model_store',
     $$WHERE model IN (SELECT oid FROM pg_catalog.pg_class WHERE relpersistence <> 't')$$);
 
 CREATE INDEX IF NOT EXISTS model_store_schema_id_idx ON dpsynth.model_store (schema_id);
+COMMENT ON COLUMN dpsynth.model_store.position IS 'The place of its table in the weights';
+COMMENT ON COLUMN dpsynth.model_store.table_name IS 'The name of that table, in a schema''s model';
 COMMENT ON COLUMN dpsynth.model_store.weights IS
     'The model; for a table of a schema, only the checksum with which the schema''s weights end';
 
@@ -44,6 +46,10 @@ CREATE TABLE IF NOT EXISTS dpsynth.schema_store (
 );
 ALTER TABLE dpsynth.schema_store ALTER weights SET STORAGE EXTERNAL;
 COMMENT ON TABLE dpsynth.schema_store IS 'The weights that the relations of one schema''s model share';
+COMMENT ON COLUMN dpsynth.schema_store.id IS 'The schema_id of its relations';
+COMMENT ON COLUMN dpsynth.schema_store.source_name IS 'The schema that it was trained on';
+COMMENT ON COLUMN dpsynth.schema_store.made_namespace IS 'Whether its schema was created for it';
+COMMENT ON COLUMN dpsynth.schema_store.weights IS 'The model of all its tables';
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.schema_store', '');
 
 CREATE OR REPLACE FUNCTION dpsynth.forget_schema() RETURNS trigger

@@ -85,19 +85,24 @@ COMMENT ON FUNCTION dpsynth.foreign_key_definitions IS
     'The foreign keys from a table to some others, which it names by their place among those';
 
 CREATE OR REPLACE FUNCTION dpsynth.table_definition(source oid, others oid[]) RETURNS jsonb
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET datestyle = ISO
+SET intervalstyle = postgres SET standard_conforming_strings = on SET extra_float_digits = 3 AS $$
     SELECT jsonb_strip_nulls(jsonb_build_object(
         'comment', obj_description(source, 'pg_class'),
         'columns', dpsynth.column_definitions(source),
         'checks', (SELECT jsonb_agg(jsonb_build_object(
                        'name', conname, 'expression', pg_get_expr(conbin, source),
                        'comment', obj_description(oid, 'pg_constraint')) ORDER BY conname)
-                   FROM pg_constraint WHERE conrelid = source AND contype = 'c'),
+                   FROM pg_constraint AS c
+                   WHERE conrelid = source AND contype = 'c'
+                     AND NOT to_jsonb(c) @> '{"conenforced": false}'),
         'indexes', dpsynth.index_definitions(source),
         'foreign_keys', dpsynth.foreign_key_definitions(source, others)))
 $$;
 COMMENT ON FUNCTION dpsynth.table_definition IS
     'All that a model keeps of a table''s definition, beside the columns';
+REVOKE ALL ON FUNCTION dpsynth.column_definitions, dpsynth.index_keys, dpsynth.index_definitions,
+    dpsynth.foreign_key_definitions, dpsynth.table_definition FROM PUBLIC;
 
 -- The planner trusts a foreign table's NOT NULL, so a replacement must lift those that no longer
 -- hold. It adds none, which would lock readers out for nothing.

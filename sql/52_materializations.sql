@@ -1,4 +1,4 @@
--- Plain tables of synthetic rows, and their schedules in pg_cron.
+-- Plain tables of synthetic rows. Those of one schema form a set, and are refreshed together.
 
 CREATE SEQUENCE IF NOT EXISTS dpsynth.materialization_ids;
 CREATE TABLE IF NOT EXISTS dpsynth.materialization_store (
@@ -9,134 +9,154 @@ CREATE TABLE IF NOT EXISTS dpsynth.materialization_store (
     row_count bigint,
     schedule text,
     retrain_epsilon float8,
-    refreshed_at timestamptz NOT NULL DEFAULT pg_catalog.now()
+    refreshed_at timestamptz NOT NULL DEFAULT pg_catalog.now(),
+    first_of_set bigint,
+    scale float8,
+    rules jsonb NOT NULL DEFAULT '[]'
 );
 CREATE INDEX IF NOT EXISTS materialization_store_target_idx
     ON dpsynth.materialization_store (target);
 CREATE INDEX IF NOT EXISTS materialization_store_model_idx ON dpsynth.materialization_store (model);
 COMMENT ON TABLE dpsynth.materialization_store IS 'The rows behind dpsynth.materializations';
+COMMENT ON COLUMN dpsynth.materialization_store.first_of_set IS
+    'The id of the first table made with it; NULL for that table, and for one that was made alone';
+COMMENT ON COLUMN dpsynth.materialization_store.rules IS
+    'The constraints and unique indexes that it took from its model, each with its name here';
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.materialization_store', '');
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.materialization_ids', '');
 
-SET LOCAL search_path = pg_catalog, pg_temp;
-CREATE OR REPLACE VIEW dpsynth.materializations WITH (security_barrier) AS
-SELECT id, relation.oid::regclass AS target,
-       (SELECT oid::regclass FROM pg_class WHERE oid = model) AS model, private,
-       row_count, schedule, retrain_epsilon, refreshed_at,
-       (dpsynth.retrainings(model, retrain_epsilon, schedule)).retrainings_left,
-       (dpsynth.retrainings(model, retrain_epsilon, schedule)).runs_out_at
-FROM dpsynth.materialization_store JOIN pg_class AS relation ON relation.oid = target
-WHERE pg_has_role(relation.relowner, 'USAGE') OR has_any_column_privilege(relation.oid, 'SELECT');
-SET LOCAL search_path = @extschema@, pg_temp;
-GRANT SELECT ON dpsynth.materializations TO PUBLIC;
-COMMENT ON VIEW dpsynth.materializations IS
-    'The tables of dpsynth_materialize that the current user owns or may read';
-COMMENT ON COLUMN dpsynth.materializations.id IS 'How its job in pg_cron refers to it';
-COMMENT ON COLUMN dpsynth.materializations.target IS 'The table';
-COMMENT ON COLUMN dpsynth.materializations.model IS 'The model it is filled from; NULL if dropped';
-COMMENT ON COLUMN dpsynth.materializations.private IS
-    'False if it was made from a non-private model, and so may be as secret as the source';
-COMMENT ON COLUMN dpsynth.materializations.row_count IS 'NULL for as many as the model has';
-COMMENT ON COLUMN dpsynth.materializations.schedule IS 'When pg_cron refreshes it; NULL for never';
-COMMENT ON COLUMN dpsynth.materializations.retrain_epsilon IS
-    'What each scheduled refresh spends on retraining; NULL for nothing';
-COMMENT ON COLUMN dpsynth.materializations.refreshed_at IS 'When it was last filled';
-COMMENT ON COLUMN dpsynth.materializations.retrainings_left IS
-    'How many more scheduled retrainings fit the budget, if nothing else spends it';
-COMMENT ON COLUMN dpsynth.materializations.runs_out_at IS
-    'When the first of them that does not fit is due; both are NULL to a role that may not spend';
-
 -- Whoever may create in the extension's schema could offer a closer match than dpsynth_sample.
 CREATE OR REPLACE FUNCTION dpsynth.sample_rows(model anyelement, n bigint, seed bigint DEFAULT NULL,
-                                               given jsonb DEFAULT NULL, first_row bigint DEFAULT 0)
+                                    given jsonb DEFAULT NULL, first_row bigint DEFAULT 0)
 RETURNS SETOF anyelement LANGUAGE c PARALLEL RESTRICTED SUPPORT dpsynth.sample_support
 AS 'MODULE_PATHNAME', 'dpsynth_sample';
 COMMENT ON FUNCTION dpsynth.sample_rows IS 'dpsynth_sample, in a schema where nobody can overload it';
 
--- TRUNCATE would block readers, and show an empty table to older snapshots. In one statement,
--- foreign keys to the table hold if the keys come back; counting makes the DELETE go first.
+CREATE OR REPLACE FUNCTION dpsynth.sample_call(model regclass, n bigint, scale float8, seed bigint)
+RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN scale IS NOT NULL
+           THEN format('dpsynth.scaled_rows(NULL::%s, %L, %L)', model, scale, seed)
+           ELSE format('dpsynth.sample_rows(NULL::%s, %s, %L)', model,
+                       coalesce(n::text, format('(SELECT pg_catalog.count(*) FROM %s)', model)), seed)
+           END
+$$;
+COMMENT ON FUNCTION dpsynth.sample_call IS 'The call that gives a materialized table its rows';
+
 -- Columns are matched by name, so the table's owner may add and drop some.
-CREATE OR REPLACE FUNCTION dpsynth.fill_statement(target oid, model oid, row_count bigint) RETURNS text
+CREATE OR REPLACE FUNCTION dpsynth.filled_columns(target oid, model oid) RETURNS name[]
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT format('WITH dpsynth_deleted AS (DELETE FROM ONLY %1$s RETURNING true) '
-                  'INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE '
-                  'SELECT %2$s FROM dpsynth.sample_rows(NULL::%3$s, %4$s) '
-                  'WHERE (SELECT pg_catalog.count(*) FROM dpsynth_deleted) IS NOT NULL',
-                  target::regclass, string_agg(quote_ident(attname), ', '), model::regclass,
-                  coalesce(row_count::text,
-                           format('(SELECT pg_catalog.count(*) FROM %s)', model::regclass)))
+    SELECT array_agg(attname ORDER BY filled.attnum)
     FROM pg_attribute AS filled JOIN pg_attribute AS sampled USING (attname, attisdropped)
     WHERE filled.attrelid = target AND sampled.attrelid = model
       AND filled.attnum > 0 AND filled.attgenerated = '' AND NOT attisdropped
 $$;
-COMMENT ON FUNCTION dpsynth.fill_statement IS
-    'The statement that replaces the rows of a materialized table';
+COMMENT ON FUNCTION dpsynth.filled_columns IS 'The columns of a table that its model fills';
 
--- It names the table by its id, which neither a rename nor a restore changes.
-CREATE OR REPLACE FUNCTION dpsynth.cron_command(id bigint) RETURNS text LANGUAGE sql IMMUTABLE
-AS $$ SELECT pg_catalog.format('SELECT dpsynth.refresh_on_schedule(%s)', id) $$;
-COMMENT ON FUNCTION dpsynth.cron_command IS 'What pg_cron runs for a materialized table';
+CREATE OR REPLACE FUNCTION dpsynth.quote_names(names name[]) RETURNS text
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp
+AS $$ SELECT string_agg(quote_ident(name), ', ') FROM unnest(names) AS name $$;
+COMMENT ON FUNCTION dpsynth.quote_names IS 'Some names as a list in SQL';
 
-CREATE OR REPLACE FUNCTION dpsynth.schedule_refresh(materialized oid, cron_database text) RETURNS void
+CREATE OR REPLACE FUNCTION dpsynth.insert_statement(target regclass, model oid, sample text)
+RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN columns IS NULL THEN format('INSERT INTO %s SELECT FROM %s', target, sample)
+           ELSE format('INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE SELECT %2$s FROM %3$s',
+                       target, columns, sample) END
+    FROM dpsynth.quote_names(dpsynth.filled_columns(target, model)) AS columns
+$$;
+COMMENT ON FUNCTION dpsynth.insert_statement IS 'The statement that fills a materialized table';
+REVOKE ALL ON FUNCTION dpsynth.sample_call, dpsynth.filled_columns, dpsynth.quote_names,
+    dpsynth.insert_statement FROM PUBLIC;
+
+-- Never backward: a rollback brings the old rows back, but not a sequence's old value.
+CREATE OR REPLACE FUNCTION dpsynth.advance_sequences(target regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    entry dpsynth.materializations;
+    statement text;
 BEGIN
-    SELECT * INTO STRICT entry FROM dpsynth.materializations WHERE target = materialized;
-    IF cron_database IS NULL THEN
-        RAISE object_not_in_prerequisite_state USING
-            MESSAGE = 'a schedule needs pg_cron, which this server has not loaded',
-            HINT = format('Install it (on Debian: apt-get install postgresql-%s-cron), add '
-                          'pg_cron to shared_preload_libraries and cron.database_name = %L to '
-                          'postgresql.conf, restart, and run: CREATE EXTENSION pg_cron;',
-                          current_setting('server_version_num')::int / 10000, current_database());
-    ELSIF cron_database <> current_database() THEN
-        RAISE object_not_in_prerequisite_state USING
-            MESSAGE = format('pg_cron lives in another database, "%s"', cron_database),
-            HINT = format('Call dpsynth_materialize without schedule and retrain_epsilon. Then, '
-                          'as a superuser in database "%s", run: '
-                          'CREATE EXTENSION IF NOT EXISTS pg_cron; '
-                          'SELECT cron.schedule_in_database(%L, %L, %L, %L, %L);',
-                          cron_database, format('dpsynth %s.%s', current_database(), entry.target),
-                          entry.schedule,
-                          format('SELECT @extschema@.dpsynth_refresh(%L::regclass, %L::float8)',
-                                 entry.target, entry.retrain_epsilon),
-                          current_database(), current_user);
-    ELSIF NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_cron') THEN
-        RAISE object_not_in_prerequisite_state USING
-            MESSAGE = 'a schedule needs pg_cron, which is not created in this database',
-            HINT = 'As a superuser, run: CREATE EXTENSION pg_cron;';
-    ELSIF NOT has_schema_privilege('cron', 'USAGE') THEN
-        RAISE insufficient_privilege USING
-            MESSAGE = 'permission denied to schedule with pg_cron',
-            HINT = format('As a superuser, run: GRANT USAGE ON SCHEMA cron TO %I;', current_user);
-    END IF;
-    PERFORM cron.schedule('dpsynth_refresh_' || entry.id, entry.schedule,
-                          dpsynth.cron_command(entry.id));
+    FOR statement IN
+        SELECT format('SELECT setval(%1$L, max(%2$I)) FROM %3$s '
+                      'HAVING max(%2$I) >= (SELECT last_value FROM %1$s)', sequence, attname, target)
+        FROM pg_attribute, pg_get_serial_sequence(target::text, attname) AS sequence
+        WHERE attrelid = target AND attidentity <> '' AND NOT attisdropped
+    LOOP
+        EXECUTE statement;
+    END LOOP;
 END $$;
-COMMENT ON FUNCTION dpsynth.schedule_refresh IS
-    'Gives a materialized table its job in pg_cron, or says what that needs';
+COMMENT ON FUNCTION dpsynth.advance_sequences IS 'Moves a table''s identity columns past its rows';
 
-CREATE OR REPLACE FUNCTION dpsynth.remove_cron_job() RETURNS trigger
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE OR REPLACE FUNCTION dpsynth.keys_match(
+    left_relation oid, left_columns int2[], operators oid[], right_relation oid, right_columns int2[]
+) RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT string_agg(format('old.%I OPERATOR(%s.%s) other.%I', left_name,
+                             oprnamespace::regnamespace, oprname, right_name), ' AND ')
+    FROM unnest(dpsynth.column_names(left_relation, left_columns), operators,
+                dpsynth.column_names(right_relation, right_columns)) AS pair(left_name, oid, right_name)
+    JOIN pg_operator USING (oid)
+$$;
+COMMENT ON FUNCTION dpsynth.keys_match IS 'SQL that compares the keys of the rows "old" and "other"';
+
+-- $1 holds the rows that stay in the child, if that is being refreshed too. Where the child's rows
+-- cannot all be seen as they now are, any row may have one.
+CREATE OR REPLACE FUNCTION dpsynth.needed_rows_query(
+    key pg_constraint, model oid, sample text, child_is_refreshed boolean
+) RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT format('SELECT ctid FROM ONLY %s AS old WHERE true', key.confrelid::regclass)
+        || CASE WHEN child_is_refreshed OR child_is_seen THEN
+               format(' AND EXISTS (SELECT FROM %s AS other WHERE %s %s)', key.conrelid::regclass,
+                      dpsynth.keys_match(key.confrelid, key.confkey, key.conpfeqop,
+                                         key.conrelid, key.conkey),
+                      CASE WHEN child_is_refreshed THEN 'AND other.ctid = ANY ($1)' END)
+           ELSE '' END
+        || CASE WHEN dpsynth.column_names(key.confrelid, key.confkey)
+                     <@ ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = model) THEN
+               format(' AND NOT EXISTS (SELECT FROM %s AS other WHERE %s)', sample,
+                      dpsynth.keys_match(key.confrelid, key.confkey, key.conppeqop,
+                                         key.confrelid, key.confkey))
+           ELSE '' END
+    FROM (SELECT has_table_privilege(oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE')
+                 AND NOT row_security_active(oid)
+                 AND current_setting('transaction_isolation') = 'read committed'
+          FROM pg_class WHERE oid = key.conrelid) AS child(child_is_seen)
+$$;
+COMMENT ON FUNCTION dpsynth.needed_rows_query IS
+    'SQL for the rows that a foreign key refers to, and whose keys a new sample lacks';
+
+CREATE OR REPLACE FUNCTION dpsynth.rows_to_keep(targets oid[], models oid[], samples text[])
+RETURNS TABLE (target oid, kept tid)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off
+SET enable_nestloop = off SET jit = off AS $$
+DECLARE
+    tables oid[] := '{}';
+    rows tid[] := '{}';
+    found_before int := -1;
+    key pg_constraint;
+    of_child tid[];
+    needed tid[];
+    place int;
 BEGIN
-    -- Without the extension, a schema named cron could be anybody's.
-    IF EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_cron') THEN
-        DELETE FROM cron.job WHERE command = dpsynth.cron_command(OLD.id);
-    END IF;
-    IF TG_OP = 'DELETE' THEN
-        RETURN OLD;
-    END IF;
-    NEW.schedule := NULL;
-    NEW.retrain_epsilon := NULL;
-    RETURN NEW;
+    -- A row that stays needs its own parents.
+    WHILE cardinality(rows) > found_before LOOP
+        found_before := cardinality(rows);
+        FOR key IN SELECT * FROM pg_constraint
+                   WHERE contype = 'f' AND conparentid = 0 AND confrelid = ANY (targets)
+        LOOP
+            of_child := ARRAY(SELECT r FROM unnest(tables, rows) AS k(t, r) WHERE t = key.conrelid);
+            CONTINUE WHEN CASE WHEN key.conrelid = ANY (targets) THEN of_child = '{}'
+                               ELSE found_before > 0 END;
+            place := array_position(targets, key.confrelid);
+            EXECUTE format('SELECT ARRAY(%s EXCEPT SELECT r FROM unnest($2, $3) AS k(t, r) WHERE t = $4)',
+                           dpsynth.needed_rows_query(key, models[place], samples[place],
+                                                     key.conrelid = ANY (targets)))
+                INTO needed USING of_child, tables, rows, key.confrelid;
+            rows := rows || needed;
+            tables := tables || array_fill(key.confrelid, ARRAY[cardinality(needed)]);
+        END LOOP;
+    END LOOP;
+    RETURN QUERY SELECT * FROM unnest(tables, rows);
 END $$;
-COMMENT ON FUNCTION dpsynth.remove_cron_job IS
-    'Ends a schedule when it is unset, or its table or model is dropped';
-CREATE OR REPLACE TRIGGER remove_cron_job
-BEFORE DELETE OR UPDATE OF schedule, model ON dpsynth.materialization_store
-FOR EACH ROW WHEN (OLD.schedule IS NOT NULL) EXECUTE FUNCTION dpsynth.remove_cron_job();
-REVOKE ALL ON FUNCTION dpsynth.fill_statement, dpsynth.remove_cron_job FROM PUBLIC;
+COMMENT ON FUNCTION dpsynth.rows_to_keep IS
+    'The old rows that a refresh must leave, because other tables refer to them';
 
 CREATE OR REPLACE FUNCTION dpsynth_materialize(
     model regclass, target text, n bigint DEFAULT NULL, schedule text DEFAULT NULL,
@@ -148,19 +168,4 @@ COMMENT ON FUNCTION dpsynth_materialize IS
 CREATE OR REPLACE FUNCTION dpsynth_refresh(target regclass, retrain_epsilon float8 DEFAULT NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_refresh IS
-    'Gives a materialized table new rows; free unless retrain_epsilon is given';
-
-CREATE OR REPLACE FUNCTION dpsynth_unschedule(target regclass) RETURNS boolean
-LANGUAGE c AS 'MODULE_PATHNAME';
-COMMENT ON FUNCTION dpsynth_unschedule IS
-    'Stops the scheduled refreshes of a materialized table; false if it had none';
-
-CREATE OR REPLACE FUNCTION dpsynth.refresh_on_schedule(materialization bigint) RETURNS void
-LANGUAGE sql AS $$
-    SELECT @extschema@.dpsynth_refresh(target, retrain_epsilon)
-    FROM (SELECT) AS always
-    LEFT JOIN dpsynth.materializations ON id OPERATOR(pg_catalog.=) materialization
-$$;
-COMMENT ON FUNCTION dpsynth.refresh_on_schedule IS
-    'One scheduled refresh, with its retraining; an error if the table is out of reach';
-
+    'Gives a materialized table, or its whole schema, new rows; free unless retrain_epsilon is given';

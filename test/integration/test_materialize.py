@@ -1,11 +1,10 @@
-"""Materialized tables, retraining and schedules."""
+"""Materialized tables, their refreshing and retraining."""
 
 import re
 
 import pytest
 from psycopg import errors
 
-from clusters import wait_until
 from trainings import QUICK, create_people, epsilon_spent, new_role, value
 
 CONTENTS = "SELECT string_agg(t::text, '') FROM t"
@@ -74,14 +73,153 @@ def test_mistakes_leave_nothing_behind(db, connect):
     assert value(db, "SELECT count(*) FROM t") == 5
 
 
-def test_a_refresh_keeps_foreign_keys_to_the_table(db):
-    train(db)
+@pytest.mark.parametrize("action", ["NO ACTION", "RESTRICT", "CASCADE", "SET NULL"])
+def test_a_refresh_leaves_children_alone_even_if_the_parent_shrinks(db, action):
+    db.execute(f"""
+        CREATE TABLE people (id int PRIMARY KEY, boss int REFERENCES people ON DELETE {action},
+                             a int);
+        INSERT INTO people SELECT i, nullif(i / 2, 0), i % 4 FROM generate_series(1, 1000) AS i;
+        SELECT dpsynth_train('m', 'people', 3, method => 'mst', options => '{{"unit": null}}');
+        SELECT dpsynth_materialize('m', 't');
+        CREATE TABLE child (id int REFERENCES t ON DELETE {action});
+        INSERT INTO child SELECT id FROM t WHERE id % 100 = 0""")
+    children = db.execute("TABLE child").fetchall()
+    before = value(db, CONTENTS)
+    db.execute("SELECT dpsynth_refresh('t')")
+    assert value(db, CONTENTS) != before
+    assert value(db, "SELECT count(*) FROM t") == value(db, "SELECT count(*) FROM m")
+
+    db.execute("DELETE FROM people WHERE id > 300; SELECT dpsynth_refresh('t', 3)")
+    assert db.execute("SELECT id FROM child JOIN t USING (id) ORDER BY 1").fetchall() == children
+    assert value(db, "SELECT count(*) FROM t WHERE boss NOT IN (SELECT id FROM t)") == 0
+    assert value(db, "SELECT count(*) FROM t") < 600
+    db.execute("DELETE FROM child; SELECT dpsynth_refresh('t')")
+    assert value(db, "SELECT count(*) FROM t") == value(db, "SELECT count(*) FROM m")
+
+
+def test_a_refresh_spares_children_that_the_owner_cannot_see(db, connect):
+    role = new_role(db)
+    owner = connect(user=role)
+    owner.execute("""
+        CREATE TABLE people (id int PRIMARY KEY); INSERT INTO people SELECT generate_series(1, 500);
+        SELECT dpsynth_train('m', 'people', 3, method => 'mst');
+        SELECT dpsynth_materialize('m', 't')""")
+    db.execute(
+        "CREATE TABLE child (id int REFERENCES t ON DELETE CASCADE); INSERT INTO child TABLE t"
+    )
+    children = value(db, "SELECT count(*) FROM child")
+    owner.execute("ALTER FOREIGN TABLE m OPTIONS (SET rows '10'); SELECT dpsynth_refresh('t')")
+    assert value(db, "SELECT count(*) FROM child JOIN t USING (id)") == children > 10
+
+
+DESCRIPTION = """
+    SELECT (attname, format_type(atttypid, atttypmod), attnotnull, attcollation, attgenerated,
+            pg_get_expr(adbin, adrelid), attidentity, col_description(attrelid, attnum))::text
+    FROM pg_attribute LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+    WHERE attrelid = %(t)s::regclass AND attnum > 0
+    UNION SELECT (conname, pg_get_constraintdef(oid), obj_description(oid))::text
+    FROM pg_constraint WHERE conrelid = %(t)s::regclass
+    UNION SELECT (pg_get_indexdef(indexrelid), obj_description(indexrelid))::text
+    FROM pg_index WHERE indrelid = %(t)s::regclass
+    UNION SELECT obj_description(%(t)s::regclass)"""
+
+
+def describe(session, table):
+    rows = session.execute(DESCRIPTION, {"t": table})
+    return {re.sub(r"\b(source|copy)\.", "", text or "") for (text,) in rows}
+
+
+def test_a_table_is_defined_as_its_source_even_after_an_export(db):
     db.execute("""
-        SELECT dpsynth_materialize('m', 't', 1); ALTER TABLE t DROP a, DROP b, ADD id int UNIQUE;
-        ALTER TABLE t ADD a int, ALTER id SET DEFAULT 1; UPDATE t SET id = 1;
-        CREATE TABLE child (id int REFERENCES t (id)); INSERT INTO child VALUES (1);
-        SELECT dpsynth_refresh('t')""")
-    assert value(db, "SELECT count(*) FROM child JOIN t USING (id)") == 1
+        CREATE SCHEMA source; CREATE SCHEMA copy;
+        CREATE TABLE source.staff (
+            id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+            "E'mail %s" text COLLATE "POSIX" NOT NULL UNIQUE DEFERRABLE INITIALLY DEFERRED,
+            boss bigint REFERENCES source.staff ON DELETE SET NULL,
+            pay numeric(8, 2) NOT NULL DEFAULT 10 CHECK (pay >= 0),
+            yearly numeric GENERATED ALWAYS AS (pay * 12) STORED,
+            team text DEFAULT 'new' CHECK (team IN ('new', 'o''ld')),
+            token uuid DEFAULT gen_random_uuid(),
+            hired date DEFAULT CURRENT_DATE CHECK (hired > '2000-01-13' AND hired <= CURRENT_DATE));
+        CREATE INDEX by_pay ON source.staff (pay DESC NULLS LAST, hired)
+            INCLUDE (team) WHERE pay > 5;
+        CREATE INDEX by_team ON source.staff (lower(team) text_pattern_ops, team COLLATE "POSIX");
+        CREATE INDEX hashed ON source.staff USING hash (boss);
+        COMMENT ON TABLE source.staff IS 'Who''s here';
+        COMMENT ON COLUMN source.staff.pay IS 'Monthly';
+        COMMENT ON INDEX source.by_pay IS 'For payroll';
+        COMMENT ON CONSTRAINT staff_pkey ON source.staff IS 'Badge';
+        COMMENT ON CONSTRAINT staff_pay_check ON source.staff IS 'No debts';
+        INSERT INTO source.staff ("E'mail %s", boss, pay, hired)
+        SELECT i, nullif(i / 2, 0), i % 50, date '2020-01-01' + i FROM generate_series(1, 500) AS i;
+        SET datestyle = 'SQL, DMY';
+        SELECT dpsynth_train('m', 'source.staff', 3, method => 'mst', options => '{"unit": null}');
+        RESET datestyle;
+        SELECT dpsynth_import('moved', dpsynth_export('m'));
+        SELECT dpsynth_materialize('moved', 'copy.staff', 700);
+        SELECT dpsynth_refresh('copy.staff')""")
+    assert describe(db, "copy.staff") == describe(db, "source.staff")
+    hire = """INSERT INTO copy.staff ("E'mail %s") VALUES ('new') RETURNING id"""
+    assert value(db, hire) == 701
+    of_model = """SELECT attnotnull, col_description(attrelid, attnum), obj_description(attrelid)
+                  FROM pg_attribute WHERE attrelid = 'moved'::regclass AND attname = 'pay'"""
+    assert db.execute(of_model).fetchone() == (True, "Monthly", "Who's here")
+
+
+def test_a_definition_follows_the_relation_and_leaves_out_users_code(db):
+    db.execute("""
+        CREATE FUNCTION odd(int) RETURNS int IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN $1; END';
+        CREATE TABLE people (id serial PRIMARY KEY, a int NOT NULL CHECK (a < 9),
+                             b int DEFAULT odd(1), gone int, CONSTRAINT coded CHECK (odd(b) > 0));
+        CREATE INDEX by_code ON people (odd(a)); CREATE INDEX by_gone ON people (gone);
+        INSERT INTO people (a) SELECT i % 4 FROM generate_series(1, 500) AS i;
+        SELECT dpsynth_train('m', 'people', 3, method => 'mst');
+        ALTER FOREIGN TABLE m RENAME a TO z; ALTER FOREIGN TABLE m RENAME id TO a;
+        ALTER FOREIGN TABLE m DROP gone;
+        CREATE OR REPLACE FUNCTION odd(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+            AS 'BEGIN ASSERT false; END'""")
+    warnings = []
+    db.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
+    db.execute("SELECT dpsynth_materialize('m', 't', 20)")
+    left_out = {warning.split()[-1].strip('"') for warning in warnings}
+    assert left_out == {"b", "coded", "by_code", "by_gone"}
+    rules = """SELECT pg_get_constraintdef(oid) FROM pg_constraint
+               WHERE conrelid = 't'::regclass AND contype <> 'n' ORDER BY 1"""
+    assert db.execute(rules).fetchall() == [("CHECK ((z < 9))",), ("PRIMARY KEY (a)",)]
+    assert value(db, "INSERT INTO t (z) VALUES (1) RETURNING a") == 21
+
+
+def test_retraining_lifts_the_rules_that_the_source_has_lost(db):
+    db.execute("""
+        CREATE TABLE people (a int NOT NULL CONSTRAINT small CHECK (a < 5),
+                             b int CHECK (b > 0), c int);
+        CREATE UNIQUE INDEX once ON people (c);
+        INSERT INTO people SELECT i % 3, 1, i FROM generate_series(1, 1500) AS i;
+        SELECT dpsynth_train('m', 'people', 3, method => 'mst');
+        SELECT dpsynth_materialize('m', 't');
+        ALTER TABLE people ALTER a DROP NOT NULL, DROP CONSTRAINT small; DROP INDEX once;
+        UPDATE people SET a = nullif(a, 0) * 7, c = 1;
+        SELECT dpsynth_refresh('t', 3)""")
+    for table in ("m", "t"):
+        assert value(db, f"SELECT count(*) FROM {table} WHERE a IS NULL") > 50
+    with pytest.raises(errors.CheckViolation):
+        db.execute("INSERT INTO t (b) VALUES (0)")
+
+
+def test_retraining_follows_a_swap_and_a_rename(db):
+    db.execute("""
+        CREATE TABLE k AS SELECT 1 AS a FROM generate_series(1, 1000);
+        SELECT dpsynth_train('m', 'k', 2, method => 'mst');
+        SELECT dpsynth_materialize('m', 't', 99)""")
+    load = "CREATE TABLE {} AS SELECT {} AS a FROM generate_series(1, 1000);"
+    swap = "ALTER TABLE k RENAME TO k_old; ALTER TABLE k_new RENAME TO k"
+    for change, expected in [
+        (load.format("k_new", 2) + swap, 2),
+        ("DROP TABLE k;" + load.format("k", 3), 3),
+        ("ALTER TABLE k RENAME TO renamed; UPDATE renamed SET a = 4", 4),
+    ]:
+        db.execute(f"{change}; SELECT dpsynth_refresh('t', 2)")
+        assert value(db, "SELECT mode() WITHIN GROUP (ORDER BY a) FROM t") == expected
 
 
 def test_a_private_table_never_gets_rows_that_are_not(db):
@@ -139,8 +277,8 @@ def test_retraining_keeps_the_options_and_stops_at_the_cap(db):
     assert value(db, "SELECT epsilon FROM dpsynth.models") == 6
     assert value(db, "SELECT array_agg(DISTINCT a) FROM v WHERE a IS NOT NULL") == [2]
     before = value(db, CONTENTS)
-    with pytest.raises(errors.ConfigurationLimitExceeded, match=r"\b3\b"):
-        db.execute("SELECT dpsynth_refresh('t', retrain_epsilon => 6)")
+    with pytest.raises(errors.ConfigurationLimitExceeded):
+        db.execute("SELECT dpsynth_refresh('t', retrain_epsilon => 9)")
     assert (value(db, CONTENTS), epsilon_spent(db)) == (before, 7)
 
 
@@ -176,65 +314,3 @@ def test_an_applications_settings_are_not_stored(db, connect):
     assert "dpsynth.threads=2" in stored and "hunter2" not in stored
     # The table's rows do not depend on the setting, so any session may retrain.
     connect().execute("SELECT dpsynth_refresh('t', 1)")
-
-
-@pytest.fixture
-def cron_cluster(new_cluster, scratch):
-    if not value(scratch, "SELECT count(*) FROM pg_available_extensions WHERE name = 'pg_cron'"):
-        pytest.skip("this PostgreSQL has no pg_cron")
-    settings = {"shared_preload_libraries": "pg_cron", "cron.use_background_workers": "on"}
-    cluster = new_cluster(settings | {"max_worker_processes": 16})
-    cluster.connect().execute("CREATE EXTENSION dpsynth")
-    return cluster
-
-
-def run_hint(session, failure):
-    session.execute(re.search("run: (.*)", failure.value.diag.message_hint)[1])
-
-
-def test_pg_cron_refreshes_and_retrains_until_unscheduled(cron_cluster):
-    admin = cron_cluster.connect()
-    owner = cron_cluster.connect(user=new_role(admin))
-    train(owner)
-    call = "SELECT dpsynth_materialize('m', 'early', 200, '@reboot', retrain_epsilon => 2)"
-    for error in (errors.ObjectNotInPrerequisiteState, errors.InsufficientPrivilege):
-        with pytest.raises(error) as failure:
-            owner.execute(call)
-        run_hint(admin, failure)
-    with pytest.raises(errors.InvalidParameterValue, match="invalid schedule"):
-        owner.execute("SELECT dpsynth_materialize('m', 't', 5, 'sometimes')")
-
-    # Every other schedule would have the test wait for a full minute.
-    owner.execute(f"{call}; ALTER TABLE early RENAME TO t")
-    before = value(owner, CONTENTS)
-    cron_cluster.stop()
-    cron_cluster.start()
-    admin = cron_cluster.connect()
-    wait_until(lambda: value(admin, CONTENTS) != before)
-    assert value(admin, "SELECT epsilon FROM dpsynth.models") == 2
-
-    assert value(admin, "SELECT dpsynth_unschedule('t')")
-    assert not value(admin, "SELECT dpsynth_unschedule('t')")
-    admin.execute("""
-        SELECT dpsynth_materialize('m', name, 5, '@yearly') FROM unnest('{u,v}'::text[]) AS name;
-        DROP TABLE u""")
-    assert value(admin, "SELECT count(*) FROM cron.job") == 1
-    admin.execute("SELECT dpsynth_drop('m')")
-    assert value(admin, "SELECT count(*) FROM cron.job") == 0
-
-
-def test_from_another_database_the_hint_is_what_to_run(cron_cluster):
-    admin = cron_cluster.connect()
-    admin.execute("CREATE DATABASE other")
-    other = cron_cluster.connect(dbname="other")
-    other.execute("CREATE EXTENSION dpsynth")
-    train(other)
-    with pytest.raises(errors.ObjectNotInPrerequisiteState, match="another database") as failure:
-        other.execute("SELECT dpsynth_materialize('m', 't', 200, '@reboot')")
-    other.execute("SELECT dpsynth_materialize('m', 't', 200)")
-    before = value(other, CONTENTS)
-    run_hint(admin, failure)
-    cron_cluster.stop()
-    cron_cluster.start()
-    other = cron_cluster.connect(dbname="other")
-    wait_until(lambda: value(other, CONTENTS) != before)

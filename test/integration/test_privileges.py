@@ -34,6 +34,7 @@ PROBES = {
     "dpsynth_drop": "SELECT dpsynth_drop('m')",
     "dpsynth_materialize": "SELECT dpsynth_materialize('m', 'new', 1)",
     "dpsynth_refresh": "SELECT dpsynth_refresh('plain')",
+    "dpsynth_schedule": "SELECT dpsynth_schedule('plain', '@daily')",
     "dpsynth_unschedule": "SELECT dpsynth_unschedule('plain')",
     "dpsynth_compare": "SELECT FROM dpsynth_compare('t', 'm')",
     "dpsynth_compare_verbose": "SELECT FROM dpsynth_compare_verbose('t', 'm')",
@@ -66,9 +67,25 @@ PROBES = {
     "dpsynth.job_status": "SELECT dpsynth.job_status(1)",
     "dpsynth.is_held_up_by_this_session": "SELECT dpsynth.is_held_up_by_this_session(0)",
     "dpsynth.sample_rows": "SELECT FROM dpsynth.sample_rows(NULL::m, 1)",
-    "dpsynth.cron_command": "SELECT dpsynth.cron_command(1)",
-    "dpsynth.schedule_refresh": "SELECT dpsynth.schedule_refresh('plain'::regclass, NULL)",
-    "dpsynth.refresh_on_schedule": "SELECT dpsynth.refresh_on_schedule(1)",
+    "dpsynth.cron_command": "SELECT dpsynth.cron_command(pg_catalog.gen_random_uuid())",
+    "dpsynth.require_cron": "SELECT dpsynth.require_cron('plain', '@daily', 1, NULL)",
+    "dpsynth.schedule_problem": "SELECT dpsynth.schedule_problem(NULL)",
+    "dpsynth.refresh_on_schedule, without a job's token": (
+        "SELECT dpsynth.refresh_on_schedule(pg_catalog.gen_random_uuid())"
+    ),
+    "dpsynth.create_table": "SELECT dpsynth.create_table('public.new', 'm', NULL)",
+    (
+        "those that alter a table: dpsynth.describe_relation, dpsynth.add_parts, "
+        "dpsynth.drop_lapsed_rules, dpsynth.advance_sequences"
+    ): """SELECT dpsynth.describe_relation('m', '{"comment": "new"}', false)""",
+    (
+        "those that compose SQL: dpsynth.column_names, dpsynth.present_names, "
+        "dpsynth.name_beside, dpsynth.keys_match, dpsynth.needed_rows_query, "
+        "dpsynth.rows_to_keep, dpsynth.allowed_expression, dpsynth.value_clause, "
+        "dpsynth.index_key_list, dpsynth.index_statement, dpsynth.deferral_clause, "
+        "dpsynth.foreign_key_action, dpsynth.foreign_key_statement, dpsynth.part_statement, "
+        "dpsynth.rule_of, dpsynth.warn_left_out"
+    ): "SELECT dpsynth.allowed_expression('m', 'flag')",
     "dpsynth.relation_id_in, dpsynth.relation_id_out": "SELECT 't'::dpsynth.relation_id",
     "dpsynth.role_id_in, dpsynth.role_id_out": "SELECT 'pg_monitor'::dpsynth.role_id",
 }
@@ -78,8 +95,7 @@ HIDDEN_AS = {
     "dpsynth_wait": errors.UndefinedObject,
     "dpsynth_cancel": errors.UndefinedObject,
     "dpsynth.find_job": errors.UndefinedObject,
-    "dpsynth.schedule_refresh": errors.NoDataFound,
-    "dpsynth.refresh_on_schedule": errors.NullValueNotAllowed,
+    "dpsynth.refresh_on_schedule, without a job's token": errors.UndefinedObject,
 }
 
 # Everything of the extension that the role can use in any way.

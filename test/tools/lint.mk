@@ -4,7 +4,7 @@ C_FILES := $(sort $(shell find src test -name '*.[ch]'))
 SHELL_FILES := $(wildcard .ci/run) $(sort $(shell find test -name '*.sh'))
 PYTHON_TOOLS = $(wildcard test/audit/*.py test/tools/*.py test/tools/bench/*.py)
 TIDIED = $(patsubst %.c,.build/tidy/%.passed,$(filter %.c,$(C_FILES)))
-TIDY_OPTIONS = -std=gnu11 -D_GNU_SOURCE -Isrc -Itest -isystem $(includedir_server)
+TIDY_OPTIONS = -std=gnu11 -D_GNU_SOURCE -Isrc -Itest -isystem $(includedir_server) -isystem $(includedir)
 
 lint: lint-includes lint-text lint-types $(TIDIED)
 

@@ -1,163 +1,156 @@
-/* Plain tables of synthetic rows, and their refreshing by hand or through pg_cron. */
-#include "postgres.h"
+#include "pg/jobs/materialize.h"
 
+#include "access/relation.h"
 #include "catalog/namespace.h"
-#include "miscadmin.h"
-#include "utils/guc.h"
+#include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
-#include "utils/varlena.h"
+#include "utils/ruleutils.h"
 
+#include "pg/expr/inline.h"
+#include "pg/expr/parse.h"
+#include "pg/expr/trees.h"
 #include "pg/store/access.h"
+#include "pg/store/members.h"
 #include "pg/store/relation.h"
 #include "pg/store/store.h"
-#include "pg/train/retrain.h"
-#include "pg/util/arguments.h"
-#include "pg/util/ownership.h"
-#include "pg/util/query.h"
+#include "pg/types/allowed.h"
 
-/* NULL unless pg_cron is loaded. SQL would show the setting to superusers only. */
-static const char *cron_database(void)
+static Node *resolve_column(const void *context, Node *reference)
 {
-    if (GetConfigOptionFlags("cron.database_name", true) & GUC_CUSTOM_PLACEHOLDER)
+    Relation model = (Relation)context;
+    if (!IsA(reference, ColumnRef))
         return NULL;
-    return GetConfigOption("cron.database_name", true, false);
+    const char *name = NameListToString(castNode(ColumnRef, reference)->fields);
+    for (int i = 0; i < RelationGetNumberOfAttributes(model); i++) {
+        Form_pg_attribute column = TupleDescAttr(RelationGetDescr(model), i);
+        if (!column->attisdropped &&
+            strcmp(name_in_model(RelationGetRelid(model), column->attnum), name) == 0)
+            return (Node *)makeVar(1, column->attnum, column->atttypid, column->atttypmod,
+                                   column->attcollation, 0);
+    }
+    return NULL;
 }
 
-/* Without a number, as many rows as the model's relation has at the time. */
-static void fill_table(Oid target, Oid model, Argument row_count)
+char *allowed_expression(Oid model, const char *sql)
 {
-    QueryResult insert =
-        catalog_query("SELECT dpsynth.fill_statement($1, $2, $3)",
-                      ARGUMENTS(oid_argument(target), oid_argument(model), row_count));
-    run_query(result_text(&insert, 0, 0), NULL);
+    require_model_relation(model);
+    Relation relation = relation_open(model, AccessShareLock);
+    Node *tree = inline_functions(parse_in_scope(sql, (Scope){resolve_column, relation}));
+    relation_close(relation, NoLock);
+    const char *forbidden = forbidden_part(freeze_clock(copyObjectImpl(tree)));
+    if (forbidden)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("It uses %s, which a model does not carry.", forbidden));
+    return deparse_expression(tree, deparse_context_for(get_rel_name(model), model), false, false);
 }
 
-static Oid create_table(text *name, Oid model)
+static Oid create_table(Oid namespace, const char *name, Oid model)
 {
-    RangeVar *parsed = makeRangeVarFromNameList(textToQualifiedNameList(name));
-    Oid namespace = RangeVarGetCreationNamespace(parsed);
+    require_select_privilege(model, NULL);
+    QueryResult table = run_query(
+        "SELECT dpsynth.create_table($1, $2, $3)",
+        ARGUMENTS(text_argument(quote_qualified_identifier(get_namespace_name(namespace), name)),
+                  oid_argument(model), definition_argument(model)));
+    return DatumGetObjectId(result_value(&table, 0, 0, NULL));
+}
+
+/* A definition names a parent by its place among the tables of the source, or 0 for its own. */
+static Argument by_position(const TableSet *set, const List *oids)
+{
+    List *placed = NIL;
+    ListCell *model, *oid;
+    forboth(model, set->models, oid, oids) {
+        const Model *table = load_model(lfirst_oid(model));
+        while (table->name && list_length(placed) < table->position)
+            placed = lappend_oid(placed, InvalidOid);
+        placed = lappend_oid(placed, lfirst_oid(oid));
+    }
+    return oid_list_argument(placed);
+}
+
+static void record_rules(Oid target, QueryResult rules)
+{
+    catalog_query("UPDATE dpsynth.materialization_store SET rules = rules || $2 WHERE target = $1",
+                  ARGUMENTS(oid_argument(target), {JSONBOID, result_value(&rules, 0, 0, NULL)}));
+}
+
+/* After the rows, since building an index or checking a key at once is faster than row by row. */
+static void add_parts(const TableSet *set, const char *kind)
+{
+    Argument parents = by_position(set, set->targets), models = by_position(set, set->models);
+    ListCell *target, *model;
+    forboth(target, set->targets, model, set->models) {
+        QueryResult rules =
+            run_query("SELECT dpsynth.add_parts($1, $2, $3, $4, $5, $6)",
+                      ARGUMENTS(oid_argument(lfirst_oid(target)), oid_argument(lfirst_oid(model)),
+                                definition_argument(lfirst_oid(model)), text_argument(kind),
+                                parents, models));
+        record_rules(lfirst_oid(target), rules);
+    }
+}
+
+static void fill_new_tables(TableSet *set, Schedule schedule)
+{
+    Oid first = linitial_oid(set->models);
+    set->is_private = model_is_private(load_model(first));
+    record_table_set(set);
+    set_schedule(set, schedule);
+    List *samples = draw_samples(set);
+    for (int i = 0; i < list_length(set->targets); i++) {
+        run_query(insert_statement(set, samples, i), NULL);
+        record_rules(list_nth_oid(set->targets, i),
+                     catalog_query("SELECT dpsynth.not_null_rules($1)",
+                                   ARGUMENTS(oid_argument(list_nth_oid(set->models, i)))));
+    }
+    add_parts(set, "checks");
+    add_parts(set, "indexes");
+    add_parts(set, "foreign_keys");
+    run_query("SELECT dpsynth.advance_sequences(pg_catalog.unnest($1))",
+              ARGUMENTS(oid_list_argument(set->targets)));
+    if (!set->is_private)
+        ereport(WARNING, errmsg("model \"%s\" is not private", get_rel_name(first)),
+                errhint("Keep \"%s\" as secret as the source.",
+                        get_rel_name(linitial_oid(set->targets))));
+}
+
+Oid materialize_model(Oid model, const char *target, Argument row_count, Schedule schedule)
+{
+    require_model_relation(model);
+    RangeVar *name = parse_relation_name(target);
+    Oid namespace = RangeVarGetCreationNamespace(name);
     if (isAnyTempNamespace(namespace))
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                 errmsg("a materialized table cannot be temporary"),
                 errhint("Use CREATE TEMPORARY TABLE ... AS SELECT on the model."));
-    run_query(psprintf("CREATE TABLE %s (LIKE %s)",
-                       quote_qualified_identifier(get_namespace_name(namespace), parsed->relname),
-                       relation_sql_name(model)),
-              NULL);
-    return get_relname_relid(parsed->relname, namespace);
+    TableSet set = {.targets = list_make1_oid(create_table(namespace, name->relname, model)),
+                    .models = list_make1_oid(model),
+                    .row_count = row_count,
+                    .scale = {FLOAT8OID, .is_null = true}};
+    fill_new_tables(&set, schedule);
+    return linitial_oid(set.targets);
 }
 
-static Argument passed_argument(FunctionCallInfo fcinfo, int index, Oid type)
+Oid materialize_schema(Oid source, const char *target, double scale, Schedule schedule)
 {
-    return (Argument){type, PG_GETARG_DATUM(index), PG_ARGISNULL(index)};
-}
-
-PG_FUNCTION_INFO_V1(dpsynth_materialize);
-
-Datum dpsynth_materialize(PG_FUNCTION_ARGS)
-{
-    require_argument(fcinfo, 0, "model");
-    require_argument(fcinfo, 1, "target");
-    Oid model = PG_GETARG_OID(0);
-    Argument row_count = passed_argument(fcinfo, 2, INT8OID);
-    Argument schedule = passed_argument(fcinfo, 3, TEXTOID);
-    Argument retrain_epsilon = passed_argument(fcinfo, 4, FLOAT8OID);
-
-    require_model_relation(model);
-    if (!retrain_epsilon.is_null) {
-        if (schedule.is_null)
-            ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-                    errmsg("retrain_epsilon needs a schedule"),
-                    errhint("To retrain once, pass retrain_epsilon to dpsynth_refresh."));
-        check_retraining(model, DatumGetFloat8(retrain_epsilon.value));
-    }
-
-    Oid target = create_table(PG_GETARG_TEXT_PP(1), model);
-    bool is_private = model_is_private(load_model(model));
-    catalog_query("INSERT INTO dpsynth.materialization_store "
-                  "(target, model, private, row_count, schedule, retrain_epsilon) "
-                  "VALUES ($1, $2, $3, $4, $5, $6)",
-                  ARGUMENTS(oid_argument(target), oid_argument(model), bool_argument(is_private),
-                            row_count, schedule, retrain_epsilon));
-    if (!schedule.is_null)
-        run_query("SELECT dpsynth.schedule_refresh($1, $2)",
-                  ARGUMENTS(oid_argument(target), text_argument(cron_database())));
-    fill_table(target, model, row_count);
-    if (!is_private)
-        ereport(WARNING, errmsg("model \"%s\" is not private", get_rel_name(model)),
-                errhint("Keep \"%s\" as secret as the source.", get_rel_name(target)));
-    PG_RETURN_OID(target);
-}
-
-/* Returns its model, row count and privacy. The lock holds back writers, and no reader. */
-static QueryResult lock_materialization(FunctionCallInfo fcinfo, Oid *owner)
-{
-    require_argument(fcinfo, 0, "target");
-    Oid target = PG_GETARG_OID(0);
-    *owner = lock_own_relation(target, ShareRowExclusiveLock);
-    QueryResult entry = catalog_query("SELECT model::oid, row_count, private FROM "
-                                      "dpsynth.materialization_store WHERE target = $1",
-                                      ARGUMENTS(oid_argument(target)));
-    if (entry.count == 0)
+    Oid member = find_schema_member(source);
+    if (!OidIsValid(member))
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-                errmsg("\"%s\" was not made by dpsynth_materialize", get_rel_name(target)),
-                errhint("The view dpsynth.materializations lists the tables that were."));
-    return entry;
-}
+                errmsg("there is no model of a schema in \"%s\"",
+                       DatumGetCString(DirectFunctionCall1(regnamespaceout, source))),
+                errhint("Name a schema that dpsynth_train_schema made."));
+    const char *name = parse_namespace_name(target);
+    if (!OidIsValid(find_creation_namespace(name)))
+        run_query(psprintf("CREATE SCHEMA %s", quote_identifier(name)), NULL);
+    Oid namespace = get_namespace_oid(name, false);
 
-/*
- * The table's grants were made for private rows. This comes after the fill, so that it also sees a
- * replacement that was committed just before it.
- */
-static void require_still_private(Oid model, Oid target)
-{
-    if (catalog_query("SELECT FROM dpsynth.model_store WHERE model = $1 AND private",
-                      ARGUMENTS(oid_argument(model)))
-            .count == 0)
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("the model of \"%s\" is no longer private", get_rel_name(target)),
-                errhint("Replace it with a private one, or materialize it under another name."));
-}
-
-PG_FUNCTION_INFO_V1(dpsynth_refresh);
-
-Datum dpsynth_refresh(PG_FUNCTION_ARGS)
-{
-    Oid owner;
-    QueryResult entry = lock_materialization(fcinfo, &owner);
-    Oid target = PG_GETARG_OID(0);
-    Oid model = DatumGetObjectId(result_value(&entry, 0, 0, NULL));
-    Argument row_count = {INT8OID};
-    row_count.value = result_value(&entry, 0, 1, &row_count.is_null);
-    if (!get_rel_name(model))
-        ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("the model of \"%s\" was dropped", get_rel_name(target)),
-                errhint("Drop the table, and materialize another model."));
-    catalog_query("UPDATE dpsynth.materialization_store SET refreshed_at = now() WHERE target = $1",
-                  ARGUMENTS(oid_argument(target)));
-    if (!PG_ARGISNULL(1))
-        retrain_model(model, PG_GETARG_FLOAT8(1));
-
-    /* Triggers and index expressions are the owner's, and get no rights beyond the owner's. */
-    bool is_owner = owner == GetUserId();
-    SavedRole saved = is_owner ? (SavedRole){0} : become_role(owner);
-    fill_table(target, model, row_count);
-    if (!is_owner)
-        restore_role(saved);
-    if (DatumGetBool(result_value(&entry, 0, 2, NULL)))
-        require_still_private(model, target);
-    PG_RETURN_VOID();
-}
-
-PG_FUNCTION_INFO_V1(dpsynth_unschedule);
-
-Datum dpsynth_unschedule(PG_FUNCTION_ARGS)
-{
-    Oid owner;
-    lock_materialization(fcinfo, &owner);
-    QueryResult changed =
-        catalog_query("UPDATE dpsynth.materialization_store SET schedule = NULL, "
-                      "retrain_epsilon = NULL WHERE target = $1 AND schedule IS NOT NULL",
-                      ARGUMENTS(oid_argument(PG_GETARG_OID(0))));
-    PG_RETURN_BOOL(changed.count > 0);
+    TableSet set = {.models = model_members(member),
+                    .row_count = {INT8OID, .is_null = true},
+                    .scale = double_argument(scale)};
+    ListCell *cell;
+    foreach(cell, set.models) {
+        Oid model = lfirst_oid(cell);
+        set.targets = lappend_oid(set.targets, create_table(namespace, get_rel_name(model), model));
+    }
+    fill_new_tables(&set, schedule);
+    return namespace;
 }

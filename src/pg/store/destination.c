@@ -113,12 +113,11 @@ static int find_table(const Model *model, const char *name)
 /* By the tables that they serve, since the relations may have been renamed or moved. */
 static void match_old_relations(SchemaDestination *destination, const Model *model, bool replace)
 {
-    QueryResult old =
-        catalog_query("SELECT model::oid, table_name, schema_id FROM dpsynth.model_store"
-                      " JOIN pg_class ON oid = model WHERE schema_id ="
-                      " (SELECT mode() WITHIN GROUP (ORDER BY schema_id) FROM dpsynth.model_store"
-                      "  JOIN pg_class ON oid = model WHERE relnamespace = $1)",
-                      ARGUMENTS(oid_argument(destination->namespace)));
+    QueryResult old = catalog_query(
+        "SELECT model::oid, table_name, schema_id FROM dpsynth.model_store"
+        " JOIN pg_class ON oid = model WHERE schema_id ="
+        " (SELECT schema_id FROM dpsynth.model_store WHERE model = $1) ORDER BY position",
+        ARGUMENTS(oid_argument(find_schema_member(destination->namespace))));
     if (old.count > 0 && !replace)
         ereport(ERROR, errcode(ERRCODE_DUPLICATE_SCHEMA),
                 errmsg("schema \"%s\" already holds the model of a schema", destination->name),

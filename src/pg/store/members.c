@@ -22,3 +22,14 @@ bool is_schema_member(Oid relation)
 {
     return schema_members(relation) != NIL;
 }
+
+/* Of the model with most relations there, should one of another have been moved in. */
+Oid find_schema_member(Oid namespace)
+{
+    QueryResult member =
+        catalog_query("SELECT min(oid) FROM dpsynth.model_store JOIN pg_class ON oid = model"
+                      " WHERE relnamespace = $1 AND schema_id IS NOT NULL"
+                      " GROUP BY schema_id ORDER BY count(*) DESC, schema_id LIMIT 1",
+                      ARGUMENTS(oid_argument(namespace)));
+    return member.count > 0 ? DatumGetObjectId(result_value(&member, 0, 0, NULL)) : InvalidOid;
+}

@@ -10,3 +10,6 @@ List *model_members(Oid relation);
 
 /* Whether the relation is a table of a schema's model. */
 bool is_schema_member(Oid relation);
+
+/* A relation of the schema's model that a schema holds; InvalidOid if it holds none. */
+Oid find_schema_member(Oid namespace);

@@ -7,7 +7,6 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "miscadmin.h"
-#include "utils/array.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 
@@ -57,12 +56,10 @@ void check_schema_model_name(const char *target, const Model *model, bool replac
 
 static Argument column_names_argument(const Schema *schema)
 {
-    Datum *names = palloc(schema->column_count * sizeof *names);
+    List *names = NIL;
     for (int i = 0; i < schema->column_count; i++)
-        names[i] = CStringGetTextDatum(schema->columns[i].name);
-    ArrayType *array =
-        construct_array(names, schema->column_count, TEXTOID, -1, false, TYPALIGN_INT);
-    return (Argument){TEXTARRAYOID, PointerGetDatum(array)};
+        names = lappend(names, schema->columns[i].name);
+    return text_list_argument(names);
 }
 
 /* Columns that the old model had stay as they are: the owner may have dropped them on purpose. */

@@ -41,13 +41,19 @@ static void require_same_custom_settings(Oid model)
             errhint("Set them as they were, or use dpsynth_train with the option \"replace\"."));
 }
 
+/* A load often takes the name of the table that it replaces, so the name counts before the OID. */
 static TrainingRequest read_recipe(Oid model, double epsilon, Datum *settings)
 {
-    QueryResult recipe = catalog_query(
-        "SELECT source::oid, delta, method, options || '{\"replace\": true}', settings "
-        "FROM dpsynth.model_store AS stored, dpsynth.recipe_store AS recipe "
-        "WHERE stored.model = $1 AND recipe.model = $1 AND source::oid <> 0",
-        ARGUMENTS(oid_argument(model)));
+    QueryResult recipe =
+        catalog_query("SELECT present.oid, stored.delta, stored.method, options || '{\"replace\": "
+                      "true}', settings "
+                      "FROM dpsynth.model_store AS stored JOIN dpsynth.recipe_store AS recipe ON "
+                      "recipe.model = $1 "
+                      "LEFT JOIN dpsynth.ledger_store AS charge ON charge.id = ledger_id "
+                      "JOIN pg_class AS present ON present.oid = coalesce(to_regclass(trained_on), "
+                      "stored.source::regclass) "
+                      "WHERE stored.model = $1 AND NOT imported",
+                      ARGUMENTS(oid_argument(model)));
     if (recipe.count == 0)
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("model \"%s\" has no source to retrain on", get_rel_name(model)),

@@ -44,6 +44,16 @@ Argument oid_list_argument(const List *oids)
     return (Argument){OIDARRAYOID, makeArrayResult(array, CurrentMemoryContext)};
 }
 
+Argument text_list_argument(const List *texts)
+{
+    ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+    ListCell *cell;
+    foreach(cell, texts)
+        accumArrayResult(array, CStringGetTextDatum(lfirst(cell)), false, TEXTOID,
+                         CurrentMemoryContext);
+    return (Argument){TEXTARRAYOID, makeArrayResult(array, CurrentMemoryContext)};
+}
+
 static QueryResult copy_result(MemoryContext destination)
 {
     QueryResult result = {.count = SPI_processed};

@@ -51,6 +51,8 @@ static inline Argument bytes_argument(const uint8_t *bytes, size_t length)
 
 /* An oid[], from a list of OIDs. */
 Argument oid_list_argument(const List *oids);
+/* A text[], from a list of C strings. */
+Argument text_list_argument(const List *texts);
 
 /* Lives in the caller's memory context, with nothing left in TOAST. */
 typedef struct QueryResult {
