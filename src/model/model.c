@@ -4,6 +4,7 @@
 #include <sodium.h>
 
 #include "base/common.h"
+#include "model/schema_format.h"
 
 #define MAGIC "DPSYNTH\n"
 #define MAGIC_BYTES (sizeof MAGIC - 1)
@@ -278,7 +279,7 @@ static Model *read_format_1(Reader *reader, Model training)
     model->table_count = 1;
     read_guarantee(reader, model);
     read_size_and_salt(reader, model);
-    model->schema = schema_read(reader);
+    model->schema = schema_read_format_1(reader);
     read_domains(reader, model);
     read_network(reader, model);
     read_parameters(reader, model);

@@ -1,266 +1,114 @@
 #include "model/schema.h"
 
-#include <math.h>
-
 #include "base/common.h"
 
-static void write_index(Writer *writer, int index)
+typedef struct Traits {
+    bool is_modelled;
+    int features, inputs, numbers, texts;
+} Traits;
+
+#define TRAITS_OF(kind, ...) {__VA_ARGS__},
+static const Traits TRAITS[] = {TRANSFORMS(TRAITS_OF)};
+
+bool column_is_modelled(const Column *column)
 {
-    write_unsigned(writer, index + 1, 4);
+    return TRAITS[column->transform].is_modelled;
 }
 
-/* NONE, or below `count`. */
-static int read_index(Reader *reader, int count)
+bool column_is_complete(const Column *column)
 {
-    uint64_t stored = read_unsigned(reader, 4);
-    require_intact(stored <= (uint64_t)count, "an index is out of range");
-    return (int)stored - 1;
-}
-
-static int read_choice(Reader *reader, int count)
-{
-    int choice = (int)read_unsigned(reader, 1);
-    require_intact(choice < count, "a kind or flag is unknown");
-    return choice;
-}
-
-static bool read_flag(Reader *reader)
-{
-    return read_choice(reader, 2);
-}
-
-static void write_texts(Writer *writer, char **texts, int count)
-{
-    for (int i = 0; i < count; i++)
-        write_text(writer, texts[i]);
-}
-
-static char **read_texts(Reader *reader, int64_t count)
-{
-    require_intact((uint64_t)count <= reader->remaining, "a list is too long");
-    char **texts = ALLOCATE(char *, count);
-    for (int64_t i = 0; i < count; i++)
-        texts[i] = read_text(reader);
-    return texts;
-}
-
-static void write_feature(Writer *writer, const Feature *feature)
-{
-    write_unsigned(writer, feature->kind, 1);
-    write_unsigned(writer, feature->nullable, 1);
-    write_unsigned(writer, feature->whole, 1);
-    write_unsigned(writer, feature->exhaustive, 1);
-    write_double(writer, feature->min);
-    write_double(writer, feature->max);
-    write_unsigned(writer, feature->step_count, 4);
-    for (int i = 0; i < feature->step_count; i++)
-        write_double(writer, feature->steps[i]);
-    write_unsigned(writer, feature->label_count, 4);
-    write_texts(writer, feature->labels, feature->label_count);
-}
-
-static Feature read_feature(Reader *reader)
-{
-    Feature feature = {.kind = read_choice(reader, FEATURE_PRIVATE_LABELS + 1)};
-    feature.nullable = read_flag(reader);
-    feature.whole = read_flag(reader);
-    feature.exhaustive = read_flag(reader);
-    feature.min = read_double(reader);
-    feature.max = read_double(reader);
-    require_intact(feature.min <= feature.max, "a range is empty");
-    feature.step_count = read_count(reader, MAX_STEPS);
-    for (int i = 0; i < feature.step_count; i++) {
-        feature.steps[i] = read_double(reader);
-        require_intact(isfinite(feature.steps[i]) && feature.steps[i] > 0, "a step is invalid");
-    }
-    feature.label_count = read_count(reader, MAX_PUBLIC_LABELS);
-    feature.labels = read_texts(reader, feature.label_count);
-    return feature;
-}
-
-static void write_column(Writer *writer, const Column *column)
-{
-    write_text(writer, column->name);
-    write_text(writer, column->type_name);
-    write_text(writer, column->collation);
-    write_text(writer, column->reason);
-    write_text(writer, column->expression);
-    write_text(writer, column->placeholder);
-    write_unsigned(writer, column->treatment, 1);
-    write_unsigned(writer, column->precedes, 1);
-    write_unsigned(writer, column->assumed_public, 1);
-    write_double(writer, column->step);
-    write_index(writer, column->feature);
-    write_index(writer, column->lone_feature);
-    write_index(writer, column->anchor);
-    write_index(writer, column->parent);
-    write_index(writer, column->parent_field);
-    if (!column_is_plain(column))
-        write_feature(writer, &column->bounds);
-}
-
-static bool has_what_treatment_needs(const Column *column, const Schema *schema)
-{
-    if (column->parent != NONE &&
-        (column->parent_field == NONE ||
-         column->parent_field >= schema->parents[column->parent].field_count))
+    const Traits *least = &TRAITS[column->transform];
+    if (column->feature_count < least->features || column->input_count < least->inputs ||
+        column->number_count < least->numbers || column->text_count < least->texts)
         return false;
-    switch (column->treatment) {
-    case TREATMENT_NUMBER:
-    case TREATMENT_CATEGORY:
-    case TREATMENT_ONE_HOT:
-        return column->feature != NONE;
-    case TREATMENT_GAP:
-        return column->anchor != NONE;
-    case TREATMENT_COMPUTED:
-        return column->expression;
-    case TREATMENT_REFERENCE:
-        return column->parent != NONE || column->anchor != NONE;
-    default:
+    for (int i = 0; i < least->texts; i++)
+        if (!column->texts[i])
+            return false;
+    return true;
+}
+
+static bool reaches(const Schema *schema, int column, int other, bool *visited)
+{
+    if (column == other)
         return true;
-    }
+    if (visited[column])
+        return false;
+    visited[column] = true;
+    for (int i = 0; i < schema->columns[column].input_count; i++)
+        if (reaches(schema, schema->columns[column].inputs[i], other, visited))
+            return true;
+    return false;
 }
 
-static Column read_column(Reader *reader, const Schema *schema)
+bool column_depends_on(const Schema *schema, int column, int other)
 {
-    Column column = {.name = read_text(reader)};
-    column.type_name = read_text(reader);
-    column.collation = read_optional_text(reader);
-    column.reason = read_optional_text(reader);
-    column.expression = read_optional_text(reader);
-    column.placeholder = read_optional_text(reader);
-    column.treatment = read_choice(reader, TREATMENT_COUNT);
-    column.precedes = read_flag(reader);
-    column.assumed_public = read_flag(reader);
-    column.step = read_double(reader);
-    require_intact(isfinite(column.step) && column.step >= 0, "a step is invalid");
-    column.feature = read_index(reader, schema->feature_count);
-    column.lone_feature = read_index(reader, schema->feature_count);
-    column.anchor = read_index(reader, schema->column_count);
-    column.parent = read_index(reader, schema->parent_count);
-    column.parent_field = read_index(reader, MAX_COLUMNS);
-    require_intact(has_what_treatment_needs(&column, schema), "a column is incomplete");
-    column.bounds =
-        column_is_plain(&column) ? schema->features[column.feature] : read_feature(reader);
-    return column;
+    if (schema->columns[column].input_count == 0)
+        return column == other;
+    bool *visited = ALLOCATE(bool, schema_width(schema));
+    bool depends = reaches(schema, column, other, visited);
+    deallocate(visited);
+    return depends;
 }
 
-static void write_parent(Writer *writer, const Parent *parent)
+void set_transform(Column *column, TransformKind transform, const char *reason)
 {
-    write_text(writer, parent->relation);
-    write_unsigned(writer, parent->field_count, 4);
-    write_unsigned(writer, parent->key_count, 8);
-    write_unsigned(writer, parent->keys != NULL, 1);
-    if (parent->keys)
-        write_texts(writer, parent->keys, (int)parent->key_count * parent->field_count);
-    else
-        write_unsigned(writer, parent->first_key, 8);
+    column->transform = transform;
+    column->reason = duplicate_text(reason);
+    column->inputs = NULL;
+    column->numbers = NULL;
+    column->texts = NULL;
+    column->input_count = column->number_count = column->text_count = 0;
 }
 
-static Parent read_parent(Reader *reader)
+/* Doubles the array's room whenever its count is a power of two. */
+#define APPEND(array, count, item)                                                                 \
+    do {                                                                                           \
+        if (((count) & ((count)-1)) == 0)                                                          \
+            REALLOCATE(array, GREATER(2 * (size_t)(count), 1));                                    \
+        (array)[(count)++] = (item);                                                               \
+    } while (false)
+
+void add_input(Column *column, int input)
 {
-    Parent parent = {.relation = read_optional_text(reader)};
-    parent.field_count = read_count(reader, MAX_COLUMNS);
-    parent.key_count = (int64_t)read_unsigned(reader, 8);
-    require_intact(parent.key_count >= 0, "a parent's size is negative");
-    if (read_flag(reader)) {
-        require_intact(parent.key_count <= MAX_PARENT_KEYS, "a parent has too many keys");
-        parent.keys = read_texts(reader, parent.key_count * parent.field_count);
-    } else {
-        parent.first_key = (int64_t)read_unsigned(reader, 8);
-        require_intact(parent.first_key <= INT64_MAX - parent.key_count, "a key is too large");
-    }
-    return parent;
+    APPEND(column->inputs, column->input_count, input);
 }
 
-static void write_key(Writer *writer, const UniqueKey *key)
+void add_number(Column *column, double number)
 {
-    write_text(writer, key->name);
-    write_text(writer, key->exemption);
-    write_unsigned(writer, key->column_count, 4);
-    for (int i = 0; i < key->column_count; i++)
-        write_index(writer, key->columns[i]);
+    APPEND(column->numbers, column->number_count, number);
 }
 
-static UniqueKey read_key(Reader *reader, const Schema *schema)
+void add_text(Column *column, const char *text)
 {
-    UniqueKey key = {.name = read_text(reader)};
-    key.exemption = read_optional_text(reader);
-    key.column_count = read_count(reader, schema->column_count);
-    key.columns = ALLOCATE(int, key.column_count);
-    for (int i = 0; i < key.column_count; i++) {
-        key.columns[i] = read_index(reader, schema->column_count);
-        require_intact(key.columns[i] != NONE, "a key lacks a column");
-    }
-    return key;
+    APPEND(column->texts, column->text_count, text ? duplicate_text(text) : NULL);
 }
 
-static void write_check(Writer *writer, const ColumnCheck *check)
+int add_feature(Schema *schema, int column, Feature feature)
 {
-    write_text(writer, check->name);
-    write_text(writer, check->expression);
-    write_unsigned(writer, check->in_bounds, 1);
+    REALLOCATE(schema->features, schema->feature_count + 1);
+    schema->features[schema->feature_count] = feature;
+    Column *owner = &schema->columns[column];
+    return owner->features[owner->feature_count++] = schema->feature_count++;
 }
 
-static ColumnCheck read_check(Reader *reader)
+int add_part(Schema *schema, int whole, Column part)
 {
-    ColumnCheck check = {.name = read_text(reader)};
-    check.expression = read_text(reader);
-    check.in_bounds = read_flag(reader);
-    return check;
+    int index = schema_width(schema);
+    part.is_part = true;
+    part.whole = whole;
+    part.parent = part.parent_field = NONE;
+    REALLOCATE(schema->columns, index + 1);
+    schema->columns[index] = part;
+    schema->part_count++;
+    add_input(&schema->columns[whole], index);
+    return index;
 }
 
-void schema_write(Writer *writer, const Schema *schema)
+int wrap_column(Schema *schema, int column, TransformKind transform, const char *reason)
 {
-    write_text(writer, schema->encoding);
-    write_text(writer, schema->time_zone);
-    write_unsigned(writer, schema->feature_count, 4);
-    for (int i = 0; i < schema->feature_count; i++)
-        write_feature(writer, &schema->features[i]);
-    write_index(writer, schema->target_feature);
-    write_unsigned(writer, schema->parent_count, 4);
-    for (int i = 0; i < schema->parent_count; i++)
-        write_parent(writer, &schema->parents[i]);
-    write_unsigned(writer, schema->column_count, 4);
-    for (int i = 0; i < schema->column_count; i++)
-        write_column(writer, &schema->columns[i]);
-    write_unsigned(writer, schema->check_count, 4);
-    for (int i = 0; i < schema->check_count; i++)
-        write_check(writer, &schema->checks[i]);
-    write_unsigned(writer, schema->key_count, 4);
-    for (int i = 0; i < schema->key_count; i++)
-        write_key(writer, &schema->keys[i]);
-}
-
-Schema schema_read(Reader *reader)
-{
-    Schema schema = {.encoding = read_optional_text(reader)};
-    schema.time_zone = read_optional_text(reader);
-
-    schema.feature_count = read_count(reader, MAX_FEATURES);
-    schema.features = ALLOCATE(Feature, schema.feature_count);
-    for (int i = 0; i < schema.feature_count; i++)
-        schema.features[i] = read_feature(reader);
-    schema.target_feature = read_index(reader, schema.feature_count);
-
-    schema.parent_count = read_count(reader, MAX_COLUMNS);
-    schema.parents = ALLOCATE(Parent, schema.parent_count);
-    for (int i = 0; i < schema.parent_count; i++)
-        schema.parents[i] = read_parent(reader);
-
-    schema.column_count = read_count(reader, MAX_COLUMNS);
-    schema.columns = ALLOCATE(Column, schema.column_count);
-    for (int i = 0; i < schema.column_count; i++)
-        schema.columns[i] = read_column(reader, &schema);
-
-    schema.check_count = read_count(reader, MAX_CONSTRAINTS);
-    schema.checks = ALLOCATE(ColumnCheck, schema.check_count);
-    for (int i = 0; i < schema.check_count; i++)
-        schema.checks[i] = read_check(reader);
-
-    schema.key_count = read_count(reader, MAX_CONSTRAINTS);
-    schema.keys = ALLOCATE(UniqueKey, schema.key_count);
-    for (int i = 0; i < schema.key_count; i++)
-        schema.keys[i] = read_key(reader, &schema);
-    return schema;
+    Column *whole = &schema->columns[column], part = *whole;
+    part.type_name = part.collation = NULL;
+    set_transform(whole, transform, reason);
+    whole->feature_count = 0;
+    return add_part(schema, column, part);
 }

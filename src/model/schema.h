@@ -1,49 +1,66 @@
-/* How a source's columns map to features and back. All of it is public. */
+/* How a source's columns map to features and back. All of it is public, or paid for. */
 #pragma once
 
 #include "base/bytes.h"
 #include "domain/feature.h"
 
 #define MAX_COLUMNS 1600
+/* Of visible and hidden columns together. */
+#define MAX_SCHEMA_WIDTH (4 * MAX_COLUMNS)
 #define MAX_FEATURES (2 * MAX_COLUMNS)
+#define MAX_COLUMN_FEATURES 6
 #define MAX_CONSTRAINTS 20000
 #define MAX_PUBLIC_LABELS 100000
 #define MAX_PARENT_KEYS 250000
 #define NONE (-1)
 
-/* Stored: never renumber. */
-typedef enum Treatment {
-    TREATMENT_NUMBER,   /* `feature` is the value */
-    TREATMENT_CATEGORY, /* `feature` is the value's text */
-    TREATMENT_GAP,      /* `feature` is the distance from the column `anchor` */
-    TREATMENT_ONE_HOT,  /* `feature` is the name of the group's column that holds 1 */
-    TREATMENT_COMPUTED, /* `expression`; a `feature` serves where either of them is NULL */
-    /* For the rest, a `feature` tells only whether the value is NULL. */
-    TREATMENT_KEY,         /* a function of the row number */
-    TREATMENT_REFERENCE,   /* a row of `parent`, or else the key `anchor` of an earlier row */
-    TREATMENT_PLACEHOLDER, /* made up */
-    TREATMENT_NULL,
-    TREATMENT_COUNT,
-} Treatment;
+/*
+ * The transforms, each of which a file in pg/transforms defines. After the name: whether the
+ * column's values, and not just its NULLs, are meant to resemble the source's; and the least
+ * features, inputs, numbers and texts that it has. Models store a line's position, so add at the
+ * end.
+ */
+#define TRANSFORMS(X)                                                                              \
+    X(NUMBER, true, 1, 0, 0, 0)                                                                    \
+    X(CATEGORY, true, 1, 0, 0, 0)                                                                  \
+    X(GAP, true, 0, 1, 1, 0)                                                                       \
+    X(ONE_HOT, true, 1, 0, 0, 0)                                                                   \
+    X(COMPUTED, true, 0, 0, 0, 1)                                                                  \
+    X(KEY, false, 0, 0, 0, 0)                                                                      \
+    X(REFERENCE, false, 0, 0, 0, 0)                                                                \
+    X(PLACEHOLDER, false, 0, 0, 0, 0)                                                              \
+    X(NULL, false, 0, 0, 0, 0)                                                                     \
+    X(SELF_REFERENCE, false, 0, 1, 0, 0)
+
+#define TRANSFORM_CONSTANT(kind, ...) TRANSFORM_##kind,
+typedef enum TransformKind {
+    TRANSFORMS(TRANSFORM_CONSTANT) TRANSFORM_COUNT
+} TransformKind;
 
 typedef struct Column {
     char *name;
-    char *type_name; /* schema-qualified, with its modifier */
+    char *type_name; /* schema-qualified, with its modifier; NULL for a part of its whole's type */
     char *collation; /* schema-qualified; NULL for the type's default */
-    Treatment treatment;
-    char *reason; /* why, for people */
     /* What the schema and options say about the values, whether or not they are learnt. */
     Feature bounds;
-    double step;      /* between made-up numbers; for a gap without a feature, its size */
-    int feature;      /* or NONE */
-    int anchor;       /* or NONE */
-    bool precedes;    /* a gap counts down from its anchor */
-    int lone_feature; /* a gap column's own value where its anchor is NULL; or NONE */
-    int parent;       /* or NONE */
-    int parent_field;
     bool assumed_public; /* the user declared its set of values to be no secret */
-    char *expression;    /* SQL, or NULL */
+    double step;         /* between made-up numbers */
     char *placeholder;   /* a template for made-up text (see pg/types/template.h), or NULL */
+    int parent;          /* that its foreign key takes its values from; or NONE */
+    int parent_field;
+    /* A part is a hidden column, whose real values the transform of an earlier one splits off. */
+    bool is_part;
+    int whole;
+
+    TransformKind transform;
+    char *reason; /* why, for people */
+    char *advice; /* for dpsynth_plan; not stored */
+    /* The transform's file says what these mean to it. */
+    int features[MAX_COLUMN_FEATURES];
+    int *inputs; /* the columns that it is decoded from */
+    double *numbers;
+    char **texts; /* any may be NULL, beyond the least that the transform has */
+    int feature_count, input_count, number_count, text_count;
 } Column;
 
 typedef struct ColumnCheck {
@@ -74,8 +91,8 @@ typedef struct Parent {
 typedef struct Schema {
     char *encoding;  /* PostgreSQL's name for the encoding of every text in the model */
     char *time_zone; /* expressions are judged in it */
-    Column *columns;
-    int column_count;
+    Column *columns; /* the source's, and after them the parts */
+    int column_count, part_count;
     Feature *features;
     int feature_count;  /* may be 0 */
     int target_feature; /* or NONE */
@@ -85,21 +102,50 @@ typedef struct Schema {
     int key_count;
     Parent *parents;
     int parent_count;
+    char **omitted; /* a sentence for each constraint that synthetic rows need not meet */
+    int omitted_count;
 } Schema;
 
-/* Whether the column is learnt as it stands, so that its feature is its bounds. */
+static inline int schema_width(const Schema *schema)
+{
+    return schema->column_count + schema->part_count;
+}
+
+/* The column's first feature, or NONE. */
+static inline int column_feature(const Column *column)
+{
+    return column->feature_count > 0 ? column->features[0] : NONE;
+}
+
+/* Whether the column is learnt as it stands. */
 static inline bool column_is_plain(const Column *column)
 {
-    return column->treatment == TREATMENT_NUMBER || column->treatment == TREATMENT_CATEGORY;
+    return column->transform == TRANSFORM_NUMBER || column->transform == TRANSFORM_CATEGORY;
 }
 
 /* Whether the column's values, and not just its NULLs, are meant to resemble the source's. */
-static inline bool column_is_modelled(const Column *column)
-{
-    return column->treatment <= TREATMENT_COMPUTED;
-}
+bool column_is_modelled(const Column *column);
+/* Whether it has all that its transform needs. */
+bool column_is_complete(const Column *column);
+/* Whether the column is `other`, or is decoded from it by way of any inputs. */
+bool column_depends_on(const Schema *schema, int column, int other);
 
-/* Any text may be NULL in memory, except names, types and the expressions of checks. */
-void schema_write(Writer *writer, const Schema *schema);
-/* The bytes are untrusted: every index in the result is in range. */
-Schema schema_read(Reader *reader);
+/* Drops the inputs, numbers and texts of the transform that it had, but keeps the features. */
+void set_transform(Column *column, TransformKind transform, const char *reason);
+void add_input(Column *column, int input);
+void add_number(Column *column, double number);
+/* Accepts NULL. */
+void add_text(Column *column, const char *text);
+
+/* These two move the schema's arrays, and return the index of what they add. */
+
+/* A new feature of the column. */
+int add_feature(Schema *schema, int column, Feature feature);
+/* A new part of `whole`, which becomes its next input. */
+int add_part(Schema *schema, int whole, Column part);
+
+/*
+ * Hands the column's transform and features to a new part of the same type, and gives the column a
+ * transform whose first input is that part. Returns the part.
+ */
+int wrap_column(Schema *schema, int column, TransformKind transform, const char *reason);

@@ -33,10 +33,9 @@ static Schema example_schema(void)
         schema.columns[i] = (Column){
             .name = NAMES[i],
             .type_name = i ? "integer" : "text",
-            .treatment = i ? TREATMENT_NUMBER : TREATMENT_CATEGORY,
-            .feature = i,
-            .lone_feature = NONE,
-            .anchor = NONE,
+            .transform = i ? TRANSFORM_NUMBER : TRANSFORM_CATEGORY,
+            .features = {i},
+            .feature_count = 1,
             .parent = NONE,
         };
     }

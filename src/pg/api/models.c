@@ -5,12 +5,12 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
+#include "pg/generate/rows.h"
 #include "pg/store/access.h"
 #include "pg/store/cache.h"
 #include "pg/store/members.h"
 #include "pg/store/relation.h"
 #include "pg/store/store.h"
-#include "pg/transforms/columns.h"
 #include "pg/util/arguments.h"
 #include "pg/util/ownership.h"
 #include "pg/util/query.h"

@@ -1,13 +1,17 @@
-/* dpsynth_plan: what a training would do, from the schema, the options and what is paid for. */
-#include "pg/transforms/treatments.h"
+/* dpsynth_plan and dpsynth.columns: how columns would be treated, and how they were. */
+#include "postgres.h"
 
 #include <math.h>
 
+#include "funcapi.h"
+#include "utils/builtins.h"
 #include "utils/jsonb.h"
 
 #include "base/common.h"
+#include "options/options.h"
+#include "pg/store/cache.h"
 #include "pg/train/train.h"
-#include "pg/transforms/columns.h"
+#include "pg/transforms/summary.h"
 #include "pg/util/arguments.h"
 #include "pg/util/query.h"
 #include "privacy/budget.h"
@@ -30,18 +34,18 @@ static double rough_threshold(const TrainingRequest *request, const Schema *sche
 
 static const char *advice_for(const Column *column, double threshold)
 {
-    if (column->treatment == TREATMENT_CATEGORY && column->bounds.kind == FEATURE_PRIVATE_LABELS &&
-        threshold > 0)
+    if (column_is_plain(column) && column->bounds.kind == FEATURE_PRIVATE_LABELS && threshold > 0)
         return psprintf(
             "Values in fewer than about %.0f rows become placeholders. If the values are "
             "no secret, set \"categories\"; for free text, \"skip\" saves budget.",
             threshold);
     /* The range of a type reaches at least this far, unless it has only a few digits. */
     bool is_unbounded = column->bounds.min < -PG_INT16_MAX || column->bounds.max >= PG_INT16_MAX;
-    if (column->treatment == TREATMENT_NUMBER && is_unbounded && threshold > 0)
+    if (column_is_plain(column) && column->bounds.kind == FEATURE_NUMBER && is_unbounded &&
+        threshold > 0)
         return "Its range may overshoot the real extremes; \"min\" and \"max\" prevent that.";
-    if (column->treatment == TREATMENT_PLACEHOLDER && strstr(column->reason, "\"parent\""))
-        return "Set \"parent\" to the parent's model, or to \"public\", so that the tables join.";
+    if (column->advice)
+        return column->advice;
     if (column->assumed_public)
         return "Its values are released as they are, outside the guarantee.";
     return NULL;
@@ -96,6 +100,15 @@ static const char *summarise(const Schema *schema, const Options *options)
                     unit);
 }
 
+/* Adds a row to the result of InitMaterializedSRF. Each text is read as its column's type. */
+static void return_texts(FunctionCallInfo fcinfo, const char *const *texts)
+{
+    ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
+    tuplestore_puttuple(
+        result->setResult,
+        BuildTupleFromCStrings(TupleDescGetAttInMetadata(result->setDesc), (char **)texts));
+}
+
 PG_FUNCTION_INFO_V1(dpsynth_plan);
 
 Datum dpsynth_plan(PG_FUNCTION_ARGS)
@@ -116,10 +129,35 @@ Datum dpsynth_plan(PG_FUNCTION_ARGS)
     InitMaterializedSRF(fcinfo, 0);
     for (const Column *column = schema->columns; column < schema->columns + schema->column_count;
          column++)
-        return_texts(fcinfo, (const char *[]){column->name, column->type_name,
-                                              treatment_name(column->treatment), column->reason,
-                                              advice_for(column, threshold)});
+        return_texts(fcinfo,
+                     (const char *[]){column->name, column->type_name, transform_of(column)->name,
+                                      column->reason, advice_for(column, threshold)});
     return_texts(fcinfo, (const char *[]){NULL, NULL, request.method, summarise(schema, options),
                                           advice_on_size(request.source, options, threshold)});
+    PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(dpsynth_model_columns);
+
+Datum dpsynth_model_columns(PG_FUNCTION_ARGS)
+{
+    const Model *model = parse_model(PG_GETARG_BYTEA_PP(0));
+    const ColumnSummary *summaries = summarise_columns(model);
+    InitMaterializedSRF(fcinfo, 0);
+    for (int i = 0; i < model->schema.column_count; i++) {
+        const Column *column = &model->schema.columns[i];
+        const ColumnSummary *summary = &summaries[i];
+        bool is_category = summary->categories != NONE;
+        return_texts(fcinfo, (const char *[]){
+                                 psprintf("%d", i + 1),
+                                 column->name,
+                                 column->type_name,
+                                 summary->treatment,
+                                 summary->reason,
+                                 is_category ? psprintf("%d", summary->categories) : NULL,
+                                 is_category ? psprintf("%.4f", summary->rare_share) : NULL,
+                                 column->assumed_public ? "true" : "false",
+                             });
+    }
     PG_RETURN_VOID();
 }

@@ -7,19 +7,8 @@
 #include "pg/ledger/access.h"
 #include "pg/store/relation.h"
 #include "pg/store/store.h"
+#include "pg/transforms/summary.h"
 #include "pg/util/query.h"
-
-static bool has_only_placeholders(const Model *model, const Column *column)
-{
-    if (column->treatment != TREATMENT_CATEGORY)
-        return false;
-    bool has_kind[BIN_RARE + 1] = {0};
-    const Domain *domain = &model->domains[column->feature];
-    for (int mode = 0; mode < domain->mode_count; mode++)
-        for (int bin = 0; bin < domain->modes[mode].bin_count; bin++)
-            has_kind[domain->modes[mode].bins[bin].kind] = true;
-    return has_kind[BIN_RARE] && !has_kind[BIN_LABEL];
-}
 
 Evaluation open_evaluation(Oid relation)
 {
@@ -70,7 +59,7 @@ static List *names_in_relation(const Evaluation *evaluation)
 static const char *target_of(const Schema *schema)
 {
     for (int column = 0; column < schema->column_count && schema->target_feature != NONE; column++)
-        if (schema->columns[column].feature == schema->target_feature)
+        if (column_feature(&schema->columns[column]) == schema->target_feature)
             return schema->columns[column].name;
     return NULL;
 }

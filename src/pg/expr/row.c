@@ -19,8 +19,8 @@
 
 Row *row_open(const Schema *schema, ColumnType *types, Oid owner)
 {
-    TupleDesc description = CreateTemplateTupleDesc(schema->column_count);
-    for (int i = 0; i < schema->column_count; i++)
+    TupleDesc description = CreateTemplateTupleDesc(schema_width(schema));
+    for (int i = 0; i < schema_width(schema); i++)
         TupleDescInitEntry(description, i + 1, NULL, types[i].oid, types[i].typmod, 0);
     TupleTableSlot *slot = MakeSingleTupleTableSlot(description, &TTSOpsVirtual);
     ExecStoreAllNullTuple(slot);

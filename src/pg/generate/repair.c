@@ -1,9 +1,4 @@
-/*
- * Local search for a valid row, when redrawing fails: on a table too small to learn from, or under
- * a check that chance seldom meets. Each step changes one column of a broken rule, and is kept
- * unless more rules then break. The first steps stay within the model; later ones make values up.
- */
-#include "pg/generate/maker.h"
+#include "pg/generate/repair.h"
 
 #include "miscadmin.h"
 #include "utils/memutils.h"
@@ -18,38 +13,25 @@
 #define LONGEST_MATCH 64
 
 typedef struct Search {
-    RowMaker *maker;
+    Rules *rules;
+    Decoder *decoder;
     Random random;
     uint32 attempt;
     int step;
     Rule **broken, **trial;
     int broken_count;
+    Draw *spare_draws;
 } Search;
 
-void refuse_rule(const Rule *rule)
+static int list_broken_rules(const Rules *rules, Rule **broken)
 {
-    const char *hint =
-        "Check that the constraints, and any conditions in \"given\", can hold together.";
-    if (rule->kind == RULE_WISH)
-        refuse_given();
-    if (rule->kind == RULE_COLUMN)
-        ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION),
-                errmsg("could not make a valid value for column \"%s\"", rule->name),
-                errhint("%s", hint));
-    ereport(ERROR, errcode(ERRCODE_CHECK_VIOLATION),
-            errmsg("could not make a row that meets constraint \"%s\"", rule->name),
-            errhint("%s", hint));
-}
-
-static int list_broken_rules(RowMaker *maker, Rule **broken)
-{
-    MemoryContextReset(maker->scratch);
-    MemoryContext caller = MemoryContextSwitchTo(maker->scratch);
-    build_columns(maker, maker->judged);
+    MemoryContextReset(rules->scratch);
+    MemoryContext caller = MemoryContextSwitchTo(rules->scratch);
+    decode_columns(rules->decoder, rules->judged);
     int count = 0;
     ListCell *rule;
-    foreach(rule, maker->rules)
-        if (!rule_holds(maker, lfirst(rule)))
+    foreach(rule, rules->list)
+        if (!rule_holds(rules->decoder, lfirst(rule)))
             broken[count++] = lfirst(rule);
     MemoryContextSwitchTo(caller);
     return count;
@@ -65,12 +47,12 @@ static void *pick_item(Search *search, List *items)
     return list_nth(items, (int)random_below(&search->random, list_length(items)));
 }
 
-static ColumnMaker *pick_column(Search *search, const Bitmapset *columns)
+static ColumnDecoder *pick_column(Search *search, const Bitmapset *columns)
 {
     int column = -1;
     for (int skip = (int)random_below(&search->random, bms_num_members(columns)); skip >= 0; skip--)
         column = bms_next_member(columns, column);
-    return &search->maker->columns[column];
+    return &search->decoder->columns[column];
 }
 
 /* Small at first, and of any size as the search goes on. */
@@ -80,11 +62,11 @@ static uint64 pick_magnitude(Search *search)
     return random_below(&search->random, UINT64_C(2) << bits);
 }
 
-static void find_hints(RowMaker *maker, Rule *rule)
+static void find_hints(Decoder *decoder, Rule *rule)
 {
     if (rule->has_hints || !rule->expression)
         return;
-    MemoryContext caller = MemoryContextSwitchTo(maker->memory);
+    MemoryContext caller = MemoryContextSwitchTo(decoder->memory);
     rule->constants = constants_in(rule->expression->tree);
     ListCell *regex;
     foreach(regex, regexes_in(rule->expression->tree)) {
@@ -99,11 +81,11 @@ static void find_hints(RowMaker *maker, Rule *rule)
 }
 
 /* A constant of the rule, or another of its columns, or this one, or else a fresh number. */
-static double pick_starting_number(Search *search, const Rule *rule, ColumnMaker *column)
+static double pick_starting_number(Search *search, const Rule *rule, ColumnDecoder *column)
 {
     const NumberFormat *format = &column->type->number;
-    const Row *row = search->maker->row;
-    const ColumnMaker *other = pick_column(search, rule->columns);
+    const Row *row = search->decoder->row;
+    const ColumnDecoder *other = pick_column(search, rule->columns);
     double ratio = number_ratio(&other->type->number, format);
     Datum value;
     if (rule->constants && one_in(search, 3) &&
@@ -114,7 +96,7 @@ static double pick_starting_number(Search *search, const Rule *rule, ColumnMaker
     return column->fresh.origin * column->fresh.step;
 }
 
-static Datum make_up_number(Search *search, const Rule *rule, ColumnMaker *column)
+static Datum make_up_number(Search *search, const Rule *rule, ColumnDecoder *column)
 {
     const NumberFormat *format = &column->type->number;
     double number = pick_starting_number(search, rule, column);
@@ -130,13 +112,13 @@ static Datum make_up_number(Search *search, const Rule *rule, ColumnMaker *colum
                            CLAMP(number, column->column->bounds.min, column->column->bounds.max));
 }
 
-static bool make_up_label(Search *search, const Rule *rule, ColumnMaker *column, Datum *value)
+static bool make_up_label(Search *search, const Rule *rule, ColumnDecoder *column, Datum *value)
 {
-    const Row *row = search->maker->row;
-    const ColumnMaker *other = pick_column(search, rule->columns);
+    const Row *row = search->decoder->row;
+    const ColumnDecoder *other = pick_column(search, rule->columns);
     const char *text = NULL;
     if (rule->templates && one_in(search, 2))
-        text = template_fill(pick_item(search, rule->templates), search->maker->row_number);
+        text = template_fill(pick_item(search, rule->templates), search->decoder->row_number);
     else if (rule->constants && one_in(search, 2))
         text = pick_item(search, rule->constants);
     else if (other != column && !row->nulls[other->index] && one_in(search, 3))
@@ -144,7 +126,7 @@ static bool make_up_label(Search *search, const Rule *rule, ColumnMaker *column,
     return text && try_parse_value(column->type, text, value);
 }
 
-static bool make_up_value(Search *search, const Rule *rule, ColumnMaker *column, Datum *value)
+static bool make_up_value(Search *search, const Rule *rule, ColumnDecoder *column, Datum *value)
 {
     const Feature *bounds = &column->column->bounds;
     if (!bounds->exhaustive && is_number(&column->type->number)) {
@@ -160,47 +142,36 @@ static bool make_up_value(Search *search, const Rule *rule, ColumnMaker *column,
     return true;
 }
 
-static void move_one_hot(Search *search, const ColumnMaker *column)
+static void redraw_column(Search *search, ColumnDecoder *column)
 {
-    const Feature *group = &search->maker->model->schema.features[column->column->feature];
-    if (group->label_count == 0)
-        return;
-    Bin bin = {BIN_LABEL,
-               .label = group->labels[random_below(&search->random, group->label_count)]};
-    search->maker->draws[column->column->feature].bin = duplicate(&bin, 1, sizeof bin);
-}
-
-static void redraw_column(Search *search, ColumnMaker *column)
-{
-    RowMaker *maker = search->maker;
+    Decoder *decoder = search->decoder;
     const Column *stored = column->column;
     column->override.is_set = false;
     if (stored->parent != NONE)
-        maker->parents[stored->parent].salt = random_bits(&search->random);
-    if (stored->feature == NONE)
+        decoder->parents[stored->parent].salt = random_bits(&search->random);
+    if (stored->feature_count == 0)
         return;
-    sampler_draw(maker->sampler, maker->row_number, search->attempt++, maker->spare_draws);
-    maker->draws[stored->feature] = maker->spare_draws[stored->feature];
-    if (stored->lone_feature != NONE)
-        maker->draws[stored->lone_feature] = maker->spare_draws[stored->lone_feature];
+    draw_features(decoder, search->attempt++, search->spare_draws);
+    for (int slot = 0; slot < stored->feature_count; slot++)
+        decoder->draws[stored->features[slot]] = search->spare_draws[stored->features[slot]];
 }
 
-static void change_column(Search *search, Rule *rule, ColumnMaker *column)
+static void change_column(Search *search, Rule *rule, ColumnDecoder *column)
 {
     const Column *stored = column->column;
-    bool is_fixed = column->is_given || (column_is_modelled(stored) && stored->feature == NONE);
-    bool is_early = search->step < STEPS_WITHIN_MODEL && stored->treatment != TREATMENT_PLACEHOLDER;
+    bool is_fixed = column->is_given || (column_is_modelled(stored) && stored->feature_count == 0);
+    bool is_early = search->step < STEPS_WITHIN_MODEL && stored->transform != TRANSFORM_PLACEHOLDER;
     if (is_fixed || is_early || one_in(search, 5)) {
         redraw_column(search, column);
-    } else if (stored->treatment == TREATMENT_ONE_HOT) {
-        move_one_hot(search, column);
+    } else if (column->transform->move) {
+        column->transform->move(column, &search->random);
     } else if (stored->bounds.nullable && one_in(search, 4)) {
         column->override = (Override){true, .is_null = true};
-    } else if (stored->treatment == TREATMENT_KEY || stored->treatment == TREATMENT_REFERENCE) {
+    } else if (column->transform->identify) {
         redraw_column(search, column);
         column->override = (Override){true};
     } else {
-        find_hints(search->maker, rule);
+        find_hints(search->decoder, rule);
         Datum value;
         if (make_up_value(search, rule, column, &value))
             column->override = (Override){true, .value = value};
@@ -210,64 +181,63 @@ static void change_column(Search *search, Rule *rule, ColumnMaker *column)
 /* All that a change to one column can touch. */
 typedef struct Undo {
     Override override;
-    Draw draw, lone_draw;
+    Draw draws[MAX_COLUMN_FEATURES];
     uint64 salt;
 } Undo;
 
-static Undo remember(const RowMaker *maker, const ColumnMaker *column)
+static Undo remember(const Decoder *decoder, const ColumnDecoder *column)
 {
     const Column *stored = column->column;
     Undo undo = {column->override};
-    if (stored->feature != NONE)
-        undo.draw = maker->draws[stored->feature];
-    if (stored->lone_feature != NONE)
-        undo.lone_draw = maker->draws[stored->lone_feature];
+    for (int slot = 0; slot < stored->feature_count; slot++)
+        undo.draws[slot] = *draw_of(column, slot);
     if (stored->parent != NONE)
-        undo.salt = maker->parents[stored->parent].salt;
+        undo.salt = decoder->parents[stored->parent].salt;
     return undo;
 }
 
-static void restore(RowMaker *maker, ColumnMaker *column, const Undo *undo)
+static void restore(Decoder *decoder, ColumnDecoder *column, const Undo *undo)
 {
     const Column *stored = column->column;
     column->override = undo->override;
-    if (stored->feature != NONE)
-        maker->draws[stored->feature] = undo->draw;
-    if (stored->lone_feature != NONE)
-        maker->draws[stored->lone_feature] = undo->lone_draw;
+    for (int slot = 0; slot < stored->feature_count; slot++)
+        decoder->draws[stored->features[slot]] = undo->draws[slot];
     if (stored->parent != NONE)
-        maker->parents[stored->parent].salt = undo->salt;
+        decoder->parents[stored->parent].salt = undo->salt;
 }
 
 static void take_step(Search *search)
 {
-    RowMaker *maker = search->maker;
+    Decoder *decoder = search->decoder;
     Rule *rule = search->broken[random_below(&search->random, search->broken_count)];
     if (bms_is_empty(rule->columns))
         refuse_rule(rule);
-    ColumnMaker *column = pick_column(search, rule->columns);
-    Undo undo = remember(maker, column);
+    ColumnDecoder *column = pick_column(search, rule->columns);
+    Undo undo = remember(decoder, column);
     change_column(search, rule, column);
 
-    int count = list_broken_rules(maker, search->trial);
+    int count = list_broken_rules(search->rules, search->trial);
     if (count <= search->broken_count || one_in(search, UPHILL_ODDS)) {
         memcpy(search->broken, search->trial, count * sizeof(Rule *));
         search->broken_count = count;
     } else {
-        restore(maker, column, &undo);
-        list_broken_rules(maker, search->broken);
+        restore(decoder, column, &undo);
+        list_broken_rules(search->rules, search->broken);
     }
 }
 
-void repair_row(RowMaker *maker, uint32 first_attempt)
+void repair_row(Rules *rules, uint32 first_attempt)
 {
-    int rule_count = list_length(maker->rules);
-    Search search = {maker,
-                     {maker->row_key},
+    Decoder *decoder = rules->decoder;
+    int rule_count = list_length(rules->list);
+    Search search = {rules,
+                     decoder,
+                     {decoder->row_key},
                      first_attempt,
                      .broken = ALLOCATE(Rule *, rule_count),
-                     .trial = ALLOCATE(Rule *, rule_count)};
-    search.broken_count = list_broken_rules(maker, search.broken);
+                     .trial = ALLOCATE(Rule *, rule_count),
+                     .spare_draws = ALLOCATE(Draw, decoder->model->schema.feature_count)};
+    search.broken_count = list_broken_rules(rules, search.broken);
     for (; search.broken_count > 0; search.step++) {
         CHECK_FOR_INTERRUPTS();
         if (search.step == BASE_STEPS + STEPS_PER_RULE * rule_count)
@@ -276,10 +246,11 @@ void repair_row(RowMaker *maker, uint32 first_attempt)
     }
 }
 
-void forget_repairs(RowMaker *maker)
+void forget_repairs(Rules *rules)
 {
-    for (int i = 0; i < maker->judged.count; i++)
-        maker->judged.columns[i]->override.is_set = false;
-    for (int i = 0; i < maker->model->schema.parent_count; i++)
-        maker->parents[i].salt = 0;
+    Decoder *decoder = rules->decoder;
+    for (int i = 0; i < rules->judged.count; i++)
+        rules->judged.columns[i]->override.is_set = false;
+    for (int i = 0; i < decoder->model->schema.parent_count; i++)
+        decoder->parents[i].salt = 0;
 }

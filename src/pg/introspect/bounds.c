@@ -224,7 +224,7 @@ static void narrow_to_list(SchemaBuilder *builder, int index, List *texts, const
         column->bounds.labels[column->bounds.label_count++] = lfirst(cell);
     foreach(cell, builder->columns[index].own_checks)
         builder->schema->checks[lfirst_int(cell)].in_bounds = true;
-    treat(column, labels ? TREATMENT_CATEGORY : TREATMENT_NULL, reason);
+    set_transform(column, labels ? TRANSFORM_CATEGORY : TRANSFORM_NULL, reason);
 }
 
 /* Returns the constants of a check that lists the column's values, if there is one. */
@@ -275,7 +275,7 @@ static void narrow_column(SchemaBuilder *builder, int index)
     } else if (options->public_categories) {
         column->bounds.kind = FEATURE_PUBLIC_LABELS;
         column->assumed_public = true;
-        treat(column, TREATMENT_CATEGORY, "its set of values is declared public");
+        set_transform(column, TRANSFORM_CATEGORY, "its set of values is declared public");
     } else if (column->bounds.min > type->number.min || column->bounds.max < type->number.max) {
         column->reason = "its range is learnt privately, within the stated bounds";
     }

@@ -31,12 +31,6 @@ typedef struct SchemaBuilder {
     List *omitted; /* sentences about what was left out */
 } SchemaBuilder;
 
-static inline void treat(Column *column, Treatment treatment, const char *reason)
-{
-    column->treatment = treatment;
-    column->reason = pstrdup(reason);
-}
-
 /* SQL that means the same in any session, for a tree over the row's columns. */
 char *row_sql(const SchemaBuilder *builder, Node *tree);
 

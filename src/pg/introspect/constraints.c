@@ -73,8 +73,8 @@ static void read_generated_column(SchemaBuilder *builder, const BaseTable *table
     builder->columns[index].computed = compile_computed(builder->row, index, sql);
     if (!builder->columns[index].computed)
         return;
-    column->expression = sql;
-    treat(column, TREATMENT_COMPUTED, "it is a generated column");
+    set_transform(column, TRANSFORM_COMPUTED, "it is a generated column");
+    add_text(column, sql);
     builder->columns[index].is_generated = true;
 }
 

@@ -24,12 +24,8 @@
 
 static Column plain_column(Form_pg_attribute attribute, const ColumnType *type)
 {
-    Column column = {.name = pstrdup(NameStr(attribute->attname)),
-                     .feature = NONE,
-                     .anchor = NONE,
-                     .lone_feature = NONE,
-                     .parent = NONE,
-                     .parent_field = NONE};
+    Column column = {
+        .name = pstrdup(NameStr(attribute->attname)), .parent = NONE, .parent_field = NONE};
     int level = pin_settings_for_sql("UTC");
     column.type_name = format_type_with_typemod(type->oid, type->typmod);
     if (type->collation != get_typcollation(type->oid))
@@ -37,10 +33,10 @@ static Column plain_column(Form_pg_attribute attribute, const ColumnType *type)
     unpin_settings(level);
     if (is_number(&type->number)) {
         column.bounds = number_feature(&type->number);
-        treat(&column, TREATMENT_NUMBER, "its range is learnt privately");
+        set_transform(&column, TRANSFORM_NUMBER, "its range is learnt privately");
     } else {
         column.bounds = (Feature){FEATURE_PRIVATE_LABELS};
-        treat(&column, TREATMENT_CATEGORY, "only values that many rows share are released");
+        set_transform(&column, TRANSFORM_CATEGORY, "only values that many rows share are released");
     }
     column.bounds.nullable = true;
     return column;
@@ -90,7 +86,7 @@ static SchemaBuilder open_builder(Relation relation, const Options *options)
 
 static void leave_unlearnt(Column *column, const char *reason)
 {
-    treat(column, column->bounds.nullable ? TREATMENT_NULL : TREATMENT_PLACEHOLDER, reason);
+    set_transform(column, column->bounds.nullable ? TRANSFORM_NULL : TRANSFORM_PLACEHOLDER, reason);
 }
 
 static void treat_unlearnt_columns(SchemaBuilder *builder)
@@ -100,11 +96,11 @@ static void treat_unlearnt_columns(SchemaBuilder *builder)
         if (!column_is_plain(column))
             continue;
         if (builder->columns[i].is_unit)
-            treat(column, TREATMENT_KEY, "it names the unit of privacy");
+            set_transform(column, TRANSFORM_KEY, "it names the unit of privacy");
         else if (builder->columns[i].options->skip)
             leave_unlearnt(column, "the option \"skip\"");
         else if (builder->columns[i].is_serial)
-            treat(column, TREATMENT_KEY, "a sequence numbers it");
+            set_transform(column, TRANSFORM_KEY, "a sequence numbers it");
         else if (column->bounds.kind == FEATURE_PRIVATE_LABELS &&
                  !equality_function(&builder->row->types[i]))
             leave_unlearnt(column, "its type has no equality");
@@ -124,7 +120,7 @@ static void treat_one_hot_column(SchemaBuilder *builder, int index, int group)
                 errmsg("column \"%s\" cannot be in a \"one_hot\" group: %s", column->name,
                        column->reason),
                 errhint("Take it out of the group."));
-    treat(column, TREATMENT_ONE_HOT, "it is in a \"one_hot\" group");
+    set_transform(column, TRANSFORM_ONE_HOT, "it is in a \"one_hot\" group");
     column->assumed_public = false;
     builder->columns[index].one_hot_group = group;
 }
@@ -150,21 +146,15 @@ static void choose_placeholders(SchemaBuilder *builder)
         if (!column->placeholder)
             choose_placeholder(builder, i, false);
         bool is_made_up =
-            column->treatment == TREATMENT_KEY || column->treatment == TREATMENT_PLACEHOLDER;
+            column->transform == TRANSFORM_KEY || column->transform == TRANSFORM_PLACEHOLDER;
         if (!is_made_up || fresh_values(column, &builder->row->types[i]).capacity > 0)
             continue;
         if (!column->bounds.nullable)
             ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                     errmsg("no valid placeholder was found for column \"%s\"", column->name),
                     errhint("List valid values for it in the option \"categories\"."));
-        treat(column, TREATMENT_NULL, "no valid placeholder was found");
+        set_transform(column, TRANSFORM_NULL, "no valid placeholder was found");
     }
-}
-
-static int add_feature(Schema *schema, Feature feature)
-{
-    schema->features[schema->feature_count] = feature;
-    return schema->feature_count++;
 }
 
 static void add_gap_features(SchemaBuilder *builder, int index)
@@ -174,12 +164,12 @@ static void add_gap_features(SchemaBuilder *builder, int index)
     gap.max = gap.whole ? 2 * builder->row->types[index].number.max : DBL_MAX;
     gap.max = Min(gap.max, DBL_MAX);
     gap.min = builder->columns[index].gap_is_plain ? 0 : -gap.max;
-    if (builder->schema->columns[column->anchor].bounds.nullable) {
-        Feature lone = column->bounds;
-        lone.nullable = gap.nullable = true;
-        column->lone_feature = add_feature(builder->schema, lone);
-    }
-    column->feature = add_feature(builder->schema, gap);
+    bool anchor_is_nullable = builder->schema->columns[column->inputs[0]].bounds.nullable;
+    Feature own = column->bounds;
+    own.nullable = gap.nullable |= anchor_is_nullable;
+    add_feature(builder->schema, index, gap);
+    if (anchor_is_nullable)
+        add_feature(builder->schema, index, own);
 }
 
 static bool equation_needs_feature(const SchemaBuilder *builder, int index)
@@ -198,20 +188,20 @@ static void add_column_features(SchemaBuilder *builder, int index)
     Column *column = &builder->schema->columns[index];
     const ColumnFacts *facts = &builder->columns[index];
     if (column_is_plain(column)) {
-        column->feature = add_feature(builder->schema, column->bounds);
-    } else if (column->treatment == TREATMENT_COMPUTED) {
+        add_feature(builder->schema, index, column->bounds);
+    } else if (column->transform == TRANSFORM_COMPUTED) {
         if (!facts->is_generated && equation_needs_feature(builder, index))
-            column->feature = add_feature(builder->schema, column->bounds);
-    } else if (column->treatment == TREATMENT_GAP) {
+            add_feature(builder->schema, index, column->bounds);
+    } else if (column->transform == TRANSFORM_GAP) {
         if (column->step == 0)
             add_gap_features(builder, index);
-    } else if (column->treatment == TREATMENT_ONE_HOT) {
-        column->feature = facts->one_hot_group;
-    } else if (column->treatment != TREATMENT_NULL && !facts->is_unit && !facts->options->skip &&
+    } else if (column->transform == TRANSFORM_ONE_HOT) {
+        column->features[column->feature_count++] = facts->one_hot_group;
+    } else if (column->transform != TRANSFORM_NULL && !facts->is_unit && !facts->options->skip &&
                (column->bounds.nullable || may_learn_parent_keys(builder->schema, index))) {
-        column->feature = add_feature(
-            builder->schema, (Feature){FEATURE_PUBLIC_LABELS, column->bounds.nullable,
-                                       .label_count = 1, .labels = present, .exhaustive = true});
+        add_feature(builder->schema, index,
+                    (Feature){FEATURE_PUBLIC_LABELS, column->bounds.nullable, .label_count = 1,
+                              .labels = present, .exhaustive = true});
     }
 }
 
@@ -219,11 +209,12 @@ static void add_features(SchemaBuilder *builder)
 {
     Schema *schema = builder->schema;
     const Options *options = builder->options;
-    schema->features = ALLOCATE(Feature, 2 * schema->column_count + options->one_hot_count);
+    schema->features = ALLOCATE(Feature, options->one_hot_count);
     for (int group = 0; group < options->one_hot_count; group++) {
         const TextList *names = &options->one_hot[group];
-        add_feature(schema, (Feature){FEATURE_PUBLIC_LABELS, .label_count = names->count,
-                                      .labels = names->items, .exhaustive = true});
+        schema->features[schema->feature_count++] =
+            (Feature){FEATURE_PUBLIC_LABELS, .label_count = names->count, .labels = names->items,
+                      .exhaustive = true};
     }
     for (int i = 0; i < schema->column_count; i++)
         add_column_features(builder, i);
@@ -239,11 +230,11 @@ static int target_feature(const SchemaBuilder *builder)
         return NONE;
     const Column *column =
         &builder->schema->columns[find_column(builder->schema, builder->options->target)];
-    if (!column_is_modelled(column) && column->feature == NONE)
+    if (!column_is_modelled(column) && column->feature_count == 0)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("column \"%s\" cannot be the target: %s", column->name, column->reason),
                 errhint("Choose a column that is learnt."));
-    return column->feature;
+    return column_feature(column);
 }
 
 static void report_omissions(const SchemaBuilder *builder)

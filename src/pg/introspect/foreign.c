@@ -182,14 +182,15 @@ static void add_parent(SchemaBuilder *builder, const ForeignKey *foreign_key, co
     StringInfo fields = makeStringInfo();
     for (int i = 0; i < key->nkeys; i++) {
         Column *column = &schema->columns[list_nth_int(foreign_key->columns, i)];
-        if (column->parent != NONE || column->treatment == TREATMENT_COMPUTED)
+        if (column->parent != NONE || column->transform == TRANSFORM_COMPUTED)
             ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                     errmsg("column \"%s\" cannot take its values from %s: %s", column->name, name,
                            column->reason),
                     errhint("Give \"parent\" for only one of its foreign keys."));
-        treat(column, TREATMENT_REFERENCE,
-              psprintf(is_public ? "it refers to %s, declared public" : "it refers to model %s",
-                       name));
+        set_transform(
+            column, TRANSFORM_REFERENCE,
+            psprintf(is_public ? "it refers to %s, declared public" : "it refers to model %s",
+                     name));
         column->parent = schema->parent_count;
         column->parent_field = i;
         column->assumed_public = is_public;
@@ -229,10 +230,13 @@ void treat_foreign_keys(SchemaBuilder *builder)
         const ForeignKey *key = narrowest_key(keys, i);
         builder->columns[i].is_foreign_key = key != NULL;
         if (key && column_is_plain(column) && !column->bounds.exhaustive &&
-            !column->assumed_public && !options->skip && !builder->columns[i].is_unit)
-            treat(column, TREATMENT_PLACEHOLDER,
-                  psprintf("it refers to %s, and no \"parent\" is given",
-                           quote_identifier(get_rel_name(key->definition->confrelid))));
+            !column->assumed_public && !options->skip && !builder->columns[i].is_unit) {
+            column->advice =
+                "Set \"parent\" to the parent's model, or to \"public\", so that the tables join.";
+            set_transform(column, TRANSFORM_PLACEHOLDER,
+                          psprintf("it refers to %s, and no \"parent\" is given",
+                                   quote_identifier(get_rel_name(key->definition->confrelid))));
+        }
     }
 }
 
@@ -248,10 +252,12 @@ void treat_self_references(SchemaBuilder *builder)
         if (from == NONE || to == NONE)
             continue;
         Column *column = &builder->schema->columns[from];
-        if (column->treatment == TREATMENT_PLACEHOLDER &&
-            builder->schema->columns[to].treatment == TREATMENT_KEY) {
-            treat(column, TREATMENT_REFERENCE, "it refers to an earlier row of the sample");
-            column->anchor = to;
+        if (column->transform == TRANSFORM_PLACEHOLDER &&
+            builder->schema->columns[to].transform == TRANSFORM_KEY) {
+            set_transform(column, TRANSFORM_SELF_REFERENCE,
+                          "it refers to an earlier row of the sample");
+            column->advice = NULL;
+            add_input(column, to);
         }
     }
 }

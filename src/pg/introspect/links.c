@@ -10,11 +10,12 @@
 static bool depends_on(const SchemaBuilder *builder, int column, int other)
 {
     const Expression *computed = builder->columns[column].computed;
-    int anchor = builder->schema->columns[column].anchor;
+    const Column *stored = &builder->schema->columns[column];
     for (int i = -1; computed && (i = bms_next_member(computed->columns, i)) >= 0;)
         if (depends_on(builder, i, other))
             return true;
-    return column == other || (anchor != NONE && depends_on(builder, anchor, other));
+    return column == other ||
+           (stored->input_count > 0 && depends_on(builder, stored->inputs[0], other));
 }
 
 static bool may_compute(const SchemaBuilder *builder, int index, Node *equation)
@@ -36,8 +37,8 @@ static bool compute_as(SchemaBuilder *builder, int index, char *sql, const char 
     if (!builder->columns[index].computed)
         return false;
     Column *column = &builder->schema->columns[index];
-    column->expression = sql;
-    treat(column, TREATMENT_COMPUTED, psprintf("check \"%s\" fixes its value", name));
+    set_transform(column, TRANSFORM_COMPUTED, psprintf("check \"%s\" fixes its value", name));
+    add_text(column, sql);
 
     return true;
 }
@@ -124,12 +125,12 @@ static OrderedPair read_pair(const SchemaBuilder *builder, Node *tree)
 
 static bool may_measure_from(const SchemaBuilder *builder, int column, int anchor)
 {
-    Treatment treatment = builder->schema->columns[anchor].treatment;
+    TransformKind transform = builder->schema->columns[anchor].transform;
     const NumberFormat *format = &builder->row->types[anchor].number;
     bool is_read = !builder->columns[anchor].options->skip && !builder->columns[anchor].is_unit;
-    return builder->schema->columns[column].treatment == TREATMENT_NUMBER && is_read &&
-           (treatment == TREATMENT_NUMBER || treatment == TREATMENT_GAP ||
-            (treatment == TREATMENT_KEY && is_calendar(format))) &&
+    return builder->schema->columns[column].transform == TRANSFORM_NUMBER && is_read &&
+           (transform == TRANSFORM_NUMBER || transform == TRANSFORM_GAP ||
+            (transform == TRANSFORM_KEY && is_calendar(format))) &&
            number_ratio(format, &builder->row->types[column].number) > 0 &&
            !depends_on(builder, anchor, column);
 }
@@ -146,12 +147,13 @@ static void link_pair(SchemaBuilder *builder, const OrderedPair *pair)
                                                     !columns[pair->upper].bounds.nullable));
     int index = precedes ? pair->lower : pair->upper;
     Column *column = &columns[index];
-    column->anchor = precedes ? pair->upper : pair->lower;
-    column->precedes = precedes;
+    int anchor = precedes ? pair->upper : pair->lower;
     builder->columns[index].gap_is_plain = pair->is_plain;
-    treat(column, TREATMENT_GAP,
-          psprintf("check \"%s\" ties it to %s", pair->name,
-                   quote_identifier(columns[column->anchor].name)));
+    set_transform(
+        column, TRANSFORM_GAP,
+        psprintf("check \"%s\" ties it to %s", pair->name, quote_identifier(columns[anchor].name)));
+    add_input(column, anchor);
+    add_number(column, precedes);
 }
 
 /* Of a < b, b < c and a < c, the last is best left to follow from the others. */

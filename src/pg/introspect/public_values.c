@@ -59,7 +59,7 @@ static void set_labels(Schema *schema, Column *column, char **labels, int count,
     bounds->labels = labels;
     bounds->label_count = count;
     bounds->exhaustive = exhaustive && count > 0;
-    schema->features[column->feature] = *bounds;
+    schema->features[column->features[0]] = *bounds;
 }
 
 static void read_categories(Schema *schema, Column *column, const char *source)
@@ -121,14 +121,14 @@ void read_public_values(Schema *schema, Oid source)
         read_parent(&schema->parents[i]);
     for (int i = 0; i < schema->column_count; i++) {
         Column *column = &schema->columns[i];
-        if (column->treatment == TREATMENT_CATEGORY && column->assumed_public) {
+        if (column->transform == TRANSFORM_CATEGORY && column->assumed_public) {
             read_categories(schema, column, name);
-        } else if (column->feature != NONE && may_learn_parent_keys(schema, i)) {
+        } else if (column->feature_count > 0 && may_learn_parent_keys(schema, i)) {
             const Parent *parent = &schema->parents[column->parent];
             if (parent->key_count == 0 || parent->key_count > MAX_LEARNT_PARENT_KEYS)
                 continue;
             set_labels(schema, column, parent->keys, (int)parent->key_count, true);
-            column->treatment = TREATMENT_CATEGORY;
+            column->transform = TRANSFORM_CATEGORY;
             column->placeholder = NULL;
         }
     }

@@ -191,7 +191,7 @@ static int choose_carrier(SchemaBuilder *builder, const UniqueIndex *index)
     ListCell *cell;
     foreach(cell, index->members) {
         int column = lfirst_int(cell);
-        int score = 4 * (builder->schema->columns[column].treatment == TREATMENT_KEY) +
+        int score = 4 * (builder->schema->columns[column].transform == TRANSFORM_KEY) +
                     2 * !is_descriptive(builder, column) + !builder->columns[column].is_foreign_key;
         /* There are fewer dates than that, but more than any table has days. */
         uint64 needed = is_calendar(&builder->row->types[column].number) ? 1000000 : LARGE_CAPACITY;
@@ -214,16 +214,17 @@ static int space_out_ranges(SchemaBuilder *builder, const UniqueIndex *index, No
     Column *start = &builder->schema->columns[first], *end = &builder->schema->columns[last];
     const NumberFormat *format = &builder->row->types[first].number;
     double ratio = number_ratio(format, &builder->row->types[last].number);
-    if (start->treatment != TREATMENT_NUMBER || end->treatment != TREATMENT_NUMBER || ratio == 0)
+    if (start->transform != TRANSFORM_NUMBER || end->transform != TRANSFORM_NUMBER || ratio == 0)
         return NONE;
 
     bool counts_seconds = is_calendar(format) && format->type != DATEOID;
     double length = format->steps_per_unit * (counts_seconds ? 1800 : 1);
     start->step = 2 * length;
     end->step = length * ratio;
-    end->anchor = first;
     start->bounds.nullable = end->bounds.nullable = false;
-    treat(end, TREATMENT_GAP, psprintf("constraint \"%s\" forbids overlaps", index->name));
+    set_transform(end, TRANSFORM_GAP, psprintf("constraint \"%s\" forbids overlaps", index->name));
+    add_input(end, first);
+    add_number(end, false);
     return first;
 }
 
@@ -260,7 +261,7 @@ static bool takes_part(SchemaBuilder *builder, const UniqueIndex *index, int col
 {
     const Column *member = &builder->schema->columns[column];
     if (member->parent != NONE)
-        return (carrier == NONE || builder->schema->columns[carrier].treatment != TREATMENT_KEY) &&
+        return (carrier == NONE || builder->schema->columns[carrier].transform != TRANSFORM_KEY) &&
                holds_whole_reference(builder->schema, index, column);
     if (carrier != NONE)
         return column == carrier;
@@ -297,13 +298,14 @@ static void treat_index(SchemaBuilder *builder, UniqueIndex *index, UniqueKey *k
         if (takes_part(builder, index, lfirst_int(cell), carrier))
             key->columns[key->column_count++] = lfirst_int(cell);
         else if (column_is_plain(column) && !is_descriptive(builder, lfirst_int(cell)))
-            treat(column, TREATMENT_PLACEHOLDER, psprintf("it is part of \"%s\"", index->name));
+            set_transform(column, TRANSFORM_PLACEHOLDER,
+                          psprintf("it is part of \"%s\"", index->name));
     }
     for (int i = 0; i < key->column_count; i++) {
         Column *column = &builder->schema->columns[key->columns[i]];
         column->bounds.nullable &= index->nulls_differ;
-        if (column->parent == NONE && column->treatment != TREATMENT_KEY)
-            treat(column, TREATMENT_KEY, psprintf("\"%s\" makes it unique", index->name));
+        if (column->parent == NONE && column->transform != TRANSFORM_KEY)
+            set_transform(column, TRANSFORM_KEY, psprintf("\"%s\" makes it unique", index->name));
     }
     key->exemption = exemption_of(builder->schema, index);
 }

@@ -6,8 +6,8 @@
 #include "executor/tuptable.h"
 #include "nodes/pathnodes.h"
 
+#include "pg/generate/rows.h"
 #include "pg/store/relation.h"
-#include "pg/transforms/columns.h"
 
 typedef struct RowStream {
     RowMaker *maker;

@@ -1,10 +1,10 @@
-/* Taking in a model that was trained in another database. */
-#include "pg/generate/maker.h"
+#include "pg/store/adopt.h"
 
 #include "common/string.h"
 #include "mb/pg_wchar.h"
 
 #include "base/common.h"
+#include "pg/transforms/bins.h"
 
 /* Through UTF-8, the only encoding that converts to and from all others. */
 static void convert_text(char **text, int encoding)
@@ -25,15 +25,14 @@ static void convert_texts(char **texts, int64 count, int encoding)
         convert_text(&texts[i], encoding);
 }
 
-static void convert_column(Column *column, const Schema *schema, int encoding)
+static void convert_column(Column *column, int encoding)
 {
-    char **texts[] = {&column->name,   &column->type_name,  &column->collation,
-                      &column->reason, &column->expression, &column->placeholder};
+    char **texts[] = {&column->name, &column->type_name, &column->collation, &column->reason,
+                      &column->placeholder};
     for (int i = 0; i < COUNT_OF(texts); i++)
         convert_text(texts[i], encoding);
-    if (column->feature == NONE ||
-        column->bounds.labels != schema->features[column->feature].labels)
-        convert_texts(column->bounds.labels, column->bounds.label_count, encoding);
+    convert_texts(column->bounds.labels, column->bounds.label_count, encoding);
+    convert_texts(column->texts, column->text_count, encoding);
 }
 
 /* In the server's own encoding this changes nothing, but still refuses invalid bytes. */
@@ -45,14 +44,17 @@ void convert_model_encoding(Model *model)
     schema->encoding = pstrdup(GetDatabaseEncodingName());
     if (!schema->time_zone)
         schema->time_zone = pstrdup("UTC");
-    convert_text(&schema->time_zone, encoding);
+    char **texts[] = {&schema->time_zone, &model->name, &model->definition, &model->unit};
+    for (int i = 0; i < COUNT_OF(texts); i++)
+        convert_text(texts[i], encoding);
+    convert_texts(schema->omitted, schema->omitted_count, encoding);
 
-    for (int i = 0; i < schema->column_count; i++)
-        convert_column(&schema->columns[i], schema, encoding);
+    for (int i = 0; i < schema_width(schema); i++)
+        convert_column(&schema->columns[i], encoding);
     for (int i = 0; i < schema->feature_count; i++) {
         convert_texts(schema->features[i].labels, schema->features[i].label_count, encoding);
         FOR_EACH_BIN(bin, &model->domains[i])
-        convert_text(&bin->label, encoding);
+            convert_text(&bin->label, encoding);
     }
     for (int i = 0; i < schema->check_count; i++) {
         convert_text(&schema->checks[i].name, encoding);
@@ -67,26 +69,4 @@ void convert_model_encoding(Model *model)
         convert_text(&parent->relation, encoding);
         convert_texts(parent->keys, parent->key_count * parent->field_count, encoding);
     }
-}
-
-static void check_values_parse(RowMaker *maker, ColumnMaker *column)
-{
-    const Column *stored = column->column;
-    if (column->fresh.capacity > 0)
-        fresh_value(&column->fresh, 0);
-    if (stored->treatment != TREATMENT_CATEGORY)
-        return;
-    FOR_EACH_BIN(bin, &maker->model->domains[stored->feature])
-    {
-        check_cancel();
-        if (bin->kind == BIN_LABEL)
-            parse_value(column->type, bin->label);
-    }
-}
-
-void check_imported_model(const Model *model)
-{
-    RowMaker *maker = plan_maker(model, InvalidOid);
-    for (int i = 0; i < model->schema.column_count; i++)
-        check_values_parse(maker, &maker->columns[i]);
 }

@@ -10,7 +10,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "pg/transforms/columns.h"
+#include "pg/store/adopt.h"
 
 /* Beside the models in use, and the latest one whatever its size. */
 #define MAX_IDLE_BYTES ((Size)64 << 20)

@@ -5,7 +5,8 @@
 #include "utils/lsyscache.h"
 
 #include "pg/store/relation.h"
-#include "pg/transforms/columns.h"
+#include "pg/transforms/encoder.h"
+#include "pg/util/pinned.h"
 #include "pg/util/query.h"
 #include "pg/util/remote.h"
 #include "pg/util/scan.h"

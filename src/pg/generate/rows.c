@@ -1,9 +1,7 @@
-/* Opens a row maker for a query, and makes its rows. */
-#include "pg/generate/maker.h"
+#include "pg/generate/rows.h"
 
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_collate.h"
@@ -12,6 +10,10 @@
 
 #include "base/common.h"
 #include "pg/expr/inline.h"
+#include "pg/generate/given.h"
+#include "pg/generate/keys.h"
+#include "pg/generate/repair.h"
+#include "pg/transforms/bins.h"
 #include "pg/types/allowed.h"
 #include "pg/util/attempt.h"
 
@@ -20,14 +22,42 @@
 /* Draws that miss a condition on a worked-out column before it counts as impossible. */
 #define MAX_GIVEN_DRAWS 1000000
 
+typedef struct Output {
+    int attribute, column;
+    ExprState *cast; /* or NULL */
+    /* Set for a plain column that nothing else reads: it is decoded straight into the result. */
+    ColumnDecoder *direct;
+} Output;
+
+struct RowMaker {
+    Decoder *decoder;
+    Rules *rules;
+    KeyCursor keys;
+    DecodeOrder rest; /* what the outputs need besides the judged columns */
+    Output *outputs;
+    int output_count;
+    uint64 seed;
+    bool has_made_row;
+};
+
+/* With every rule and key planned, and no sampler or outputs yet. */
+static RowMaker *plan_maker(const Model *model, Oid relation)
+{
+    RowMaker *maker = ALLOCATE(RowMaker, 1);
+    maker->decoder = decoder_open(model, relation);
+    maker->rules = rules_open(maker->decoder);
+    maker->keys = plan_keys(maker->rules);
+    return maker;
+}
+
 /* The cast of an assignment where there is one, since the explicit one may cut text short. */
 static Node *find_cast(const RowMaker *maker, int column, Form_pg_attribute attribute)
 {
-    const ColumnType *type = &maker->row->types[column];
+    const ColumnType *type = &maker->decoder->row->types[column];
     if (type->oid == attribute->atttypid &&
         (attribute->atttypmod < 0 || attribute->atttypmod == type->typmod))
         return NULL;
-    Node *value = (Node *)column_variable(maker->row, column);
+    Node *value = (Node *)column_variable(maker->decoder->row, column);
     Node *cast = cast_expression(value, attribute->atttypid, attribute->atttypmod);
     if (!cast)
         cast =
@@ -50,7 +80,8 @@ static Node *find_cast(const RowMaker *maker, int column, Form_pg_attribute attr
 static Output open_output(RowMaker *maker, TupleDesc description, int index)
 {
     Form_pg_attribute attribute = TupleDescAttr(description, index);
-    Output output = {index, find_column(&maker->model->schema, NameStr(attribute->attname))};
+    Output output = {index,
+                     find_column(&maker->decoder->model->schema, NameStr(attribute->attname))};
     Node *cast = find_cast(maker, output.column, attribute);
     if (cast)
         output.cast = ExecInitExpr(expression_planner((Expr *)cast), NULL);
@@ -76,52 +107,35 @@ static Bitmapset *choose_direct_outputs(RowMaker *maker, Bitmapset *asked, const
 {
     Bitmapset *read = bms_copy(judged);
     for (Output *output = maker->outputs; output < maker->outputs + maker->output_count; output++) {
-        ColumnMaker *column = &maker->columns[output->column];
+        ColumnDecoder *column = &maker->decoder->columns[output->column];
         if (output->cast || !column_is_plain(column->column))
-            read = bms_add_members(read, column->inputs);
+            read = bms_add_members(read, column->sources);
     }
     for (Output *output = maker->outputs; output < maker->outputs + maker->output_count; output++) {
         if (!bms_is_member(output->column, read)) {
-            output->direct = &maker->columns[output->column];
+            output->direct = &maker->decoder->columns[output->column];
             asked = bms_del_member(asked, output->column);
         }
     }
     return asked;
 }
 
-static bool *features_of(const Schema *schema, const Bitmapset *columns)
-{
-    bool *wanted = ALLOCATE(bool, schema->feature_count);
-    for (int i = -1; (i = bms_next_member(columns, i)) >= 0;) {
-        if (schema->columns[i].feature != NONE)
-            wanted[schema->columns[i].feature] = true;
-        if (schema->columns[i].lone_feature != NONE)
-            wanted[schema->columns[i].lone_feature] = true;
-    }
-    return wanted;
-}
-
 RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description,
                          const Bitmapset *needed, uint64 seed, Jsonb *given)
 {
     RowMaker *maker = plan_maker(model, relation);
-    Bitmapset *asked = open_outputs(maker, description, needed), *judged = NULL, *built = NULL;
+    Decoder *decoder = maker->decoder;
+    Bitmapset *asked = open_outputs(maker, description, needed), *done = NULL;
     if (given)
-        apply_given(maker, given);
-    ListCell *rule;
-    foreach(rule, maker->rules)
-        judged = bms_add_members(judged, ((Rule *)lfirst(rule))->columns);
-    maker->judged = prepare_columns(maker, judged, &built);
+        apply_given(maker->rules, given);
+    Bitmapset *judged = judged_columns(maker->rules);
+    maker->rules->judged = prepare_columns(decoder, judged, &done);
     maker->rest =
-        prepare_columns(maker, choose_direct_outputs(maker, bms_copy(asked), judged), &built);
-    prepare_columns(maker, asked, &built);
+        prepare_columns(decoder, choose_direct_outputs(maker, bms_copy(asked), judged), &done);
+    prepare_columns(decoder, asked, &done);
 
     maker->seed = scramble(seed) ^ model->salt;
-    maker->draws = ALLOCATE(Draw, model->schema.feature_count);
-    maker->spare_draws = ALLOCATE(Draw, model->schema.feature_count);
-    maker->sampler = sampler_open(model, seed, features_of(&model->schema, built),
-                                  maker->conditions, maker->condition_count);
-    if (!maker->sampler)
+    if (!decoder_start(decoder, seed, done))
         refuse_given();
     return maker;
 }
@@ -130,37 +144,24 @@ RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description
 bool row_maker_allows_parallel(const RowMaker *maker)
 {
     ListCell *cell;
-    foreach(cell, maker->rules) {
+    foreach(cell, maker->rules->list) {
         const Rule *rule = lfirst(cell);
-        if (rule->expression || rule->column->computed)
+        if (rule->expression || rule->column->expression)
             return CAN_ATTEMPT_IN_PARALLEL;
     }
     return true;
 }
 
-bool rule_holds(RowMaker *maker, const Rule *rule)
-{
-    const Row *row = maker->row;
-    switch (rule->kind) {
-    case RULE_COLUMN:
-        return rule->column->is_valid;
-    case RULE_WISH:
-        return wish_allows(rule->wish, row->values[rule->column->index],
-                           row->nulls[rule->column->index]);
-    default:
-        return maker->ordinal < rule->first_ordinal || check_holds(maker->row, rule->expression);
-    }
-}
-
-/* Wishes come first, so that a draw that misses one does not count as breaking a constraint. */
+/* Returns the first rule that the row breaks, or NULL. */
 static const Rule *try_attempt(RowMaker *maker, uint32 attempt)
 {
-    maker->row_key = scramble(scramble(maker->seed + maker->row_number) + attempt);
-    sampler_draw(maker->sampler, maker->row_number, attempt, maker->draws);
-    build_columns(maker, maker->judged);
+    Decoder *decoder = maker->decoder;
+    decoder->row_key = scramble(scramble(maker->seed + decoder->row_number) + attempt);
+    draw_features(decoder, attempt, decoder->draws);
+    decode_columns(decoder, maker->rules->judged);
     ListCell *rule;
-    foreach(rule, maker->rules)
-        if (!rule_holds(maker, lfirst(rule)))
+    foreach(rule, maker->rules->list)
+        if (!rule_holds(decoder, lfirst(rule)))
             return lfirst(rule);
     return NULL;
 }
@@ -168,14 +169,14 @@ static const Rule *try_attempt(RowMaker *maker, uint32 attempt)
 /* Returns whether the row had to be repaired. */
 static pg_noinline bool redraw(RowMaker *maker)
 {
-    MemoryContext caller = MemoryContextSwitchTo(maker->scratch);
+    MemoryContext caller = MemoryContextSwitchTo(maker->rules->scratch);
     const Rule *broken;
     uint32 attempt = 1, failures = 1;
     for (;; attempt++) {
         CHECK_FOR_INTERRUPTS();
-        MemoryContextReset(maker->scratch);
+        MemoryContextReset(maker->rules->scratch);
         broken = try_attempt(maker, attempt);
-        failures += broken && broken->kind != RULE_WISH;
+        failures += broken && broken->kind != RULE_FILTER;
         if (!broken || failures == MAX_REDRAWS)
             break;
         if (attempt == MAX_GIVEN_DRAWS)
@@ -183,9 +184,27 @@ static pg_noinline bool redraw(RowMaker *maker)
     }
     MemoryContextSwitchTo(caller);
     if (broken)
-        repair_row(maker, attempt + 1);
-    build_columns(maker, maker->judged);
+        repair_row(maker->rules, attempt + 1);
+    decode_columns(maker->decoder, maker->rules->judged);
     return broken != NULL;
+}
+
+static void fill_outputs(const RowMaker *maker, Datum *values, bool *nulls)
+{
+    const Row *row = maker->decoder->row;
+    for (const Output *output = maker->outputs; output < maker->outputs + maker->output_count;
+         output++) {
+        int attribute = output->attribute;
+        if (output->direct) {
+            nulls[attribute] =
+                !decode_draw(output->direct, draw_of(output->direct, 0), &values[attribute]);
+        } else if (output->cast) {
+            values[attribute] = ExecEvalExpr(output->cast, row->context, &nulls[attribute]);
+        } else {
+            values[attribute] = row->values[output->column];
+            nulls[attribute] = row->nulls[output->column];
+        }
+    }
 }
 
 void row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls)
@@ -195,11 +214,36 @@ void row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls)
         (!maker->keys.checks || maker->keys.limit >= LARGE_CAPACITY))
         return;
     maker->has_made_row = true;
-    maker->row_number = row;
-    maker->ordinal = ordinal_of_row(maker, row);
+    maker->decoder->row_number = row;
+    maker->decoder->ordinal = ordinal_of_row(&maker->keys, row);
     bool is_repaired = try_attempt(maker, 0) && redraw(maker);
-    build_columns(maker, maker->rest);
+    decode_columns(maker->decoder, maker->rest);
     if (is_repaired)
-        forget_repairs(maker);
-    build_outputs(maker, values, nulls);
+        forget_repairs(maker->rules);
+    fill_outputs(maker, values, nulls);
+}
+
+void fit_row_count(Model *model)
+{
+    model->row_count = rows_with_room(&plan_maker(model, InvalidOid)->keys, model->row_count);
+}
+
+static void check_values_parse(ColumnDecoder *column)
+{
+    if (column->fresh.capacity > 0)
+        fresh_value(&column->fresh, 0);
+    if (!column_is_plain(column->column))
+        return;
+    FOR_EACH_BIN(bin, domain_of(column, 0)) {
+        check_cancel();
+        if (bin->kind == BIN_LABEL)
+            parse_value(column->type, bin->label);
+    }
+}
+
+void check_imported_model(const Model *model)
+{
+    Decoder *decoder = plan_maker(model, InvalidOid)->decoder;
+    for (int i = 0; i < schema_width(&model->schema); i++)
+        check_values_parse(&decoder->columns[i]);
 }
