@@ -151,7 +151,7 @@ COMMENT ON FUNCTION dpsynth.ledger_for IS 'The rows of dpsynth.ledger that a rol
 CREATE OR REPLACE FUNCTION dpsynth.spend_beside(charge bigint)
 RETURNS TABLE (epsilon float8, delta float8, epsilon_cap float8, charges integer,
                other_units integer, not_private integer)
-LANGUAGE sql STABLE
+LANGUAGE sql STABLE SET jit = off
 BEGIN ATOMIC
     SELECT spent.epsilon, spent.delta, cap.epsilon, cardinality(charges),
            (SELECT count(*) FROM unnest(charges) AS other

@@ -13,6 +13,7 @@
 #include "pg/ledger/caps.h"
 #include "pg/util/arguments.h"
 #include "privacy/budget.h"
+#include "privacy/normal.h"
 
 PG_FUNCTION_INFO_V1(dpsynth_set_budget);
 Datum dpsynth_set_budget(PG_FUNCTION_ARGS)
@@ -102,11 +103,12 @@ PG_FUNCTION_INFO_V1(dpsynth_gaussian_epsilon);
 Datum dpsynth_gaussian_epsilon(PG_FUNCTION_ARGS)
 {
     double mu = PG_GETARG_FLOAT8(0), delta = PG_GETARG_FLOAT8(1);
+    double gaussian_part = delta - gaussian_budget(1, delta).delta;
     /* At the upper end, delta would be smaller than any double. */
     double low = 0, high = mu * (mu / 2 + 40);
-    for (int halving = 0; halving < 56 && mu > 0; halving++) {
+    for (int halving = 0; halving < 60; halving++) {
         double middle = (low + high) / 2;
-        *(gaussian_budget(middle, delta).mu <= mu ? &low : &high) = middle;
+        *(gaussian_delta(mu, middle) > gaussian_part ? &low : &high) = middle;
     }
     PG_RETURN_FLOAT8(low);
 }
