@@ -13,6 +13,11 @@ from spending import balance, load, one, train
 
 PROJECT = Path(__file__).parents[2]
 RELEASES = PROJECT / "test/releases"
+OLD_SCRIPTS = [
+    script
+    for script in sorted(RELEASES.glob("dpsynth--*.sql"))
+    if f"'{script.stem.removeprefix('dpsynth--')}'" not in (PROJECT / "dpsynth.control").read_text()
+]
 SAMPLE = "SELECT * FROM dpsynth_sample(NULL::people_synth, 20, 7)"
 
 # Every member of the extension with its definition, privileges and comments. Columns go by name,
@@ -57,13 +62,11 @@ def installed_version(db):
     return one(db, "SELECT extversion FROM pg_extension WHERE extname = 'dpsynth'")
 
 
-@pytest.fixture(params=sorted(RELEASES.glob("dpsynth--*.sql")), ids=lambda script: script.stem)
+@pytest.fixture(params=OLD_SCRIPTS, ids=lambda script: script.stem)
 def old_version(request, db):
     """Lets the server install an earlier release, from the script that it shipped."""
     shared = Path(one(db, "SELECT setting FROM pg_config WHERE name = 'SHAREDIR'"))
     version = request.param.stem.removeprefix("dpsynth--")
-    if version == installed_version(db):
-        pytest.skip("this release needs no update")
     copy = Path(shutil.copy(request.param, shared / "extension"))
     yield version
     copy.unlink()
@@ -154,6 +157,7 @@ def test_every_release_has_its_files_and_a_way_to_this_one(db):
     assert versions == {current, *(source for (source,) in db.execute(paths, [current]))}
     for version in versions:
         assert (RELEASES / f"model-{version}.json").exists()
+        assert (RELEASES / f"dpsynth--{version}.sql").exists()
         assert f"\n## {version}\n" in (PROJECT / "CHANGELOG.md").read_text()
 
 

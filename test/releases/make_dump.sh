@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Writes the dump and the exported model of this release, which every later release must open.
+# Writes this release's install script, dump and exported model, which later releases must open.
 # Run it once for each release, and never change an older release's files:
 #     test/tools/with_cluster.sh test/releases/make_dump.sh
 set -euo pipefail
@@ -18,6 +18,7 @@ CREATE TABLE seeded AS SELECT * FROM dpsynth_sample(NULL::people_synth, 20, 7);
 SQL
 
 version=$(psql -AtX -c "SELECT extversion FROM pg_extension WHERE extname = 'dpsynth'")
+cp "$(dirname "$0")/../../.build/dpsynth--$version.sql" "$(dirname "$0")"
 pg_dump --no-owner --exclude-table-data people |
     grep -vE '^(--|\\(un)?restrict |$)' >"$(dirname "$0")/dump-$version.sql"
 
