@@ -20,6 +20,8 @@ CREATE TABLE IF NOT EXISTS dpsynth.model_store (
     schema_id uuid,
     position int,
     table_name name,
+    parents dpsynth.relation_id[],
+    parent_columns text[],
     PRIMARY KEY (model, created_at)
 );
 -- Every model whose relation a restore leaves out comes back as 0.
@@ -35,6 +37,8 @@ SELECT pg_catalog.pg_extension_config_dump('dpsynth.model_store',
 CREATE INDEX IF NOT EXISTS model_store_schema_id_idx ON dpsynth.model_store (schema_id);
 COMMENT ON COLUMN dpsynth.model_store.position IS 'The place of its table in the weights';
 COMMENT ON COLUMN dpsynth.model_store.table_name IS 'The name of that table, in a schema''s model';
+COMMENT ON COLUMN dpsynth.model_store.parents IS 'The relations whose keys it holds a copy of';
+COMMENT ON COLUMN dpsynth.model_store.parent_columns IS 'Their key columns, as lists in SQL';
 COMMENT ON COLUMN dpsynth.model_store.weights IS
     'The model; for a table of a schema, only the checksum with which the schema''s weights end';
 
@@ -118,7 +122,10 @@ SELECT model::regclass, relation.relowner::regrole AS owner,
        CASE WHEN is_open THEN octet_length(coalesce(shared.weights, own.weights)) END AS bytes,
        CASE WHEN is_open AND schema_id IS NULL AND has_table_privilege(relation.oid, 'SELECT')
             THEN own.weights END AS weights,
-       unit, schema_id
+       -- A model that 0.1.0 stored has its unit only in its charge.
+       coalesce(unit, (SELECT charge.unit FROM dpsynth.ledger_store AS charge
+                       WHERE charge.id = ledger_id)) AS unit,
+       schema_id
 FROM dpsynth.model_store AS own
 JOIN pg_catalog.pg_class AS relation ON relation.oid = model
 LEFT JOIN dpsynth.schema_store AS shared ON shared.id = schema_id,

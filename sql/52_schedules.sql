@@ -39,7 +39,7 @@ SELECT id, relation.oid::regclass AS target,
        (dpsynth.retrainings(model, retrain_epsilon, schedule)).retrainings_left,
        (dpsynth.retrainings(model, retrain_epsilon, schedule)).runs_out_at, scale,
        CASE WHEN schedule IS NOT NULL THEN dpsynth.schedule_problem(token) END AS schedule_problem,
-       (SELECT unit FROM dpsynth.model_store AS stored WHERE stored.model = made.model) AS unit
+       (SELECT unit FROM dpsynth.models AS shown WHERE shown.model = made.model::oid) AS unit
 FROM dpsynth.materialization_store AS made JOIN pg_class AS relation ON relation.oid = target
 LEFT JOIN dpsynth.schedule_store
     ON set_id = coalesce(first_of_set, id) AND port = current_setting('port')

@@ -206,6 +206,34 @@ def test_retraining_lifts_the_rules_that_the_source_has_lost(db):
         db.execute("INSERT INTO t (b) VALUES (0)")
 
 
+def test_children_take_the_keys_of_a_retrained_parent(db):
+    db.execute("""
+        CREATE TABLE people (id int PRIMARY KEY);
+        INSERT INTO people SELECT generate_series(1, 3000);
+        CREATE TABLE cards (id int PRIMARY KEY REFERENCES people); INSERT INTO cards TABLE people;
+        CREATE TABLE uses (card int REFERENCES cards); INSERT INTO uses TABLE people;
+        SELECT dpsynth_train('p', 'people', 2, method => 'mst');
+        SELECT dpsynth_train('c', 'cards', 2, 1e-6, 'mst', '{"columns": {"id": {"parent": "p"}}}');
+        SELECT dpsynth_train('u', 'uses', 2, 1e-6, 'mst',
+                             '{"unit": null, "columns": {"card": {"parent": "c"}}}');
+        CREATE TABLE saved AS SELECT dpsynth_export('p') AS blob;
+        ALTER FOREIGN TABLE p RENAME TO renamed; SELECT dpsynth_materialize('renamed', 't');
+        TRUNCATE people CASCADE; INSERT INTO people SELECT generate_series(1, 700)""")
+    orphans = """SELECT (SELECT count(*) FROM c WHERE id NOT IN (SELECT id FROM renamed))
+                      + (SELECT count(*) FROM u WHERE card NOT IN (SELECT id FROM c))"""
+    db.execute("SELECT dpsynth_refresh('t', 2)")
+    assert value(db, "SELECT count(*) FROM renamed") < 1500 < value(db, "SELECT count(*) FROM u")
+    assert value(db, orphans) == 0
+    db.execute("SELECT dpsynth_import('renamed', blob, true) FROM saved")
+    assert value(db, orphans) == 0
+
+    warnings = []
+    db.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
+    db.execute(f"ALTER FOREIGN TABLE c OWNER TO {new_role(db)}")
+    db.execute("SELECT dpsynth_import('renamed', blob, true) FROM saved")
+    assert any("public.c keeps the old keys" in warning for warning in warnings)
+
+
 def test_retraining_follows_a_swap_and_a_rename(db):
     db.execute("""
         CREATE TABLE k AS SELECT 1 AS a FROM generate_series(1, 1000);

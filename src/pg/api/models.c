@@ -11,6 +11,7 @@
 #include "pg/store/members.h"
 #include "pg/store/relation.h"
 #include "pg/store/store.h"
+#include "pg/train/children.h"
 #include "pg/util/arguments.h"
 #include "pg/util/ownership.h"
 #include "pg/util/query.h"
@@ -65,8 +66,10 @@ Datum dpsynth_import(PG_FUNCTION_ARGS)
     check_table_names(model);
     for (int i = 0; i < model->table_count; i++)
         check_imported_model(model->tables[i]);
-    PG_RETURN_OID(model->name ? store_schema_model(name, model, NULL, 0, replace)
-                              : store_model(name, model, InvalidOid, 0, replace));
+    Oid relation = model->name ? store_schema_model(name, model, NULL, 0, replace)
+                               : store_model(name, model, InvalidOid, 0, replace);
+    update_children(relation);
+    PG_RETURN_OID(relation);
 }
 
 PG_FUNCTION_INFO_V1(dpsynth_drop);

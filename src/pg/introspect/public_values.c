@@ -95,7 +95,7 @@ static bool read_run_of_keys(Parent *parent)
     return parent->key_count > MAX_LEARNT_PARENT_KEYS && fabs((double)parent->first_key) < 0x1p52;
 }
 
-static void read_parent(Parent *parent)
+void read_parent_keys(Parent *parent)
 {
     if (read_run_of_keys(parent))
         return;
@@ -118,7 +118,7 @@ void read_public_values(Schema *schema, Oid source)
                                                   get_rel_name(source));
     int level = pin_settings();
     for (int i = 0; i < schema->parent_count; i++)
-        read_parent(&schema->parents[i]);
+        read_parent_keys(&schema->parents[i]);
     for (int i = 0; i < schema->column_count; i++) {
         Column *column = &schema->columns[i];
         if (column->transform == TRANSFORM_CATEGORY && column->assumed_public) {

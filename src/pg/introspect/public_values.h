@@ -7,3 +7,6 @@
 
 /* Call it after the charge. */
 void read_public_values(Schema *schema, Oid source);
+
+/* Fills in the keys of a parent that has none yet. Call it under pin_settings. */
+void read_parent_keys(Parent *parent);

@@ -14,6 +14,7 @@
 #include "pg/store/relation.h"
 #include "pg/store/store.h"
 #include "pg/types/allowed.h"
+#include "pg/util/version.h"
 
 static Node *resolve_column(const void *context, Node *reference)
 {
@@ -46,6 +47,7 @@ char *allowed_expression(Oid model, const char *sql)
 
 static Oid create_table(Oid namespace, const char *name, Oid model)
 {
+    require_updated_catalog();
     require_select_privilege(model, NULL);
     QueryResult table = run_query(
         "SELECT dpsynth.create_table($1, $2, $3)",

@@ -102,6 +102,22 @@ static void write_catalog_row(Oid relation, const Model *model, Oid source, cons
                   text_argument(model->name)));
 }
 
+/* An imported model does not say which columns of its parents it took. */
+static void record_parents(Oid relation, const Model *model)
+{
+    List *names = NIL, *select_lists = NIL;
+    for (int i = 0; !model->name && i < model->schema.parent_count; i++) {
+        const Parent *parent = &model->schema.parents[i];
+        names = lappend(names, parent->select_list ? parent->relation : "-");
+        select_lists = lappend(select_lists, parent->select_list ? parent->select_list : "");
+    }
+    catalog_query("UPDATE dpsynth.model_store SET parent_columns = $3, parents = ARRAY("
+                  " SELECT CAST(CAST(name AS regclass) AS dpsynth.relation_id) FROM unnest($2) AS "
+                  "name) WHERE model = $1",
+                  ARGUMENTS(oid_argument(relation), text_list_argument(names),
+                            text_list_argument(select_lists)));
+}
+
 /* No event trigger sees a temporary model go, or a restore leave a model's relation out. */
 static void forget_orphans(void)
 {
@@ -123,6 +139,7 @@ static Oid store_table(Destination destination, const Model *model, Oid source, 
               ARGUMENTS({REGCLASSOID, ObjectIdGetDatum(relation)}, text_argument(model->definition),
                         bool_argument(!OidIsValid(destination.replaced))));
     write_catalog_row(relation, model, source, entry);
+    record_parents(relation, model);
     return relation;
 }
 
@@ -147,6 +164,17 @@ Oid store_model(const char *name, Model *model, Oid source, int64 ledger_id, boo
     pfree(DatumGetPointer(entry.weights.value));
     forget_orphans();
     return relation;
+}
+
+void rewrite_model(Oid relation, const Model *model)
+{
+    Writer stored = model_write(model);
+    catalog_query(
+        "UPDATE dpsynth.model_store"
+        " SET weights = $2, row_count = $3, created_at = clock_timestamp() WHERE model = $1",
+        ARGUMENTS(oid_argument(relation), bytes_argument(stored.bytes, stored.length),
+                  bigint_argument(Max(model->row_count, 0))));
+    CacheInvalidateRelcacheByRelid(relation);
 }
 
 /* Stores the weights once. Each relation's row holds their checksum in their place. */

@@ -28,5 +28,8 @@ Oid store_schema_model(const char *target, Model *model, const Oid *sources, int
 /* The relation of the model with this name, which resolves as a table's does. */
 Oid find_model(const char *name);
 
+/* Stores a change to a one-table model that no training made, and that needs no other column. */
+void rewrite_model(Oid relation, const Model *model);
+
 /* Drops all the relations of its model, and a schema that was made for them and is now empty. */
 void drop_model(Oid relation);

@@ -4,6 +4,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg/store/relation.h"
+#include "pg/train/children.h"
 #include "pg/train/source.h"
 #include "pg/util/ownership.h"
 #include "pg/util/query.h"
@@ -23,6 +24,7 @@ void record_recipe(Oid model, const TrainingRequest *request)
                   {TEXTARRAYOID, lasting_settings()},
                   bool_argument(rows_depend_on_session(request->source)),
                   {TEXTARRAYOID, custom_setting_names()}));
+    update_children(model);
 }
 
 /* Under other values it might learn another tenant's rows, for the same readers. */

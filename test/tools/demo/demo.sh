@@ -31,8 +31,8 @@ load_folder() {
           AND relnamespace::regnamespace::text !~ '^(pg_|information_schema$|dpsynth$)'")
     [ ${#tables[@]} = 1 ] || fail "$folder/schema.sql must create one table, not ${#tables[@]}"
     source=${tables[0]}
-    zcat "$folder/data.csv.gz" | sql -c "COPY $source FROM STDIN (FORMAT csv, HEADER)" ||
-        fail "could not load $folder/data.csv.gz: it needs a header, and the table's column order"
+    zcat "$folder/data.csv.gz" | sql -c "COPY $source FROM STDIN (FORMAT csv, HEADER MATCH)" ||
+        fail "could not load $folder/data.csv.gz, for the reason above"
     [ "$(sql -At -c "SELECT EXISTS (TABLE $source)")" = t ] ||
         fail "$folder/data.csv.gz has no rows"
 }
