@@ -4,6 +4,7 @@
 #include <sodium.h>
 
 #include "base/common.h"
+#include "model/links.h"
 #include "model/schema_format.h"
 
 #define MAGIC "DPSYNTH\n"
@@ -206,6 +207,17 @@ static void read_definition(Reader *reader, Model *model)
     model->definition = read_text(reader);
 }
 
+static void write_links(Writer *writer, const Model *model)
+{
+    if (model->links)
+        links_write(writer, model->links, model->schema.column_count);
+}
+
+static void read_links(Reader *reader, Model *model)
+{
+    model->links = links_read(reader, model->schema.column_count);
+}
+
 typedef struct Section {
     char tag[TAG_BYTES + 1];
     /* A section for which this writes nothing is left out, and `read` is then not called. */
@@ -225,6 +237,7 @@ static const Section TABLE_SECTIONS[] = {
     {"NETW", write_network, read_network},
     {"PARM", write_parameters, read_parameters, .is_optional = true},
     {"MEAS", write_measurements, read_measurements, .is_optional = true},
+    {"LINK", write_links, read_links, .is_optional = true},
 };
 
 static void write_section(Writer *writer, const Section *section, const Model *model)
@@ -291,15 +304,18 @@ static Model *read_format_2(Reader *reader, Model training)
     read_section(reader, &TRAINING_SECTION, &training);
     training.tables = ALLOCATE(Model *, training.table_count);
     Model *first_shown = NULL;
+    LinkedTable linked[MAX_MODEL_TABLES];
     for (int table = 0; table < training.table_count; table++) {
         Model *model = training.tables[table] = duplicate(&training, 1, sizeof training);
         model->position = table;
         for (int i = 0; i < COUNT_OF(TABLE_SECTIONS); i++)
             read_section(reader, &TABLE_SECTIONS[i], model);
+        linked[table] = (LinkedTable){&model->schema, model->links};
         if (!first_shown && !model->is_hidden)
             first_shown = model;
     }
     require_intact(first_shown, "all its tables are hidden");
+    links_check(linked, training.table_count);
     return first_shown;
 }
 

@@ -40,6 +40,8 @@ struct Model {
     int parameter_count;
     NoisyMarginal *measurements;
     int measurement_count;
+    /* See model/links.h. NULL if the table was trained alone, and has no unit column. */
+    struct Links *links;
 };
 
 /* A model that was just trained alone has no list of tables yet: it is its own only table. */

@@ -231,15 +231,11 @@ static void read_option(const Json *option, Options *options)
     }
 }
 
-Options *parse_options(const char *json)
+Options *read_options(const Json *object)
 {
-    Json object = parse_json(json);
-    if (object.kind != JSON_OBJECT)
-        fail(FAULT_INVALID_ARGUMENT, "Write them as in '{\"target\": \"churned\"}'.",
-             "options must be a JSON object");
     Options *options = ALLOCATE(Options, 1);
-    for (int index = 0; index < object.child_count; index++)
-        read_option(&object.children[index], options);
+    for (int index = 0; index < object->child_count; index++)
+        read_option(&object->children[index], options);
 
     if (options->max_rows_per_unit && !options->unit)
         fail(FAULT_INVALID_ARGUMENT, "Set \"unit\" to the column that identifies a person.",
@@ -247,4 +243,13 @@ Options *parse_options(const char *json)
     if (!options->max_rows_per_unit)
         options->max_rows_per_unit = options->unit ? DEFAULT_ROWS_PER_UNIT : 1;
     return options;
+}
+
+Options *parse_options(const char *json)
+{
+    Json object = parse_json(json);
+    if (object.kind != JSON_OBJECT)
+        fail(FAULT_INVALID_ARGUMENT, "Write them as in '{\"target\": \"churned\"}'.",
+             "options must be a JSON object");
+    return read_options(&object);
 }

@@ -19,6 +19,9 @@ typedef struct ColumnOptions {
     /* Where a foreign key gets its values: "public" for the real parent, else the parent's model.
      */
     char *parent;
+    /* Not from users. Why the column gets its values from other tables' rows; or NULL. */
+    char *supplied;
+    bool unique; /* not from users: as if it had a unique index of its own */
 } ColumnOptions;
 
 typedef struct Options {
@@ -37,3 +40,5 @@ typedef struct Options {
 } Options;
 
 Options *parse_options(const char *json);
+struct Json;
+Options *read_options(const struct Json *object);

@@ -47,9 +47,13 @@ static List *foreign_keys(const SchemaBuilder *builder)
         const BaseTable *table = lfirst(cell);
         foreach(definition, (List *)copyObjectImpl(RelationGetFKeyList(table->relation))) {
             ForeignKey key = {table, lfirst(definition)};
-            for (int i = 0; i < key.definition->nkeys; i++)
-                key.columns = lappend_int(key.columns, table->columns[key.definition->conkey[i]]);
-            if (!is_copy(key.definition, builder->tables))
+            bool is_supplied = false;
+            for (int i = 0; i < key.definition->nkeys; i++) {
+                int column = table->columns[key.definition->conkey[i]];
+                key.columns = lappend_int(key.columns, column);
+                is_supplied |= column != NONE && builder->columns[column].options->supplied;
+            }
+            if (!is_supplied && !is_copy(key.definition, builder->tables))
                 keys = lappend(keys, duplicate(&key, 1, sizeof key));
         }
     }

@@ -310,6 +310,17 @@ static void treat_index(SchemaBuilder *builder, UniqueIndex *index, UniqueKey *k
     key->exemption = exemption_of(builder->schema, index);
 }
 
+/* The cascade keeps a key with a supplied column, unless it also forbids overlaps. */
+static bool is_left_to_cascade(const SchemaBuilder *builder, UniqueIndex *index)
+{
+    int members = list_length(index->members);
+    ListCell *cell;
+    foreach(cell, index->members)
+        if (builder->columns[lfirst_int(cell)].options->supplied)
+            index->members = foreach_delete_current(index->members, cell);
+    return list_length(index->members) < members && !index->overlapping;
+}
+
 /* A materialized view can have indexes of its own, beside those of its table. */
 static List *read_indexes(SchemaBuilder *builder)
 {
@@ -321,9 +332,15 @@ static List *read_indexes(SchemaBuilder *builder)
             Relation relation = index_open(lfirst_oid(oid), AccessShareLock);
             bool is_key = relation->rd_index->indisunique || relation->rd_index->indisexclusion;
             UniqueIndex *index = is_key ? read_index(builder, table, relation) : NULL;
-            indexes = index ? lappend(indexes, index) : indexes;
+            if (index && !is_left_to_cascade(builder, index))
+                indexes = lappend(indexes, index);
             index_close(relation, AccessShareLock);
         }
+    }
+    for (int i = 0; i < builder->schema->column_count; i++) {
+        UniqueIndex index = {"a key that spans tables", list_make1_int(i), .nulls_differ = true};
+        if (builder->columns[i].options->unique)
+            indexes = lappend(indexes, duplicate(&index, 1, sizeof index));
     }
     return indexes;
 }

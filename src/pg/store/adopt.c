@@ -4,6 +4,7 @@
 #include "mb/pg_wchar.h"
 
 #include "base/common.h"
+#include "model/links.h"
 #include "pg/transforms/bins.h"
 
 /* Through UTF-8, the only encoding that converts to and from all others. */
@@ -35,6 +36,15 @@ static void convert_column(Column *column, int encoding)
     convert_texts(column->texts, column->text_count, encoding);
 }
 
+static void convert_links(Links *links, int column_count, int encoding)
+{
+    convert_texts(links->cells, (int64)links->public_row_count * column_count, encoding);
+    for (LinkedKey *key = links->keys; key < links->keys + links->key_count; key++) {
+        convert_texts(key->elements, key->element_count, encoding);
+        convert_text(&key->predicate, encoding);
+    }
+}
+
 /* In the server's own encoding this changes nothing, but still refuses invalid bytes. */
 void convert_model_encoding(Model *model)
 {
@@ -47,6 +57,8 @@ void convert_model_encoding(Model *model)
     char **texts[] = {&schema->time_zone, &model->name, &model->definition, &model->unit};
     for (int i = 0; i < COUNT_OF(texts); i++)
         convert_text(texts[i], encoding);
+    if (model->links)
+        convert_links(model->links, schema->column_count, encoding);
     convert_texts(schema->omitted, schema->omitted_count, encoding);
 
     for (int i = 0; i < schema_width(schema); i++)

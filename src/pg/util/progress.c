@@ -9,7 +9,7 @@
 
 static bool is_training;
 static const char *last_stage;
-static double last_fraction;
+static double last_fraction, window_start, window_end;
 static TimestampTz next_notice;
 
 static void give_notice(const char *stage, double fraction)
@@ -41,14 +41,21 @@ void start_progress(void)
     MemoryContextRegisterResetCallback(CurrentMemoryContext, callback);
     is_training = true;
     next_notice = GetCurrentTimestamp() + NOTICE_INTERVAL;
+    narrow_progress(0, 1);
     report_progress("reading", 0);
+}
+
+void narrow_progress(double start, double end)
+{
+    window_start = start;
+    window_end = end;
 }
 
 void report_progress(const char *stage, double fraction)
 {
     check_cancel();
     last_stage = stage;
-    last_fraction = fraction;
+    last_fraction = window_start + fraction * (window_end - window_start);
     repeat_progress();
 }
 

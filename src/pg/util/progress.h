@@ -12,5 +12,8 @@ void listen_to_progress(ProgressListener listener);
  */
 void start_progress(void);
 
+/* Later reports are of this part of the whole training, such as one table of a schema. */
+void narrow_progress(double start, double end);
+
 /* Makes the last report again: for long work whose pace is secret. */
 void repeat_progress(void);

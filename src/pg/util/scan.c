@@ -15,6 +15,7 @@ typedef struct RowReceiver {
     void *context;
     MemoryContext memory;
     uint64 rows;
+    bool keeps_snapshot;
 } RowReceiver;
 
 static bool receive_row(TupleTableSlot *slot, DestReceiver *self)
@@ -47,7 +48,8 @@ static void execute_into(const char *sql, RowReceiver *receiver)
     /* Compiling cannot be cancelled, and costs more than it saves on a plain scan. */
     pin_setting("jit", "off");
     SPI_connect();
-    int status = SPI_execute_extended(sql, &(SPIExecuteOptions){.dest = &receiver->base});
+    int status = SPI_execute_extended(
+        sql, &(SPIExecuteOptions){.read_only = receiver->keeps_snapshot, .dest = &receiver->base});
     if (status < 0)
         elog(ERROR, "scan failed: %s", SPI_result_code_string(status));
     SPI_finish();
@@ -89,13 +91,14 @@ static void raise_without_values(const ErrorData *error)
                    errhint("Select from the source yourself to see the whole error.")));
 }
 
-void scan_query(const char *sql, RowConsumer consume, void *context)
+static void scan(const char *sql, RowConsumer consume, void *context, bool keeps_snapshot)
 {
     RowReceiver receiver = {
         .base = {receive_row, start_receiving, stop_receiving, stop_receiving, DestNone},
         .consume = consume,
         .context = context,
         .memory = CurrentMemoryContext,
+        .keeps_snapshot = keeps_snapshot,
     };
     PG_TRY();
     {
@@ -107,4 +110,14 @@ void scan_query(const char *sql, RowConsumer consume, void *context)
         raise_without_values(CopyErrorData());
     }
     PG_END_TRY();
+}
+
+void scan_query(const char *sql, RowConsumer consume, void *context)
+{
+    scan(sql, consume, context, false);
+}
+
+void scan_snapshot(const char *sql, RowConsumer consume, void *context)
+{
+    scan(sql, consume, context, true);
 }

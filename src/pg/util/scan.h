@@ -11,3 +11,5 @@ typedef void (*RowConsumer)(void *context, const Datum *values, const bool *null
  * is raised again without its text, which may quote a value.
  */
 void scan_query(const char *sql, RowConsumer consume, void *context);
+/* The same on the active snapshot, so that several scans see one state of the database. */
+void scan_snapshot(const char *sql, RowConsumer consume, void *context);

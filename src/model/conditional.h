@@ -1,0 +1,30 @@
+/*
+ * Draws from a model given the values of some features, where those change from row to row. Unlike
+ * a Sampler's conditions they cost little to change, and none is ever impossible.
+ *
+ * The features that are given hold scalars: their labels are numbers written out.
+ */
+#pragma once
+
+#include "base/random.h"
+#include "model/sampler.h"
+
+typedef struct Conditional Conditional;
+
+/* It starts with nothing given. */
+Conditional *conditional_open(const Model *model);
+
+void conditional_clear(Conditional *conditional);
+/* NaN stands for NULL. A label that the model does not know is ignored. */
+void conditional_give(Conditional *conditional, int feature, double value);
+/* Notes what is given now, to go back to. */
+void conditional_mark(Conditional *conditional);
+void conditional_rewind(Conditional *conditional);
+
+/* Fills draws[feature] for every feature. */
+void conditional_draw(Conditional *conditional, Random *random, Draw *draws);
+/* The value of one feature that is not given. */
+double conditional_draw_one(Conditional *conditional, Random *random, int feature);
+
+/* A draw of a feature that holds scalars; NaN for NULL. */
+double drawn_scalar(const Draw *draw);

@@ -1,0 +1,26 @@
+/* The rows of a public table that one link may take: finding one by its key, or by its traits. */
+#pragma once
+
+#include "model/links.h"
+
+typedef struct Lookup Lookup;
+
+/* `scalars` is [row][column] of the public table, and must last. */
+Lookup *lookup_open(const Links *links, const Link *link, const double *scalars, int row_count,
+                    int column_count);
+
+/* The row that these scalars of the referring table name, or NONE. */
+int lookup_find(const Lookup *lookup, const double *referring);
+
+/* The row that agrees with the fixed fields of `referring` and the others of `previous`, or NONE.
+ */
+int lookup_repeat(const Lookup *lookup, const double *referring, const double *previous);
+
+/*
+ * A row that agrees with the fixed fields, by popularity among those whose traits come nearest to
+ * `codes`. NONE if no row agrees.
+ */
+int lookup_choose(const Lookup *lookup, const double *referring, const double *codes,
+                  Random *random);
+
+const double *lookup_scalars(const Lookup *lookup, int row);
