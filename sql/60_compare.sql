@@ -13,3 +13,10 @@ CREATE OR REPLACE FUNCTION dpsynth_compare_verbose(original regclass, synthetic 
 RETURNS TABLE (metric text, column_name text, other_column text, value float8, reason text)
 LANGUAGE c AS 'MODULE_PATHNAME', 'dpsynth_compare';
 COMMENT ON FUNCTION dpsynth_compare_verbose IS 'dpsynth_compare, with the reason for each NULL value';
+
+CREATE OR REPLACE FUNCTION dpsynth_compare_schema(original regnamespace, synthetic regnamespace,
+                                                  options jsonb DEFAULT '{}')
+RETURNS TABLE (metric text, column_name text, other_column text, value float8, reason text)
+LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION dpsynth_compare_schema IS
+    'dpsynth_compare for each table of two schemas, and across the original''s foreign keys';

@@ -6,7 +6,7 @@ SET LOCAL search_path = pg_catalog, pg_temp;
 -- One row for each model, so that rights are checked once and a wide table's pairs compress.
 CREATE TABLE IF NOT EXISTS dpsynth.metric_store (
     model dpsynth.relation_id NOT NULL,
-    ledger_id bigint PRIMARY KEY,
+    ledger_id bigint NOT NULL,
     columns name[] NOT NULL,
     holdout dpsynth.relation_id,
     is_foreign boolean NOT NULL,
@@ -17,7 +17,9 @@ CREATE TABLE IF NOT EXISTS dpsynth.metric_store (
     other_columns text[] NOT NULL,
     figures float8[] NOT NULL,
     reasons text[] NOT NULL,
-    from_holdout boolean[] NOT NULL
+    from_holdout boolean[] NOT NULL,
+    whole_sources oid[] NOT NULL DEFAULT '{}',
+    PRIMARY KEY (ledger_id, model)
 );
 CREATE INDEX IF NOT EXISTS metric_store_model_idx ON dpsynth.metric_store (model);
 -- Exact figures stay out of dumps, which may leave out the rows that they describe.
@@ -36,6 +38,8 @@ COMMENT ON COLUMN dpsynth.metric_store.other_columns IS 'Each figure''s second c
 COMMENT ON COLUMN dpsynth.metric_store.figures IS 'The figures';
 COMMENT ON COLUMN dpsynth.metric_store.reasons IS 'Why each missing figure is missing';
 COMMENT ON COLUMN dpsynth.metric_store.from_holdout IS 'Whether each figure depends on the holdout';
+COMMENT ON COLUMN dpsynth.metric_store.whole_sources IS
+    'The tables of a schema that were joined, each of which a reader must be able to read whole';
 
 CREATE OR REPLACE VIEW dpsynth.metrics WITH (security_barrier) AS
 SELECT m.model, figure.metric, figure.column_name, figure.other_column, figure.value, figure.reason,
@@ -56,6 +60,9 @@ LATERAL (
                          s.from_holdout)
         AS stored(metric, column_name, other_column, value, reason, from_holdout)
     WHERE dpsynth.may_read_source(m.source, s.columns)
+      -- No column has an empty name, so that asks for the whole table.
+      AND NOT EXISTS (SELECT FROM unnest(s.whole_sources) AS joined
+                      WHERE dpsynth.may_read_source(joined, '{""}') IS NOT TRUE)
       -- A foreign server may give each role other rows, and nothing here can tell which.
       AND (NOT s.is_foreign OR rights.is_recorder)
       AND (NOT stored.from_holdout OR rights.may_read_holdout)

@@ -74,13 +74,21 @@ void add_answer(Answers *answers, Answer answer)
         add_score(answers->scores, score_of(&answer, answers->variables));
 
     Answer *slot = slot_for(answers, &answer);
-    if (slot->size > 0 && slot->excess >= answer.excess)
+    if (slot->size > 0 && (slot->excess != answer.excess ? slot->excess > answer.excess
+                                                         : slot->error >= answer.error))
         return;
     for (Side side = REAL; side < SIDES; side++) {
         deallocate(slot->figures[side]);
         answer.figures[side] = duplicate(answer.figures[side], answer.size, sizeof(double));
     }
     *slot = answer;
+}
+
+const Answer *worst_total(const Answers *answers, int column)
+{
+    const Answer *count = &answers->worst[SLOTS_OF_A_COLUMN * column + COUNT_SLOT];
+    const Answer *sum = &answers->worst[SLOTS_OF_A_COLUMN * column + SUM_SLOT];
+    return sum->size > 0 && sum->excess > count->excess ? sum : count->size > 0 ? count : NULL;
 }
 
 void merge_summaries(ErrorSummary *sum, const ErrorSummary *part)

@@ -51,6 +51,9 @@ Answers answers_open(const Table *real, Scores *scores);
 /* Copies the figures if it keeps the answer. */
 void add_answer(Answers *answers, Answer answer);
 
+/* Of the counts by the column and the sums of it; NULL if there was none. */
+const Answer *worst_total(const Answers *answers, int column);
+
 /* The columns that the question is about. Returns how many. */
 int answer_columns(const Answer *answer, int columns[3]);
 

@@ -78,7 +78,8 @@ static Dimension by_common_values(const Table *real, int column, double *share)
     int *common = largest_counts(tally.counts, tally.size, COMMON_VALUES + 1);
     for (int rank = 0; rank < tally.size && dimension.values.size < COMMON_VALUES; rank++) {
         if (common[rank] != missing) {
-            key_table_add(&dimension.values, tally.keys[common[rank]]);
+            int number = key_table_add(&dimension.values, tally.keys[common[rank]]);
+            dimension.values.counts[number] = tally.counts[common[rank]];
             covered += tally.counts[common[rank]];
         }
     }

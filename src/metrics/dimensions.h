@@ -25,7 +25,7 @@ typedef struct Dimension {
     int size;         /* groups */
     bool counts_only; /* too fine to be crossed with anything */
     Numbers edges;
-    KeyTable values; /* of cell_bits */
+    KeyTable values; /* of cell_bits, with their real counts */
 } Dimension;
 
 typedef struct Dimensions {

@@ -88,6 +88,13 @@ static inline uint64_t cell_bits(double cell)
     return bits;
 }
 
+static inline double cell_of_bits(uint64_t bits)
+{
+    double cell;
+    memcpy(&cell, &bits, sizeof cell);
+    return cell;
+}
+
 /* Folds a cell into the hash of a row. */
 static inline uint64_t hash_cell(uint64_t hash, double cell)
 {

@@ -2,11 +2,11 @@
 
 import json
 import time
-from html.parser import HTMLParser
 
 import pytest
 from psycopg import errors
 
+from reports import Page
 from spending import new_role, one, set_cap, train
 
 PEOPLE = """
@@ -39,28 +39,6 @@ def reader(db, connect, *grants):
     for grant in ["SELECT ON m", *grants]:
         db.execute(f"GRANT {grant} TO {name}")
     return name, session
-
-
-class Page(HTMLParser):
-    def __init__(self, session, **options):
-        super().__init__()
-        self.source = one(session, "SELECT dpsynth_report('m', %s)", json.dumps(options))
-        self.tags, self.attributes, self.text, self.open = set(), [], "", []
-        self.feed(self.source)
-        assert not self.open
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.attributes += attributes
-        if tag not in ("meta", "br"):
-            self.open.append(tag)
-
-    def handle_endtag(self, tag):
-        assert self.open.pop() == tag
-
-    def handle_data(self, data):
-        if "style" not in self.open:
-            self.text += data
 
 
 def test_training_records_what_a_comparison_of_the_learnt_columns_gives(db, model):
@@ -123,7 +101,7 @@ def test_a_comparison_that_fails_does_not_lose_the_model(db):
     rows = dict(
         db.execute("SELECT metric, reason FROM dpsynth.metrics WHERE value IS NULL").fetchall()
     )
-    assert set(rows) == {"ks", "column_shapes", "pair_trends", "identifiability"}
+    assert set(rows) == {"ks", "column_shapes", "pair_trends", "worst_error", "identifiability"}
     assert "22P02" in rows["ks"] and "secret" not in rows["ks"]
 
 
@@ -238,19 +216,21 @@ def test_the_report_has_every_section_in_order(db, model):
     headings = [
         REAL_STATISTICS,
         "Summary",
+        "For sign-off",
+        "The worst answers",
         "Cumulative share",
         "Synthetic minus real",
         "principal components",
         "Identifiability",
         "Keys: age, region",
         "also the generator’s training rows",
+        "How each column was treated",
         "Where the privacy budget went",
         "Counting the rows",
-        "How each column was treated",
     ]
     places = [page.text.index(heading) for heading in headings]
     assert places == sorted(places)
-    assert f"{100 * recorded(db)['column_shapes', None]:.1f}%" in page.text
+    assert f"KS {recorded(db)['ks', 'age']:.3f}" in page.text
 
 
 def test_the_private_report_does_not_depend_on_the_source(db, connect, model):

@@ -38,6 +38,7 @@ PROBES = {
     "dpsynth_unschedule": "SELECT dpsynth_unschedule('plain')",
     "dpsynth_compare": "SELECT FROM dpsynth_compare('t', 'm')",
     "dpsynth_compare_verbose": "SELECT FROM dpsynth_compare_verbose('t', 'm')",
+    "dpsynth_compare_schema": "SELECT FROM dpsynth_compare_schema('public', 'twin')",
     "dpsynth_evaluate": "SELECT FROM dpsynth_evaluate('m')",
     "dpsynth_report": "SELECT dpsynth_report('m')",
     "dpsynth_report, with real statistics": (
@@ -148,6 +149,10 @@ def cast(db, connect):
         f"GRANT SELECT ON m TO {names['owner']}; GRANT SELECT ON m, plain TO {names['analyst']};"
         "CREATE TABLE exported AS SELECT dpsynth_export('m') AS blob;"
         "GRANT SELECT ON exported TO PUBLIC"
+    )
+    db.execute(
+        "CREATE SCHEMA twin CREATE TABLE t (flag bool) GRANT SELECT ON t TO PUBLIC;"
+        "GRANT USAGE ON SCHEMA twin TO PUBLIC"
     )
     return sessions
 

@@ -1,16 +1,20 @@
-/* dpsynth_compare, dpsynth_evaluate and dpsynth_report. */
+/* dpsynth_compare, dpsynth_compare_schema, dpsynth_evaluate, dpsynth_report and the estimates. */
 #include "postgres.h"
 
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
 #include "utils/lsyscache.h"
 
+#include "metrics/estimates.h"
 #include "pg/evaluate/comparison.h"
 #include "pg/evaluate/record.h"
+#include "pg/ledger/access.h"
 #include "pg/report/page.h"
+#include "pg/store/access.h"
 #include "pg/util/arguments.h"
 
 #define REASON_ATTRIBUTE 4
@@ -73,23 +77,18 @@ static void notice_reasons(const Scores *scores)
                 errhint("dpsynth_compare_verbose gives the reason for each."));
 }
 
-static List *columns_of_either(Oid original, Oid synthetic)
+/* `models` is NULL unless the scores are to be recorded. */
+static Scores compare_tables(const TableSet *set, const ModelSet *models, bool is_schema)
 {
-    List *names = relation_columns(original);
-    bool share_a_column = false;
-    ListCell *cell;
-    foreach(cell, relation_columns(synthetic)) {
-        if (OidIsValid(named_column_type(original, lfirst(cell))))
-            share_a_column = true;
-        else
-            names = lappend(names, lfirst(cell));
+    TableResult *results = palloc0(set->count * sizeof(TableResult));
+    for (int table = 0; table < set->count; table++) {
+        if (set->tables[table].is_public)
+            continue;
+        results[table] = compare_table(set, table, NULL);
+        if (models)
+            store_scores(&models->members[table], set, table, &results[table].scores);
     }
-    if (!share_a_column)
-        ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-                errmsg("\"%s\" and \"%s\" have no column in common", get_rel_name(original),
-                       get_rel_name(synthetic)),
-                errhint("Columns are matched by name; a view can rename them."));
-    return names;
+    return is_schema ? schema_scores(set, results) : results->scores;
 }
 
 PG_FUNCTION_INFO_V1(dpsynth_compare);
@@ -99,12 +98,8 @@ Datum dpsynth_compare(PG_FUNCTION_ARGS)
 {
     require_argument(fcinfo, 0, "original");
     require_argument(fcinfo, 1, "synthetic");
-    ComparisonRequest request = {.options = options_argument(fcinfo, 2),
-                                 .relations = {PG_GETARG_OID(0), PG_GETARG_OID(1)}};
-    request.columns = request.synthetic_columns =
-        columns_of_either(request.relations[REAL], request.relations[SYNTHETIC]);
-    ComparisonPlan plan = plan_comparison(request);
-    Scores scores = run_comparison(&plan).scores;
+    TableSet set = pair_relations(PG_GETARG_OID(0), PG_GETARG_OID(1), options_argument(fcinfo, 2));
+    Scores scores = compare_tables(&set, NULL, false);
     return_scores(fcinfo, &scores);
     if (((ReturnSetInfo *)fcinfo->resultinfo)->setDesc->natts <= REASON_ATTRIBUTE)
         notice_reasons(&scores);
@@ -112,22 +107,34 @@ Datum dpsynth_compare(PG_FUNCTION_ARGS)
     return (Datum)0;
 }
 
-static void require_source(const Evaluation *evaluation)
+PG_FUNCTION_INFO_V1(dpsynth_compare_schema);
+
+Datum dpsynth_compare_schema(PG_FUNCTION_ARGS)
 {
-    if (!OidIsValid(evaluation->source))
+    require_argument(fcinfo, 0, "original");
+    require_argument(fcinfo, 1, "synthetic");
+    TableSet set = pair_schemas(PG_GETARG_OID(0), PG_GETARG_OID(1), options_argument(fcinfo, 2));
+    Scores scores = compare_tables(&set, NULL, true);
+    return_scores(fcinfo, &scores);
+    return (Datum)0;
+}
+
+static void require_sources(const ModelSet *models)
+{
+    const char *name = get_rel_name(models->members[models->named].relation);
+    if (!has_sources(models))
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-                errmsg("model \"%s\" has no source to be compared with",
-                       get_rel_name(evaluation->relation)),
+                errmsg("model \"%s\" has no source to be compared with", name),
                 errdetail("It was imported, or its source was dropped."),
-                errhint("dpsynth_compare compares it with any relation."));
-    if (!may_see_exact_metrics(evaluation))
-        ereport(
-            ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-            errmsg("permission denied to evaluate model \"%s\"",
-                   get_rel_name(evaluation->relation)),
-            errdetail("Exact metrics reveal real values."),
-            errhint("It takes SELECT on every modelled column of the source, with no row security "
-                    "in force."));
+                errhint("dpsynth_compare and dpsynth_compare_schema compare it with any other."));
+    if (!may_compare_with_sources(models))
+        ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+                errmsg("permission denied to evaluate model \"%s\"", name),
+                errdetail("Exact metrics reveal real values."),
+                errhint("It takes SELECT on %s, with no row security in force.",
+                        is_whole_schema(models)
+                            ? "every table of the source schema that was trained"
+                            : "every modelled column of the source"));
 }
 
 PG_FUNCTION_INFO_V1(dpsynth_evaluate);
@@ -137,13 +144,25 @@ Datum dpsynth_evaluate(PG_FUNCTION_ARGS)
     require_argument(fcinfo, 0, "model");
     char *options = options_argument(fcinfo, 1);
     PreventCommandIfReadOnly("dpsynth_evaluate()");
-    Evaluation evaluation = open_evaluation(PG_GETARG_OID(0));
-    require_source(&evaluation);
-    ComparisonPlan plan = plan_comparison(evaluation_request(&evaluation, options));
-    Scores scores = run_comparison(&plan).scores;
-    store_scores(&evaluation, &scores, plan.holdout);
+    ModelSet models = open_model_set(PG_GETARG_OID(0));
+    require_sources(&models);
+    TableSet set = pair_with_sources(&models, options, false);
+    Scores scores = compare_tables(&set, &models, is_whole_schema(&models));
     return_scores(fcinfo, &scores);
     notice_reused_test_rows(&scores);
+    return (Datum)0;
+}
+
+PG_FUNCTION_INFO_V1(dpsynth_estimate_errors);
+
+Datum dpsynth_estimate_errors(PG_FUNCTION_ARGS)
+{
+    Evaluation evaluation = open_evaluation(PG_GETARG_OID(0));
+    if (!may_select_all(evaluation.relation, GetUserId()))
+        aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FOREIGN_TABLE, get_rel_name(evaluation.relation));
+    require_access_to_real_values(evaluation.relation, evaluation.model);
+    Scores scores = estimate_errors(evaluation.model);
+    return_scores(fcinfo, &scores);
     return (Datum)0;
 }
 
@@ -152,7 +171,6 @@ PG_FUNCTION_INFO_V1(dpsynth_report);
 Datum dpsynth_report(PG_FUNCTION_ARGS)
 {
     require_argument(fcinfo, 0, "model");
-    Report report = gather_report(PG_GETARG_OID(0), options_argument(fcinfo, 1));
-    put_page(&report);
-    PG_RETURN_TEXT_P(cstring_to_text_with_len(report.page->data, report.page->len));
+    StringInfo page = write_report(PG_GETARG_OID(0), options_argument(fcinfo, 1));
+    PG_RETURN_TEXT_P(cstring_to_text_with_len(page->data, page->len));
 }

@@ -41,16 +41,18 @@ ColumnReading reading_of_type(Oid type)
                         : is_calendar(&format)       ? QUANTITY_TIMESTAMP
                         : format.type == INTERVALOID ? QUANTITY_INTERVAL
                                                      : QUANTITY_TIME;
-    return (ColumnReading){quantity, .single_precision = format.type == FLOAT4OID};
+    return (ColumnReading){quantity, .single_precision = format.type == FLOAT4OID,
+                           .is_zoned = format.type == TIMESTAMPTZOID};
 }
 
 ColumnReading common_reading(ColumnReading first, ColumnReading second)
 {
     if (first.quantity == second.quantity)
-        return (ColumnReading){first.quantity, first.single_precision || second.single_precision};
-    return (ColumnReading){is_on_calendar(first.quantity) && is_on_calendar(second.quantity)
-                               ? QUANTITY_TIMESTAMP
-                               : QUANTITY_NONE};
+        return (ColumnReading){first.quantity, first.single_precision || second.single_precision,
+                               first.is_zoned};
+    if (is_on_calendar(first.quantity) && is_on_calendar(second.quantity))
+        return (ColumnReading){QUANTITY_TIMESTAMP, .is_zoned = first.is_zoned};
+    return (ColumnReading){QUANTITY_NONE};
 }
 
 Labels *labels_new(void)

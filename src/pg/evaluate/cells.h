@@ -18,6 +18,7 @@ typedef struct Labels {
 typedef struct ColumnReading {
     Quantity quantity;
     bool single_precision; /* one side is real, so the other is rounded to match */
+    bool is_zoned;         /* the real side is a timestamptz */
     Labels *labels;        /* NULL if they are not wanted */
 } ColumnReading;
 

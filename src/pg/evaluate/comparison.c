@@ -1,6 +1,9 @@
 #include "pg/evaluate/comparison.h"
 
+#include "utils/memutils.h"
+
 #include "base/parallel.h"
+#include "pg/util/names.h"
 #include "pg/util/settings.h"
 
 static void score_unmatched(Scores *scores, const ComparisonPlan *plan)
@@ -18,32 +21,107 @@ static void score_unmatched(Scores *scores, const ComparisonPlan *plan)
     }
 }
 
-Comparison run_comparison(const ComparisonPlan *plan)
+static RowSource *holdout_source(ComparedQuery query, Oid holdout)
 {
-    const ComparisonRequest *request = &plan->request;
-    RowSource *real = relation_source(request->relations[REAL], plan->names[REAL], plan->readings);
-    RowSource *synthetic =
-        relation_source(request->relations[SYNTHETIC], plan->names[SYNTHETIC], plan->readings);
-    /* The owner may have set the relation to billions of rows, which must not slow training. */
-    if (!plan->settings.detailed)
-        synthetic->limit = Max(request->synthetic_rows, 1);
-    RowSource *holdout = OidIsValid(plan->holdout)
-                             ? relation_source(plan->holdout, plan->names[REAL], plan->readings)
+    query.from[REAL] = makeStringInfo();
+    appendStringInfoString(query.from[REAL], relation_sql_name(holdout));
+    return query_source(query_sql(&query, REAL), query.readings);
+}
+
+static Comparison compare_query(const ComparedQuery *query, const ComparisonSettings *settings)
+{
+    const ComparisonPlan *plan = &query->table->plan;
+    RowSource *real = query_source(query_sql(query, REAL), query->readings);
+    RowSource *synthetic = query_source(query_sql(query, SYNTHETIC), query->readings);
+    RowSource *holdout = settings->wants_utility && OidIsValid(plan->holdout)
+                             ? holdout_source(*query, plan->holdout)
                              : NULL;
+    /* The owner may have set the relation to billions of rows, which must not slow training. */
+    if (!settings->detailed)
+        synthetic->limit = Max(settings->synthetic_rows, 1);
     Comparison comparison;
     PG_TRY();
     {
         parallel_set_threads(training_threads);
-        comparison = compare_sources(real, synthetic, holdout, &plan->settings);
+        comparison = compare_sources(real, synthetic, holdout, settings);
     }
     PG_FINALLY();
     {
         parallel_set_threads(1);
     }
     PG_END_TRY();
-    if (plan->settings.wants_columns)
-        score_unmatched(&comparison.scores, plan);
-    if (plan->settings.wants_questions)
-        score_summary(&comparison.scores, &comparison.answers.summary);
     return comparison;
+}
+
+static char *copy_text(const char *text)
+{
+    return text ? pstrdup(text) : NULL;
+}
+
+static void add_results(TableResult *result, const ComparedQuery *query,
+                        const ComparisonSettings *settings, Observer *observer)
+{
+    MemoryContext memory =
+        AllocSetContextCreate(CurrentMemoryContext, "dpsynth comparison", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext lasting = MemoryContextSwitchTo(memory);
+    Comparison comparison = compare_query(query, settings);
+    if (observer)
+        observer->observe(observer, query, &comparison);
+    MemoryContextSwitchTo(lasting);
+    for (int i = 0; i < comparison.scores.count; i++) {
+        Score score = comparison.scores.items[i];
+        add_score(&result->scores, (Score){pstrdup(score.metric), copy_text(score.column),
+                                           copy_text(score.other_column), score.value,
+                                           copy_text(score.reason), score.from_holdout});
+    }
+    merge_summaries(&result->summary, &comparison.answers.summary);
+    MemoryContextDelete(memory);
+}
+
+static ComparisonSettings questions_only(const ComparedQuery *query)
+{
+    const ComparisonSettings *own = &query->table->plan.settings;
+    ComparisonSettings settings = default_comparison(query->variables, query->columns, false);
+    settings.sample_rows = Min(settings.sample_rows, own->sample_rows);
+    settings.synthetic_rows = own->synthetic_rows;
+    settings.wants_columns = settings.wants_pairs = settings.wants_risk = false;
+    return settings;
+}
+
+TableResult compare_table(const TableSet *set, int table, Observer *observer)
+{
+    const ComparisonPlan *plan = &set->tables[table].plan;
+    TableResult result = {0};
+    add_results(&result, own_query(&set->tables[table]), &plan->settings, observer);
+    if (plan->settings.wants_columns)
+        score_unmatched(&result.scores, plan);
+    if (!plan->settings.wants_questions)
+        return result;
+    ListCell *cell;
+    foreach(cell, plan->settings.detailed ? linked_queries(set, table) : NIL) {
+        ComparisonSettings settings = questions_only(lfirst(cell));
+        add_results(&result, lfirst(cell), &settings, observer);
+    }
+    score_summary(&result.scores, &result.summary);
+    return result;
+}
+
+Scores schema_scores(const TableSet *set, const TableResult *results)
+{
+    Scores scores = {0};
+    ErrorSummary summary = {0};
+    bool has_questions = false;
+    for (int table = 0; table < set->count; table++) {
+        const char *name = set->tables[table].name;
+        for (int i = 0; i < results[table].scores.count; i++) {
+            Score score = results[table].scores.items[i];
+            score.column = score.column ? psprintf("%s: %s", name, score.column) : name;
+            add_score(&scores, score);
+        }
+        merge_summaries(&summary, &results[table].summary);
+        has_questions |= set->tables[table].plan.settings.wants_questions;
+    }
+    if (has_questions)
+        score_summary(&scores, &summary);
+    return scores;
 }

@@ -92,6 +92,14 @@ static List *chosen_by(const Json *option, const List *names)
     return chosen;
 }
 
+const char *synthetic_name(const ComparisonRequest *request, const char *name)
+{
+    if (request->synthetic_names == NIL)
+        return name;
+    int position = position_in(request->synthetic_origins, name);
+    return position < 0 ? "" : list_nth(request->synthetic_names, position);
+}
+
 /* Returns the names of the columns that both relations have. */
 static List *match_columns(ComparisonPlan *plan, const GivenOptions given)
 {
@@ -103,8 +111,7 @@ static List *match_columns(ComparisonPlan *plan, const GivenOptions given)
     ListCell *cell;
     foreach(cell, names) {
         char *name = lfirst(cell);
-        char *alias =
-            list_nth(plan->request.synthetic_columns, position_in(plan->request.columns, name));
+        const char *alias = synthetic_name(&plan->request, name);
         Oid real = named_column_type(plan->request.relations[REAL], name);
         Oid synthetic = named_column_type(plan->request.relations[SYNTHETIC], alias);
         if (!OidIsValid(real) || !OidIsValid(synthetic)) {
@@ -115,10 +122,11 @@ static List *match_columns(ComparisonPlan *plan, const GivenOptions given)
         if (plan->request.wants_labels && reading.quantity == QUANTITY_NONE)
             reading.labels = labels_new();
         plan->readings[list_length(matched)] = reading;
-        variables[list_length(matched)] =
-            (Variable){name, reading.quantity != QUANTITY_NONE, reading.quantity};
-        matched = plan->names[REAL] = lappend(matched, name);
-        plan->names[SYNTHETIC] = lappend(plan->names[SYNTHETIC], alias);
+        variables[list_length(matched)] = (Variable){
+            name,
+            reading.quantity != QUANTITY_NONE && position_in(plan->request.categorical, name) < 0,
+            reading.quantity};
+        matched = plan->names = lappend(matched, name);
     }
     if (given[OPTION_CATEGORICAL])
         foreach(cell, option_names(given[OPTION_CATEGORICAL]))
@@ -234,7 +242,7 @@ static void read_utility_options(ComparisonPlan *plan, const GivenOptions given,
         utility->rows = option_integer(given[OPTION_UTILITY_ROWS], 10, 1000000);
 }
 
-static void choose_metrics(ComparisonSettings *settings, const Json *option)
+static void choose_metrics(ComparisonSettings *settings, const Json *option, bool is_strict)
 {
     enum {
         COLUMNS,
@@ -259,17 +267,17 @@ static void choose_metrics(ComparisonSettings *settings, const Json *option)
                  "unknown group of metrics \"%s\"", (char *)lfirst(cell));
         wanted[group] = true;
     }
-    require_option(!wanted[ATTRIBUTION] || settings->wants_attribution, option,
+    require_option(!is_strict || !wanted[ATTRIBUTION] || settings->wants_attribution, option,
                    "given \"keys\" for attribution");
-    require_option(!wanted[UTILITY] || settings->wants_utility, option,
+    require_option(!is_strict || !wanted[UTILITY] || settings->wants_utility, option,
                    "given a \"target\" for utility");
     settings->wants_columns = wanted[COLUMNS];
     settings->wants_pairs = wanted[PAIRS];
     settings->wants_questions = wanted[QUESTIONS];
     settings->wants_risk = wanted[IDENTIFIABILITY] || wanted[CLOSENESS];
     settings->risk.closeness = wanted[CLOSENESS];
-    settings->wants_attribution = wanted[ATTRIBUTION];
-    settings->wants_utility = wanted[UTILITY];
+    settings->wants_attribution &= wanted[ATTRIBUTION];
+    settings->wants_utility &= wanted[UTILITY];
 }
 
 ComparisonPlan plan_comparison(ComparisonRequest request)
@@ -277,13 +285,16 @@ ComparisonPlan plan_comparison(ComparisonRequest request)
     GivenOptions given = {0};
     if (request.options)
         collect_options(given, request.options);
+    for (OptionKey key = 0; key < OPTION_COUNT && request.ignores_column_options; key++)
+        if (key != OPTION_METRICS && key != OPTION_SAMPLE_ROWS && key != OPTION_RISK_ROWS)
+            given[key] = NULL;
     ComparisonPlan plan = {request};
     List *columns = match_columns(&plan, given);
     read_risk_options(&plan.settings, given, columns);
     read_utility_options(&plan, given, columns);
     read_attribution_options(&plan.settings, given, columns);
     if (given[OPTION_METRICS])
-        choose_metrics(&plan.settings, given[OPTION_METRICS]);
+        choose_metrics(&plan.settings, given[OPTION_METRICS], !request.ignores_column_options);
     if (!plan.settings.wants_utility)
         plan.holdout = InvalidOid;
     return plan;

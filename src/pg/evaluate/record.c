@@ -22,7 +22,8 @@ static void append_element(ArrayBuildState *elements, Argument element)
     accumArrayResult(elements, element.value, element.is_null, element.type, CurrentMemoryContext);
 }
 
-void store_scores(const Evaluation *evaluation, const Scores *scores, Oid holdout)
+void store_scores(const Evaluation *evaluation, const TableSet *set, int table,
+                  const Scores *scores)
 {
     /* Waits for a retraining or another evaluation, and never puts old figures on a new model. */
     const Argument *training =
@@ -61,20 +62,28 @@ void store_scores(const Evaluation *evaluation, const Scores *scores, Oid holdou
     ListCell *cell;
     foreach(cell, evaluation->columns)
         append_element(columns, text_argument(lfirst(cell)));
+    foreach(cell, set->keys)
+        if (((ForeignKey *)lfirst(cell))->parent == NO_TABLE)
+            append_element(columns, text_argument(evaluation->unit));
+    ArrayBuildState *sources = initArrayResult(OIDOID, CurrentMemoryContext, false);
+    for (int other = 0; other < set->count && evaluation->model->name; other++)
+        append_element(sources, oid_argument(set->tables[other].plan.request.relations[REAL]));
 
     catalog_query("DELETE FROM dpsynth.metric_store WHERE model = $1", ARGUMENTS(training[0]));
-    catalog_query("INSERT INTO dpsynth.metric_store (model, ledger_id, columns, holdout, "
-                  "is_foreign, recorded_by, "
-                  "metrics, column_names, other_columns, figures, reasons, from_holdout) "
-                  "VALUES ($1, $2, $3::name[], $4, "
-                  "dpsynth.reads_foreign_table($4) OR dpsynth.reads_foreign_table($5), "
-                  "$6, $7, $8, $9, $10, $11, $12)",
-                  ARGUMENTS(training[0], training[1], array_argument(columns),
-                            oid_argument(holdout), oid_argument(evaluation->source),
-                            oid_argument(GetUserId()), array_argument(fields[METRIC]),
-                            array_argument(fields[COLUMN]), array_argument(fields[OTHER_COLUMN]),
-                            array_argument(fields[VALUE]), array_argument(fields[REASON]),
-                            array_argument(fields[FROM_HOLDOUT])));
+    catalog_query(
+        "INSERT INTO dpsynth.metric_store (model, ledger_id, columns, holdout, "
+        "is_foreign, recorded_by, "
+        "metrics, column_names, other_columns, figures, reasons, from_holdout, whole_sources) "
+        "VALUES ($1, $2, $3::name[], $4, "
+        "(SELECT bool_or(dpsynth.reads_foreign_table(source)) FROM unnest($13 || $4 || $5) AS "
+        "source), "
+        "$6, $7, $8, $9, $10, $11, $12, $13)",
+        ARGUMENTS(training[0], training[1], array_argument(columns),
+                  oid_argument(set->tables[table].plan.holdout), oid_argument(evaluation->source),
+                  oid_argument(GetUserId()), array_argument(fields[METRIC]),
+                  array_argument(fields[COLUMN]), array_argument(fields[OTHER_COLUMN]),
+                  array_argument(fields[VALUE]), array_argument(fields[REASON]),
+                  array_argument(fields[FROM_HOLDOUT]), array_argument(sources)));
 }
 
 static Scores failed_scores(const ComparisonPlan *plan, int sqlstate)
@@ -88,14 +97,15 @@ static Scores failed_scores(const ComparisonPlan *plan, int sqlstate)
         add_score(&scores,
                   (Score){variable.is_number ? "ks" : "tvd", variable.name, .reason = reason});
     }
-    const char *const overall[] = {"column_shapes", "pair_trends", "identifiability"};
+    const char *const overall[] = {"column_shapes", "pair_trends", "worst_error",
+                                   "identifiability"};
     for (size_t i = 0; i < lengthof(overall); i++)
         add_score(&scores, (Score){overall[i], .reason = reason});
     return scores;
 }
 
 /* The model is paid for, and only a cancel may now lose it. */
-static Scores compare_or_give_reasons(const ComparisonPlan *plan)
+static Scores compare_or_give_reasons(const TableSet *set)
 {
     MemoryContext memory = CurrentMemoryContext;
     ResourceOwner owner = CurrentResourceOwner;
@@ -104,7 +114,7 @@ static Scores compare_or_give_reasons(const ComparisonPlan *plan)
     MemoryContextSwitchTo(memory);
     PG_TRY();
     {
-        *scores = run_comparison(plan).scores;
+        *scores = compare_table(set, 0, NULL).scores;
         ReleaseCurrentSubTransaction();
     }
     PG_CATCH();
@@ -117,7 +127,7 @@ static Scores compare_or_give_reasons(const ComparisonPlan *plan)
         CurrentResourceOwner = owner;
         if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
             ReThrowError(error);
-        *scores = failed_scores(plan, error->sqlerrcode);
+        *scores = failed_scores(&set->tables->plan, error->sqlerrcode);
     }
     PG_END_TRY();
     MemoryContextSwitchTo(memory);
@@ -132,8 +142,11 @@ void record_training_metrics(Oid model, Oid source)
     PushActiveSnapshot(GetTransactionSnapshot());
     Evaluation evaluation = open_evaluation(model);
     evaluation.source = source;
-    ComparisonPlan plan = plan_comparison(evaluation_request(&evaluation, NULL));
-    Scores scores = compare_or_give_reasons(&plan);
-    store_scores(&evaluation, &scores, InvalidOid);
+    if (!evaluation.is_public) {
+        ComparedTable table = {.plan = plan_comparison(evaluation_request(&evaluation, NULL))};
+        TableSet set = {&table, 1};
+        Scores scores = compare_or_give_reasons(&set);
+        store_scores(&evaluation, &set, 0, &scores);
+    }
     PopActiveSnapshot();
 }

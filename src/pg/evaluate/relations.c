@@ -5,13 +5,12 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
-#include "pg/store/relation.h"
 #include "pg/util/query.h"
 #include "pg/util/scan.h"
 
 typedef struct RelationSource {
     RowSource source;
-    char *sql;
+    const char *sql;
     int columns;
     CellReader **readers;
     double *cells;
@@ -79,28 +78,23 @@ static void scan_relation(RowSource *source, RowSink *sink)
                convert_row, self);
 }
 
-RowSource *relation_source(Oid relation, const List *names, const ColumnReading *readings)
+RowSource *query_source(const char *sql, const ColumnReading *readings)
 {
-    int columns = list_length(names);
+    /* No row is read, so its errors can be shown whole. */
+    TupleDesc description = run_query(psprintf("%s LIMIT 0", sql), NULL).description;
+    int columns = description->natts;
     RelationSource *self = palloc(sizeof(RelationSource));
     *self = (RelationSource){
         .source = {scan_relation},
+        .sql = sql,
         .columns = columns,
         .readers = palloc(columns * sizeof(CellReader *)),
         .cells = palloc(columns * sizeof(double)),
         .row_memory =
             AllocSetContextCreate(CurrentMemoryContext, "dpsynth row", ALLOCSET_SMALL_SIZES),
     };
-    StringInfo list = makeStringInfo();
-    for (int column = 0; column < columns; column++) {
-        const char *name = list_nth(names, column);
-        appendStringInfo(list, "%s%s", column > 0 ? ", " : "", quote_identifier(name));
+    for (int column = 0; column < columns; column++)
         self->readers[column] =
-            cell_reader_open(named_column_type(relation, name), readings[column]);
-    }
-    char *select = psprintf("SELECT %s FROM %s", list->data, relation_sql_name(relation));
-    /* No row is read, so its errors can be shown whole. */
-    run_query(psprintf("%s LIMIT 0", select), NULL);
-    self->sql = select;
+            cell_reader_open(TupleDescAttr(description, column)->atttypid, readings[column]);
     return &self->source;
 }

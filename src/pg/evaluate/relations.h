@@ -17,4 +17,4 @@ int position_in(const List *names, const char *name);
 Oid named_column_type(Oid relation, const char *name);
 
 /* Raises a missing privilege at once. */
-RowSource *relation_source(Oid relation, const List *names, const ColumnReading *readings);
+RowSource *query_source(const char *sql, const ColumnReading *readings);

@@ -50,7 +50,7 @@ void put_box(StringInfo page, double x, double y, double width, double height,
             width, height, css_class);
 }
 
-static void put_line(StringInfo page, double x, double y, double width, double height)
+void put_line(StringInfo page, double x, double y, double width, double height)
 {
     put(page, "<line x1=\"%.1f\" y1=\"%.1f\" x2=\"%.1f\" y2=\"%.1f\"/>", x, y, x + width,
         y + height);
@@ -79,8 +79,10 @@ static char *as_date(double days)
     return psprintf("%04d-%02d-%02d", year, month, day);
 }
 
-static char *as_quantity(double value, Quantity quantity, double span)
+char *as_quantity(double value, Quantity quantity, double span)
 {
+    if (isinf(value))
+        return value < 0 ? "-infinity" : "infinity";
     bool is_short = span < 2 * SECS_PER_DAY;
     switch (quantity) {
     case QUANTITY_DATE:
@@ -95,6 +97,14 @@ static char *as_quantity(double value, Quantity quantity, double span)
     default:
         return psprintf("%.13g", value);
     }
+}
+
+const char *cell_label(ColumnReading reading, double cell)
+{
+    if (reading.quantity != QUANTITY_NONE)
+        return as_quantity(cell, reading.quantity, INFINITY);
+    const char *label = label_of(reading.labels, cell);
+    return label && !*label ? "(empty)" : label;
 }
 
 void put_value_axis(const Plot *plot, Quantity quantity, bool whole)

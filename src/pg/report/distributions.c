@@ -13,9 +13,6 @@
 #define CURVE_POINTS 100
 #define MOST_BARS 8
 #define TRIMMED_SHARE 0.005
-/* A real category with fewer rows is named only if the synthetic rows have it too. */
-#define FEWEST_TO_NAME 5
-
 static Plot cumulative_plot(StringInfo page, double low, double high)
 {
     Plot plot = {page, 320, PLOT_TOP, 168, PLOT_HEIGHT, low, high, 1};
@@ -58,10 +55,10 @@ static Histogram choose_bins(const Numbers finite[SIDES])
     return histogram;
 }
 
-static void put_histogram(const Report *report, Histogram *histogram, const Numbers sorted[SIDES],
-                          Quantity quantity)
+static void put_histogram(const TableReport *table, Histogram *histogram,
+                          const Numbers sorted[SIDES], Quantity quantity)
 {
-    Plot plot = {report->page, 36, PLOT_TOP, 236, PLOT_HEIGHT, histogram->low, histogram->high};
+    Plot plot = {table->page, 36, PLOT_TOP, 236, PLOT_HEIGHT, histogram->low, histogram->high};
     double tallest = 0.01, bin_width = plot.width / histogram->bins;
     for (Side side = REAL; side < SIDES; side++) {
         for (int i = 0; i < sorted[side].count; i++) {
@@ -75,7 +72,7 @@ static void put_histogram(const Report *report, Histogram *histogram, const Numb
     plot.top_share = LESSER(ceil(tallest / step) * step, 1);
     put_share_axis(&plot, "Share of values");
     put_value_axis(&plot, quantity, histogram->whole);
-    int sides = 1 + report->has_real;
+    int sides = 1 + table->has_real;
     double bar_width = LESSER(bin_width * 0.84, 44) / sides;
     for (Side side = SIDES - sides; side < SIDES; side++) {
         for (int bin = 0; bin < histogram->bins; bin++) {
@@ -97,18 +94,18 @@ static void put_curve(const Plot *plot, Side side, const double *shares, int cou
     put(plot->page, "\"/>");
 }
 
-static void put_number_charts(const Report *report, int column)
+static void put_number_charts(const TableReport *table, const Comparison *comparison, int column)
 {
     Numbers sorted[SIDES], finite[SIDES];
     for (Side side = REAL; side < SIDES; side++) {
-        sorted[side] = sorted_column(&report->comparison.tables[side], column);
+        sorted[side] = sorted_column(&comparison->tables[side], column);
         finite[side] = finite_numbers(sorted[side]);
     }
-    Quantity quantity = report->plan.readings[column].quantity;
+    Quantity quantity = table->plan->readings[column].quantity;
     Histogram histogram = choose_bins(finite);
-    put_histogram(report, &histogram, sorted, quantity);
+    put_histogram(table, &histogram, sorted, quantity);
 
-    Plot plot = cumulative_plot(report->page, histogram.low, histogram.high);
+    Plot plot = cumulative_plot(table->page, histogram.low, histogram.high);
     put_value_axis(&plot, quantity, histogram.whole);
     for (Side side = REAL; side < SIDES; side++) {
         double shares[CURVE_POINTS + 1];
@@ -126,16 +123,13 @@ static void put_number_charts(const Report *report, int column)
 }
 
 /* NULL for one that must stay unnamed. */
-static const char *category_name(const Report *report, int column, int level)
+static const char *category_name(const TableReport *table, const Comparison *comparison, int column,
+                                 int level)
 {
-    const Profile *profile = &report->comparison.profiles[column];
+    const Profile *profile = &comparison->profiles[column];
     if (profile->counts[REAL][level] < FEWEST_TO_NAME && profile->counts[SYNTHETIC][level] == 0)
         return NULL;
-    double cell;
-    memcpy(&cell, &profile->categories.keys[level], sizeof cell);
-    const Labels *labels = report->plan.readings[column].labels;
-    const char *name = labels ? label_of(labels, cell) : psprintf("%.13g", cell);
-    return name && !*name ? "(empty)" : name;
+    return cell_label(table->plan->readings[column], cell_of_bits(profile->categories.keys[level]));
 }
 
 static double level_share(const Profile *profile, Side side, int level)
@@ -148,43 +142,43 @@ typedef struct Bar {
     double shares[SIDES];
 } Bar;
 
-static void put_bars(const Report *report, const Bar *bars, int count)
+static void put_bars(const TableReport *table, const Bar *bars, int count)
 {
     const double left = 112, width = 122, pitch = LESSER((PLOT_HEIGHT + 18.0) / count, 30);
-    int sides = 1 + report->has_real;
+    int sides = 1 + table->has_real;
     double longest = 0.01, thickness = pitch * 0.76 / sides;
     for (int i = 0; i < count; i++)
         longest = GREATER(longest, GREATER(bars[i].shares[REAL], bars[i].shares[SYNTHETIC]));
-    put_label(report->page, left, PLOT_TOP - 8, "", "Share of values");
+    put_label(table->page, left, PLOT_TOP - 8, "", "Share of values");
     for (int i = 0; i < count; i++) {
         double top = PLOT_TOP + i * pitch, baseline = top + pitch * 0.38 + 3.5;
         double larger = GREATER(bars[i].shares[REAL], bars[i].shares[SYNTHETIC]);
         put_label(
-            report->page, left - 6, baseline, "end",
+            table->page, left - 6, baseline, "end",
             psprintf("<title>%s</title>%s", escaped(bars[i].name), shortened(bars[i].name, 17)));
         for (int place = 0; place < sides; place++) {
             Side side = SIDES - sides + place;
-            put_box(report->page, left, top + place * thickness,
+            put_box(table->page, left, top + place * thickness,
                     width * bars[i].shares[side] / longest, thickness, SIDE_CLASSES[side]);
         }
-        put_label(report->page, left + width * larger / longest + 4, baseline, "",
+        put_label(table->page, left + width * larger / longest + 4, baseline, "",
                   as_percent(bars[i].shares[SIDES - sides]));
     }
 }
 
-static void put_category_charts(const Report *report, int column)
+static void put_category_charts(const TableReport *table, const Comparison *comparison, int column)
 {
-    const Profile *profile = &report->comparison.profiles[column];
+    const Profile *profile = &comparison->profiles[column];
     int levels = profile->level_count - 1, ranked = LESSER(levels, CURVE_POINTS);
     const int *order =
-        largest_counts(profile->counts[report->has_real ? REAL : SYNTHETIC] + 1, levels, ranked);
+        largest_counts(profile->counts[table->has_real ? REAL : SYNTHETIC] + 1, levels, ranked);
 
     Bar bars[MOST_BARS], others = {.shares = {present_rows(profile, REAL) > 0,
                                               present_rows(profile, SYNTHETIC) > 0}};
     int count = 0;
     for (int rank = 0; rank < ranked && count < MOST_BARS - (levels - count > 1); rank++) {
         int level = order[rank] + 1;
-        Bar bar = {category_name(report, column, level)};
+        Bar bar = {category_name(table, comparison, column, level)};
         for (Side side = REAL; bar.name && side < SIDES; side++) {
             bar.shares[side] = level_share(profile, side, level);
             others.shares[side] = GREATER(others.shares[side] - bar.shares[side], 0);
@@ -195,10 +189,10 @@ static void put_category_charts(const Report *report, int column)
     others.name = psprintf("(%d more)", levels - count);
     if (count < levels)
         bars[count++] = others;
-    put_bars(report, bars, count);
+    put_bars(table, bars, count);
 
-    Plot plot = cumulative_plot(report->page, 0, ranked);
-    put_label(report->page, plot.left + plot.width / 2, PLOT_TOP + PLOT_HEIGHT + 13, "middle",
+    Plot plot = cumulative_plot(table->page, 0, ranked);
+    put_label(table->page, plot.left + plot.width / 2, PLOT_TOP + PLOT_HEIGHT + 13, "middle",
               psprintf("%d %s, commonest first", ranked, ranked == 1 ? "category" : "categories"));
     for (Side side = REAL; side < SIDES; side++) {
         double shares[CURVE_POINTS + 1] = {0};
@@ -209,73 +203,95 @@ static void put_category_charts(const Report *report, int column)
     }
 }
 
-static void put_footnote(const Report *report, const Profile *profile)
+static double distance(const Comparison *comparison, const char *metric, const char *column)
+{
+    return find_score(&comparison->scores, metric, column)->value;
+}
+
+static void put_footnote(const TableReport *table, const Comparison *comparison,
+                         const Profile *profile)
 {
     const char *name = profile->variable.name;
     double nulls[SIDES];
     for (Side side = REAL; side < SIDES; side++)
         nulls[side] = (double)profile->counts[side][MISSING_LEVEL] / Max(profile->rows[side], 1);
-    put(report->page, "<small>");
-    if (report->has_real && profile->variable.is_number)
-        put(report->page, "KS %s &middot; Wasserstein %s &middot; ",
-            as_decimal(figure(report, "ks", name)),
-            as_compact(figure(report, "wasserstein", name)));
-    else if (report->has_real)
-        put(report->page, "TVD %s &middot; ", as_decimal(figure(report, "tvd", name)));
-    if (report->has_real)
-        put(report->page, "JS %s &middot; ", as_decimal(figure(report, "jensen_shannon", name)));
+    put(table->page, "<small>");
+    if (table->has_real && profile->variable.is_number)
+        put(table->page, "KS %s &middot; Wasserstein %s &middot; ",
+            as_decimal(distance(comparison, "ks", name)),
+            as_compact(distance(comparison, "wasserstein", name)));
+    else if (table->has_real)
+        put(table->page, "TVD %s &middot; ", as_decimal(distance(comparison, "tvd", name)));
+    if (table->has_real)
+        put(table->page, "JS %s &middot; ",
+            as_decimal(distance(comparison, "jensen_shannon", name)));
     if (nulls[REAL] + nulls[SYNTHETIC] == 0)
-        put(report->page, "no NULLs");
-    else if (report->has_real)
-        put(report->page, "NULL in %s real, %s synthetic", as_percent(nulls[REAL]),
+        put(table->page, "no NULLs");
+    else if (table->has_real)
+        put(table->page, "NULL in %s real, %s synthetic", as_percent(nulls[REAL]),
             as_percent(nulls[SYNTHETIC]));
     else
-        put(report->page, "NULL in %s", as_percent(nulls[SYNTHETIC]));
-    put(report->page, "</small>");
+        put(table->page, "NULL in %s", as_percent(nulls[SYNTHETIC]));
+    put(table->page, "</small>");
 }
 
-static void put_column(const Report *report, int column)
+/* By the column's worst count or sum, since a likeness of shapes hides what a GROUP BY shows. */
+static const char *column_verdict(const TableReport *table, const Comparison *comparison,
+                                  int column)
 {
-    StringInfo page = report->page;
-    const Profile *profile = &report->comparison.profiles[column];
+    if (!table->has_real) {
+        const Score *error = find_score(&table->estimates, "estimated_error",
+                                        comparison->profiles[column].variable.name);
+        return error ? pill((Verdict){"plain", psprintf("about %s off", as_percent(error->value))})
+                     : "";
+    }
+    const Answer *worst = worst_total(&comparison->answers, column);
+    return worst ? pill((Verdict){verdict_on(worst->excess).css_class,
+                                  psprintf("totals up to %s off", as_percent(worst->error))})
+                 : "";
+}
+
+static void put_column(const TableReport *table, const Comparison *comparison, int column)
+{
+    StringInfo page = table->page;
+    const Profile *profile = &comparison->profiles[column];
     const char *name = escaped(profile->variable.name);
-    double likeness = column_likeness(report, profile->variable);
-    put(page, "<div class=\"card\"><div class=\"head\"><h3>%s</h3>", name);
-    if (!isnan(likeness))
-        put(page, "<span class=\"pill %s\">%s alike</span>", likeness_class(likeness),
-            as_percent(likeness));
-    put(page, "</div>");
+    put(page, "<div class=\"card\"><div class=\"head\"><h3>%s</h3>%s</div>", name,
+        column_verdict(table, comparison, column));
     open_chart(page, CHART_WIDTH, CHART_HEIGHT, psprintf("Distribution of %s", name));
     if (present_rows(profile, REAL) + present_rows(profile, SYNTHETIC) == 0)
         put_label(page, CHART_WIDTH / 2.0, CHART_HEIGHT / 2.0, "middle", "No values");
     else if (profile->variable.is_number)
-        put_number_charts(report, column);
+        put_number_charts(table, comparison, column);
     else
-        put_category_charts(report, column);
+        put_category_charts(table, comparison, column);
     close_chart(page);
-    put_footnote(report, profile);
+    put_footnote(table, comparison, profile);
     put(page, "</div>\n");
 }
 
-void put_distributions(const Report *report)
+void put_distributions(const TableReport *table, const Comparison *comparison)
 {
-    open_section(
-        report->page, "columns", "Columns",
-        report->has_real
-            ? "Where the bars match and the curves overlap, the synthetic column can stand in for "
-              "the real one. "
-              "The end bars include the far tails, and the figures beside bars are the real "
-              "shares. "
-              "Below each are its distances: Kolmogorov&ndash;Smirnov (KS) or total variation "
-              "(TVD), and Jensen&ndash;Shannon (JS)."
-              "<br><span class=\"key real\" style=\"margin-left:0\"></span>Real<span class=\"key "
-              "synthetic\"></span>Synthetic"
-            : "The distribution of each modelled column in the synthetic rows.");
-    put(report->page, "<div class=\"grid halves\">");
-    for (int column = 0; column < report->plan.settings.columns; column++) {
-        put_column(report, column);
+    const char *synthetic_rows = as_count(comparison->tables[SYNTHETIC].rows);
+    open_table_section(
+        table, "columns", "Columns",
+        table->has_real
+            ? psprintf(
+                  "From %s real and %s synthetic rows. The end bars include the far tails, and the "
+                  "figures beside bars are the real shares. Below each column are its distances: "
+                  "Kolmogorov&ndash;Smirnov (KS) or total variation (TVD), and "
+                  "Jensen&ndash;Shannon "
+                  "(JS)." SIDES_KEY,
+                  as_count(comparison->tables[REAL].rows), synthetic_rows)
+            : psprintf("Each learnt column, in %s synthetic rows. Beside it is a private estimate "
+                       "of the "
+                       "share of rows that would have to change for it to match the real column.",
+                       synthetic_rows));
+    put(table->page, "<div class=\"grid halves\">");
+    for (int column = 0; column < table->plan->settings.columns; column++) {
+        put_column(table, comparison, column);
         CHECK_FOR_INTERRUPTS();
     }
-    put(report->page, "</div>");
-    close_section(report->page);
+    put(table->page, "</div>");
+    close_section(table->page);
 }

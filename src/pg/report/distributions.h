@@ -3,4 +3,4 @@
 
 #include "pg/report/report.h"
 
-void put_distributions(const Report *report);
+void put_distributions(const TableReport *table, const Comparison *comparison);

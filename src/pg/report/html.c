@@ -42,7 +42,17 @@ static const char STYLE[] =
     "th,td{text-align:left;padding:6px 14px 6px 0;border-bottom:1px solid var(--rule);"
     "overflow-wrap:break-word}th{font-size:12px;color:var(--soft)}tr{break-inside:avoid}"
     ".number{text-align:right;font-variant-numeric:tabular-nums;white-space:nowrap}"
-    ".bar{width:32%}.bar svg{height:12px;margin:0}h2{break-after:avoid}"
+    ".bar{width:32%}.bar svg{height:12px;margin:0}h2,h2+p{break-after:avoid}"
+    "code,pre{font-family:ui-monospace,Menlo,Consolas,'Liberation Mono',monospace;font-size:.9em}"
+    "pre{font-size:11px;line-height:1.35;white-space:pre-wrap;margin:8px 0 0;padding:7px 9px;"
+    "background:#f5f7f9;border-radius:5px;color:var(--soft)}"
+    ".facts th{width:190px;font-size:14px;color:var(--ink);vertical-align:top}"
+    ".facts td{padding-left:10px}text.real{fill:var(--real)}text.synthetic{fill:#b85a12}"
+    ".diagram "
+    "svg{font-size:12px}.diagram{break-inside:avoid}.link{fill:none;stroke:#9aa5b4;stroke-width:1."
+    "5}"
+    ".name{font-size:14px;font-weight:700;fill:var(--ink)}.box{stroke:#9aa5b4;fill:#edf0f4}"
+    ".box.good{fill:#e3f3e8}.box.fair{fill:#fdf1d3}.box.bad{fill:#fbe3e1}"
     "nav{font-size:14px}a{color:var(--real);margin-right:16px;white-space:nowrap}"
     "@media(max-width:700px){main{padding:16px}section{overflow-x:auto}}"
     "@media print{nav{display:none}main{padding:12px "
@@ -110,6 +120,26 @@ char *as_compact(double number)
            : size < 1e6                 ? psprintf("%.4gk", number / 1e3)
            : size < 1e9                 ? psprintf("%.4gM", number / 1e6)
                                         : psprintf("%.4gB", number / 1e9);
+}
+
+char *counted(int count, const char *noun)
+{
+    return psprintf("%s %s%s", as_count(count), noun, count == 1 ? "" : "s");
+}
+
+char *name_list(const List *names, int limit)
+{
+    StringInfo list = makeStringInfo();
+    for (int i = 0; i < Min(list_length(names), limit); i++)
+        put(list, "%s<b>%s</b>", i > 0 ? ", " : "", escaped(list_nth(names, i)));
+    if (list_length(names) > limit)
+        put(list, " and %d more", list_length(names) - limit);
+    return list->data;
+}
+
+char *pill(Verdict verdict)
+{
+    return psprintf("<span class=\"pill %s\">%s</span>", verdict.css_class, verdict.word);
 }
 
 void open_page(StringInfo page, const char *title)

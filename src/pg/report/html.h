@@ -4,6 +4,7 @@
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
 
 #define put appendStringInfo
 
@@ -18,6 +19,17 @@ char *as_decimal(double number);
 char *as_count(double count);
 /* Three or four digits, with k, M or B. */
 char *as_compact(double number);
+
+/* Such as "1 row" or "2 rows". */
+char *counted(int count, const char *noun);
+/* Users' names in bold, and how many more there are. */
+char *name_list(const List *names, int limit);
+
+typedef struct Verdict {
+    const char *css_class, *word;
+} Verdict;
+
+char *pill(Verdict verdict);
 
 /* `title` is user text; the rest is markup. */
 void open_page(StringInfo page, const char *title);

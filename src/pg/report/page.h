@@ -1,6 +1,9 @@
-/* Lays out the report's sections. */
+/* Measures what the caller may see, and lays out the report's sections. */
 #pragma once
 
-#include "pg/report/report.h"
+#include "postgres.h"
 
-void put_page(const Report *report);
+#include "lib/stringinfo.h"
+
+/* On the whole model that the relation belongs to. `options` are those of a comparison. */
+StringInfo write_report(Oid relation, const char *options);

@@ -4,14 +4,53 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 
-#include "pg/evaluate/comparison.h"
+#include "pg/ledger/account.h"
 
-#define MINUTE_IN_UTC(moment) "to_char(" moment " AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI \"UTC\"')"
+#define MINUTE_IN_UTC " AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI \"UTC\"')"
 
-double figure(const Report *report, const char *metric, const char *column)
+const Score *table_score(const TableReport *table, const char *metric, const char *column)
 {
-    const Score *score = find_score(&report->comparison.scores, metric, column);
+    const Score *fresh = find_score(&table->result.scores, metric, column);
+    return fresh ? fresh : find_score(&table->recorded, metric, column);
+}
+
+double figure(const TableReport *table, const char *metric, const char *column)
+{
+    const Score *score = table_score(table, metric, column);
     return score ? score->value : NAN;
+}
+
+const char *full_name(const Report *report, const TableReport *table, const char *column)
+{
+    return report->is_schema ? psprintf("%s.%s", table->name, column) : column;
+}
+
+const char *protected_unit(const Report *report)
+{
+    if (!report->unit)
+        return "one row";
+    return psprintf(report->is_schema ? "one row of <b>%s</b> with all that belongs to it"
+                                      : "all the rows of one <b>%s</b>",
+                    escaped(report->unit));
+}
+
+void open_table_section(const TableReport *table, const char *anchor, const char *heading,
+                        const char *introduction)
+{
+    const Model *model = table->evaluation->model;
+    if (model->name) {
+        anchor = psprintf("%s-%d", anchor, model->position);
+        heading = psprintf("<span class=\"soft\">%s:</span> %s", escaped(table->name), heading);
+    }
+    open_section(table->page, anchor, heading, introduction);
+}
+
+Verdict verdict_on(double excess)
+{
+    return isnan(excess)            ? (Verdict){"plain", "Not measured"}
+           : excess <= CLOSE_EXCESS ? (Verdict){"good", "Close"}
+           : excess <= FAIR_EXCESS  ? (Verdict){"fair", "Fair"}
+                                    : (Verdict){"bad", "Poor"};
 }
 
 /* The catalog's views decide what the caller sees. $1 is the model. */
@@ -21,41 +60,6 @@ static QueryResult read_as_caller(const char *sql, Oid relation)
     QueryResult result = run_query(sql, ARGUMENTS(oid_argument(relation)));
     restore_role(saved);
     return result;
-}
-
-static void read_catalog(Report *report)
-{
-    Oid relation = report->evaluation.relation;
-    QueryResult model = read_as_caller(
-        "SELECT m.source::text, " MINUTE_IN_UTC("created_at") ", " MINUTE_IN_UTC(
-            "now()") ", "
-                     "m.private, imported, weights IS NOT NULL, b.epsilon_spent, b.epsilon_cap "
-                     "FROM dpsynth.models m LEFT JOIN dpsynth.ledger l ON l.id = m.ledger_id "
-                     "LEFT JOIN dpsynth.budgets b ON b.source = l.source WHERE m.model = $1",
-        relation);
-    if (model.count == 0)
-        aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FOREIGN_TABLE, report->name);
-    report->source_name = result_text(&model, 0, 0);
-    report->trained_at = result_text(&model, 0, 1);
-    report->made_at = result_text(&model, 0, 2);
-    report->is_private = DatumGetBool(result_value(&model, 0, 3, NULL));
-    report->is_imported = DatumGetBool(result_value(&model, 0, 4, NULL));
-    report->has_synthetic = DatumGetBool(result_value(&model, 0, 5, NULL));
-    report->has_real = report->has_synthetic && may_see_exact_metrics(&report->evaluation);
-    report->has_budget = result_text(&model, 0, 6) != NULL;
-    report->epsilon_spent = DatumGetFloat8(result_value(&model, 0, 6, NULL));
-    report->epsilon_cap = DatumGetFloat8(result_value(&model, 0, 7, NULL));
-
-    /* The unit is part of the guarantee, so it is shown even to those who cannot see the ledger. */
-    QueryResult charge = catalog_read("SELECT unit FROM dpsynth.ledger_store WHERE id = $1",
-                                      ARGUMENTS(bigint_argument(report->evaluation.ledger_id)));
-    report->unit = charge.count > 0 ? result_text(&charge, 0, 0) : NULL;
-    report->treatments =
-        read_as_caller("SELECT column_name, type, treatment, concat_ws('; ', nullif(reason, ''), "
-                       "CASE WHEN categories > 0 THEN 'categories: ' || categories END, "
-                       "CASE WHEN assumed_public THEN 'its values were declared public' END) "
-                       "FROM dpsynth.columns WHERE model = $1 ORDER BY ordinal",
-                       relation);
 }
 
 /* Those that need options, which dpsynth_evaluate may have been given. */
@@ -74,60 +78,89 @@ static Scores recorded_scores(Oid relation)
     return scores;
 }
 
-static void compare_with_source(Report *report, ComparisonRequest request)
+static TableReport open_table(const Evaluation *evaluation)
 {
-    Scores recorded = recorded_scores(report->evaluation.relation);
-    const Score *recorded_utility = find_score(&recorded, "test_rows_in_training", NULL);
-    if (recorded_utility)
-        request.default_target = recorded_utility->column;
-    report->plan = plan_comparison(request);
-    /* The charts need them. */
-    report->plan.settings.wants_columns = true;
-    if (recorded_utility && strcmp(request.options, "{}") == 0)
-        report->plan.settings.wants_utility = false;
-    report->comparison = run_comparison(&report->plan);
-    /* A fresh figure comes first, so it is the one that is found. */
-    for (int i = 0; i < recorded.count; i++)
-        add_score(&report->comparison.scores, recorded.items[i]);
+    Oid relation = evaluation->relation;
+    TableReport table = {evaluation, get_rel_name(relation), .page = makeStringInfo()};
+    QueryResult model = read_as_caller(
+        "SELECT source::text, bytes IS NOT NULL AND has_table_privilege(model, 'SELECT') "
+        "FROM dpsynth.models WHERE model = $1",
+        relation);
+    table.is_listed = model.count > 0;
+    if (!table.is_listed)
+        return table;
+    table.source_name = result_text(&model, 0, 0);
+    table.has_synthetic = DatumGetBool(result_value(&model, 0, 1, NULL));
+    table.treatments =
+        read_as_caller("SELECT column_name, type, treatment, concat_ws('; ', nullif(reason, ''), "
+                       "CASE WHEN categories > 0 THEN 'categories: ' || categories END, "
+                       "CASE WHEN assumed_public THEN 'its values were declared public' END), "
+                       "CASE WHEN treatment IN ('gap', 'one-hot', 'computed', 'calendar', "
+                       "'residual', 'lookup') THEN reason END, "
+                       "treatment = 'placeholder' OR placeholder_share > 0.5 "
+                       "FROM dpsynth.columns WHERE model = $1 ORDER BY ordinal",
+                       relation);
+    table.recorded = recorded_scores(relation);
+    return table;
 }
 
-/* The source is not touched: the real table is left empty. */
-static void profile_synthetic_rows(Report *report, ComparisonRequest request)
+/* It is part of the guarantee, so it is shown even to those who cannot see the ledger. */
+static Spend read_spend(int64 ledger_id)
 {
-    request.relations[REAL] = request.relations[SYNTHETIC];
-    request.columns = request.synthetic_columns;
-    request.options = request.default_target = NULL;
-    report->plan = plan_comparison(request);
-    const ComparisonSettings *settings = &report->plan.settings;
-    RowSource *source = relation_source(report->evaluation.relation, report->plan.names[SYNTHETIC],
-                                        report->plan.readings);
-    source->limit = settings->sample_rows;
-    Table *tables = report->comparison.tables;
-    tables[REAL] = (Table){settings->variables, settings->columns};
-    tables[SYNTHETIC] =
-        draw_sample(source, settings->variables, settings->columns, settings->sample_rows, NULL);
-    report->comparison.profiles = profile_tables(tables);
+    QueryResult rows =
+        read_latest("SELECT greatest(s.epsilon, nullif(p.epsilon, 'Infinity')), greatest(s.delta, "
+                    "p.delta), s.epsilon_cap, "
+                    "greatest(s.charges, cardinality(p.releases)), "
+                    "greatest(s.other_units, cardinality(p.unprotected_releases)), s.not_private "
+                    "FROM dpsynth.spend_beside($1) AS s LEFT JOIN dpsynth.people AS p "
+                    "ON $1 = ANY (p.releases) AND $1 <> ALL (p.unprotected_releases) "
+                    "ORDER BY p.epsilon DESC LIMIT 1",
+                    ARGUMENTS(bigint_argument(ledger_id)));
+    if (rows.count == 0)
+        return (Spend){0};
+    Datum values[6];
+    for (size_t i = 0; i < lengthof(values); i++)
+        values[i] = result_value(&rows, 0, (int)i, NULL);
+    return (Spend){DatumGetFloat8(values[0]), DatumGetFloat8(values[1]), DatumGetFloat8(values[2]),
+                   DatumGetInt32(values[3]),  DatumGetInt32(values[4]),  DatumGetInt32(values[5])};
 }
 
-Report gather_report(Oid relation, const char *options)
+static void read_training(Report *report, const Evaluation *named)
 {
-    Report report = {makeStringInfo(), open_evaluation(relation), get_rel_name(relation)};
-    read_catalog(&report);
-    ComparisonRequest request = evaluation_request(&report.evaluation, options);
-    request.wants_labels = true;
-    if (report.has_real)
-        compare_with_source(&report, request);
-    else if (report.has_synthetic)
-        profile_synthetic_rows(&report, request);
+    QueryResult model = read_as_caller("SELECT to_char(created_at" MINUTE_IN_UTC
+                                       ", to_char(now()" MINUTE_IN_UTC ", private, imported "
+                                       "FROM dpsynth.models WHERE model = $1",
+                                       named->relation);
+    report->trained_at = result_text(&model, 0, 0);
+    report->made_at = result_text(&model, 0, 1);
+    report->is_private = DatumGetBool(result_value(&model, 0, 2, NULL));
+    report->is_imported = DatumGetBool(result_value(&model, 0, 3, NULL));
+    report->unit = named->unit;
+    report->spend = read_spend(named->ledger_id);
+}
+
+Report open_report(Oid relation)
+{
+    Report report = {makeStringInfo(), open_model_set(relation)};
+    const Evaluation *named = &report.models.members[report.models.named];
+    report.model = named->model;
+    report.is_schema = is_whole_schema(&report.models);
+    report.tables = palloc(report.models.count * sizeof(TableReport));
+    report.has_real = may_compare_with_sources(&report.models);
+    for (int table = 0; table < report.models.count; table++) {
+        report.tables[table] = open_table(&report.models.members[table]);
+        report.has_real &= report.tables[table].has_synthetic;
+    }
+    for (int table = 0; table < report.models.count; table++)
+        report.tables[table].has_real = report.has_real;
+
+    const TableReport *table = &report.tables[report.models.named];
+    if (!table->is_listed)
+        aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FOREIGN_TABLE, table->name);
+    report.name = report.is_schema ? get_namespace_name(get_rel_namespace(relation)) : table->name;
+    report.source_name = report.is_schema && table->source_name
+                             ? get_namespace_name(get_rel_namespace(named->source))
+                             : table->source_name;
+    read_training(&report, named);
     return report;
-}
-
-double column_likeness(const Report *report, Variable variable)
-{
-    return 1 - figure(report, variable.is_number ? "ks" : "tvd", variable.name);
-}
-
-const char *likeness_class(double likeness)
-{
-    return likeness >= CLOSE_LIKENESS ? "good" : likeness >= FAIR_LIKENESS ? "fair" : "bad";
 }

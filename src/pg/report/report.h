@@ -1,35 +1,79 @@
 /* What a report is made from. It holds only what its reader may see. */
 #pragma once
 
-#include "pg/evaluate/evaluation.h"
-
+#include "pg/evaluate/comparison.h"
+#include "pg/evaluate/models.h"
 #include "pg/report/html.h"
 #include "pg/util/query.h"
 
-#define CLOSE_LIKENESS 0.95
-#define FAIR_LIKENESS 0.85
+/* The fields of TableReport.treatments. */
+enum {
+    TREATMENT_FIELDS = 4, /* name, type, treatment and details come first */
+    RULE_FIELD = TREATMENT_FIELDS,
+    IS_MADE_UP_FIELD,
+};
+
+/* All that was released about the people in the source, or about its rows. */
+typedef struct Spend {
+    double epsilon, delta, cap;
+    int charges;     /* 0 if the ledger does not know the training */
+    int other_units; /* charges that protected something else than this one */
+    int not_private;
+} Spend;
+
+typedef struct TableReport {
+    const Evaluation *evaluation;
+    const char *name, *source_name; /* the latter may be NULL */
+    bool is_listed;                 /* the reader may know that it exists */
+    bool has_synthetic, has_real;   /* rows; never the real ones alone */
+    QueryResult treatments;         /* a row for each column, if it has_synthetic */
+    Scores estimates;               /* unless it has_real */
+    Scores recorded;                /* in dpsynth.metrics, and not measured afresh */
+
+    const ComparisonPlan *plan;
+    TableResult result;
+    StringInfo page; /* its own sections, which are written while its rows are held */
+} TableReport;
 
 typedef struct Report {
     StringInfo page;
-    Evaluation evaluation;
-    const char *name, *source_name; /* the latter may be NULL */
+    ModelSet models;
+    const Model *model; /* of the named table, for what all tables share */
+    TableReport *tables;
+    const char *name, *source_name; /* of the relation or schema; the latter may be NULL */
     const char *trained_at, *made_at;
-    bool is_private, is_imported;
-    const char *unit; /* a column; NULL for the row */
-    bool has_budget;  /* of the source, if the reader may see it */
-    double epsilon_spent, epsilon_cap;
-    QueryResult treatments; /* name, type, treatment, reason */
+    bool is_schema, is_private, is_imported, has_real;
+    const char *unit; /* a column, or a table of the schema; NULL for the row */
+    Spend spend;
 
-    bool has_synthetic, has_real; /* rows; never the real ones alone */
-    ComparisonPlan plan;
-    Comparison comparison;
+    ErrorSummary summary;
+    List *findings; /* of Finding */
+    List *repeats;  /* of Repeat */
 } Report;
 
-Report gather_report(Oid relation, const char *options);
+/* Reads the catalog, and no row of any table. */
+Report open_report(Oid relation);
 
-/* NAN if it is missing. `column` may be NULL. */
-double figure(const Report *report, const char *metric, const char *column);
+/* NULL if there is none. `column` may be NULL. */
+const Score *table_score(const TableReport *table, const char *metric, const char *column);
+/* Its value, or NAN. */
+double figure(const TableReport *table, const char *metric, const char *column);
 
-/* One less its `ks` or `tvd`, and the CSS class of the verdict on that. */
-double column_likeness(const Report *report, Variable variable);
-const char *likeness_class(double likeness);
+/* The column, and in a schema its table too. Plain text. */
+const char *full_name(const Report *report, const TableReport *table, const char *column);
+
+/* Markup for what the guarantee protects, such as "one row". */
+const char *protected_unit(const Report *report);
+
+/* Opens one of a table's own sections. */
+void open_table_section(const TableReport *table, const char *anchor, const char *heading,
+                        const char *introduction);
+
+typedef struct Card {
+    const char *topic, *headline;
+    Verdict verdict;
+    const char *text;
+} Card;
+
+/* On an error beyond chance. */
+Verdict verdict_on(double excess);

@@ -9,6 +9,7 @@
 
 #define MOST_MAPPED_COLUMNS 50
 #define MOST_COLUMNS_IN_THIRDS 20
+#define MOST_LISTED_PAIRS 15
 #define LABEL_CHARACTERS 18
 #define PROJECTED_ROWS 1200
 #define PROJECTION_WIDTH 500
@@ -26,10 +27,11 @@ static char *colour_of(double strength)
     return psprintf("#%02x%02x%02x", channels[0], channels[1], channels[2]);
 }
 
-static void put_heat_map(const Report *report, const char *title, const double *strengths, int size)
+static void put_heat_map(const TableReport *table, const char *title, const double *strengths,
+                         int size)
 {
-    StringInfo page = report->page;
-    const Variable *variables = report->plan.settings.variables;
+    StringInfo page = table->page;
+    const Variable *variables = table->plan->settings.variables;
     double width = size > MOST_COLUMNS_IN_THIRDS ? 500 : 320, margin = 0;
     double font = LESSER((width - 90) / size * 0.85, 10.5);
     for (int i = 0; i < size; i++)
@@ -66,12 +68,12 @@ static void put_colour_scale(StringInfo page)
         colour_of(NAN));
 }
 
-void put_heat_maps(const Report *report)
+void put_heat_maps(const TableReport *table, const Comparison *comparison)
 {
-    int columns = report->plan.settings.columns, size = LESSER(columns, MOST_MAPPED_COLUMNS);
+    int columns = table->plan->settings.columns, size = LESSER(columns, MOST_MAPPED_COLUMNS);
     if (size < 2)
         return;
-    const Profile *profiles = report->comparison.profiles;
+    const Profile *profiles = comparison->profiles;
     double *strengths[SIDES], *differences = ALLOCATE(double, size *size);
     for (Side side = REAL; side < SIDES; side++) {
         strengths[side] = ALLOCATE(double, size *size);
@@ -85,25 +87,24 @@ void put_heat_maps(const Report *report)
     for (int i = 0; i < size * size; i++)
         differences[i] = strengths[SYNTHETIC][i] - strengths[REAL][i];
 
-    open_section(
-        report->page, "relations", "Relations between columns",
+    open_table_section(
+        table, "relations", "Relations between columns",
         psprintf(
             "How strongly each pair of columns goes together: the correlation for two numbers, "
             "and Cram&eacute;r&rsquo;s V otherwise.%s%s",
-            report->has_real ? " A pale map of differences means that the relations were kept."
-                             : "",
+            table->has_real ? " A pale map of differences means that the relations were kept." : "",
             size < columns ? psprintf(" The first %d of %d columns are shown.", size, columns)
                            : ""));
-    put_colour_scale(report->page);
-    put(report->page, "<div class=\"grid %s\">",
+    put_colour_scale(table->page);
+    put(table->page, "<div class=\"grid %s\">",
         size > MOST_COLUMNS_IN_THIRDS ? "halves" : "thirds");
-    if (report->has_real)
-        put_heat_map(report, "Real", strengths[REAL], size);
-    put_heat_map(report, "Synthetic", strengths[SYNTHETIC], size);
-    if (report->has_real)
-        put_heat_map(report, "Synthetic minus real", differences, size);
-    put(report->page, "</div>");
-    close_section(report->page);
+    if (table->has_real)
+        put_heat_map(table, "Real", strengths[REAL], size);
+    put_heat_map(table, "Synthetic", strengths[SYNTHETIC], size);
+    if (table->has_real)
+        put_heat_map(table, "Synthetic minus real", differences, size);
+    put(table->page, "</div>");
+    close_section(table->page);
 }
 
 /* One axis for both tables, on which all but the furthest points fit. */
@@ -120,21 +121,21 @@ static Plot shared_axis(const Projection *projection, int component, double leng
     return (Plot){.left = 4, .width = length - 8, .low = low - margin, .high = high + margin};
 }
 
-void put_projection(const Report *report)
+void put_projection(const TableReport *table, const Comparison *comparison)
 {
-    if (report->comparison.tables[REAL].rows == 0 || report->plan.settings.columns == 0)
+    if (comparison->tables[REAL].rows == 0 || table->plan->settings.columns == 0)
         return;
-    StringInfo page = report->page;
-    Projection projection = project_tables(report->comparison.tables, PROJECTED_ROWS);
+    StringInfo page = table->page;
+    Projection projection = project_tables(comparison->tables, PROJECTED_ROWS);
     Plot across = shared_axis(&projection, 0, PROJECTION_WIDTH),
          up = shared_axis(&projection, 1, PROJECTION_HEIGHT);
-    open_section(page, "rows", "Whole rows",
-                 psprintf("Each dot is a row, drawn at random. Both tables are on the same axes: "
-                          "the two directions in which the real "
-                          "rows vary most (principal components, with %s and %s of the variance). "
-                          "The two clouds should have one shape.",
-                          as_percent(projection.explained[0]),
-                          as_percent(projection.explained[1])));
+    open_table_section(
+        table, "rows", "Whole rows",
+        psprintf("Each dot is a row, drawn at random. Both tables are on the same axes: "
+                 "the two directions in which the real "
+                 "rows vary most (principal components, with %s and %s of the variance). "
+                 "The two clouds should have one shape.",
+                 as_percent(projection.explained[0]), as_percent(projection.explained[1])));
     put(page, "<div class=\"grid halves\">");
     for (Side side = REAL; side < SIDES; side++) {
         const char *title = side == REAL ? "Real" : "Synthetic";
@@ -154,4 +155,32 @@ void put_projection(const Report *report)
     }
     put(page, "</div>");
     close_section(page);
+}
+
+void put_estimated_pairs(const TableReport *table)
+{
+    const Scores *scores = &table->estimates;
+    if (!find_score(scores, "estimated_pair_error", NULL))
+        return;
+    open_table_section(
+        table, "pairs", "Error of related columns",
+        "For each pair that training counted and found strongly related: about what share "
+        "of rows has the wrong combination, worst first. Other pairs are not estimated.");
+    put(table->page,
+        "<table><tr><th>Columns</th><th></th><th class=\"number\">Estimated error</th></tr>");
+    int count = 0;
+    for (const Score *score = scores->items; score < scores->items + scores->count; score++) {
+        if (strcmp(score->metric, "estimated_pair_error") != 0 || ++count > MOST_LISTED_PAIRS)
+            continue;
+        put(table->page, "<tr><td>%s and %s</td>", escaped(score->column),
+            escaped(score->other_column));
+        put_bar_cell(table->page, score->value, "synthetic");
+        put(table->page, "<td class=\"number\">%s</td></tr>", as_percent(score->value));
+    }
+    put(table->page, "</table>");
+    if (count > MOST_LISTED_PAIRS)
+        put(table->page,
+            "<p class=\"soft\"><code>dpsynth.estimated_errors</code> lists %d more.</p>",
+            count - MOST_LISTED_PAIRS);
+    close_section(table->page);
 }

@@ -3,5 +3,6 @@
 
 #include "pg/report/report.h"
 
-void put_heat_maps(const Report *report);
-void put_projection(const Report *report);
+void put_heat_maps(const TableReport *table, const Comparison *comparison);
+void put_projection(const TableReport *table, const Comparison *comparison);
+void put_estimated_pairs(const TableReport *table);

@@ -5,6 +5,8 @@
 #include "pg/report/charts.h"
 #include "privacy/normal.h"
 
+#define MOST_LISTED_RULES 15
+
 typedef struct Spending {
     const char *purpose, *mechanism;
     double uses;
@@ -96,7 +98,7 @@ static const char *in_plain_words(const char *term)
 void put_budget(const Report *report)
 {
     StringInfo page = report->page;
-    const Model *model = report->evaluation.model;
+    const Model *model = report->model;
     if (!report->is_private) {
         open_section(page, "budget", "Where the privacy budget went",
                      "Nowhere: this method adds no noise, and gives no guarantee.");
@@ -112,9 +114,9 @@ void put_budget(const Report *report)
     }
     open_section(page, "budget", "Where the privacy budget went",
                  psprintf("Training saw the real rows only through these noisy measurements, which "
-                          "together use &epsilon; = %g. "
+                          "together use &epsilon; = %g for %s. "
                           "The shares are approximate, since their costs do not simply add.",
-                          model->epsilon));
+                          model->epsilon, protected_unit(report)));
     put(page, "<table><tr><th>Purpose</th><th>Protected by</th><th "
               "class=\"number\">Uses</th><th></th><th class=\"number\">Share</th></tr>");
     foreach(cell, spendings) {
@@ -128,28 +130,93 @@ void put_budget(const Report *report)
         put(page, "<td class=\"number\">%s</td></tr>", as_percent(share));
     }
     put(page, "</table>");
-    if (report->has_budget)
-        put(page,
-            "<p class=\"soft\">All trainings on this source have spent &epsilon; = %g of its "
-            "lifetime cap of %g.</p>",
-            report->epsilon_spent, report->epsilon_cap);
     close_section(page);
 }
 
-void put_treatments(const Report *report)
+void put_treatments(const TableReport *table)
 {
-    const QueryResult *rows = &report->treatments;
-    open_section(report->page, "treatments", "How each column was treated", NULL);
-    put(report->page,
+    const QueryResult *rows = &table->treatments;
+    open_table_section(table, "treatments", "How each column was treated", NULL);
+    put(table->page,
         "<table><tr><th>Column</th><th>Type</th><th>Treatment</th><th>Details</th></tr>");
     for (uint64 row = 0; row < rows->count; row++) {
-        put(report->page, "<tr>");
-        for (int field = 0; field < rows->description->natts; field++) {
+        put(table->page, "<tr>");
+        for (int field = 0; field < TREATMENT_FIELDS; field++) {
             const char *text = result_text(rows, row, field);
-            put(report->page, "<td>%s</td>", text ? escaped(text) : "");
+            put(table->page, "<td>%s</td>", text ? escaped(text) : "");
         }
-        put(report->page, "</tr>\n");
+        put(table->page, "</tr>\n");
+    }
+    put(table->page, "</table>");
+    close_section(table->page);
+}
+
+static void put_kept_rules(const Report *report)
+{
+    StringInfo page = report->page;
+    int count = 0;
+    for (const TableReport *table = report->tables; table < report->tables + report->models.count;
+         table++) {
+        const QueryResult *rows = &table->treatments;
+        for (uint64 row = 0; row < rows->count; row++) {
+            const char *rule = result_text(rows, row, RULE_FIELD);
+            if (!rule)
+                continue;
+            if (count++ == 0)
+                put(page,
+                    "<table><tr><th>Column</th><th>What training found or was told</th></tr>");
+            put(page, "<tr><td>%s</td><td>%s</td></tr>",
+                escaped(full_name(report, table, result_text(rows, row, 0))), escaped(rule));
+        }
+    }
+    put(page,
+        count ? "</table>"
+              : "<p>Training found no rule that ties a column to others or to the calendar.</p>");
+}
+
+static int compare_values(const ListCell *first, const ListCell *second)
+{
+    return COMPARE(((Score *)lfirst(second))->value, ((Score *)lfirst(first))->value);
+}
+
+static void put_source_rules(const Report *report)
+{
+    List *rules = NIL;
+    for (const TableReport *table = report->tables; table < report->tables + report->models.count;
+         table++) {
+        for (int i = 0; i < table->result.scores.count; i++) {
+            Score rule = table->result.scores.items[i];
+            rule.other_column = report->is_schema ? psprintf("%s: ", table->name) : "";
+            if (strcmp(rule.metric, "rule_error") == 0)
+                rules = lappend(rules, duplicate(&rule, 1, sizeof rule));
+        }
+    }
+    if (rules == NIL)
+        return;
+    list_sort(rules, compare_values);
+    put(report->page,
+        "<table><tr><th>Rule that the real rows obey</th><th class=\"number\">Further "
+        "synthetic rows that break it</th></tr>");
+    for (int i = 0; i < Min(list_length(rules), MOST_LISTED_RULES); i++) {
+        const Score *rule = list_nth(rules, i);
+        put(report->page, "<tr><td>%s%s</td><td class=\"number\">%s</td></tr>",
+            escaped(rule->other_column), escaped(rule->column),
+            pill((Verdict){verdict_on(rule->value).css_class, as_percent(rule->value)}));
     }
     put(report->page, "</table>");
+    if (list_length(rules) > MOST_LISTED_RULES)
+        put(report->page,
+            "<p class=\"soft\"><code>dpsynth_evaluate</code> lists %d more, which are kept "
+            "better.</p>",
+            list_length(rules) - MOST_LISTED_RULES);
+}
+
+void put_rules(const Report *report)
+{
+    if (!report->tables[report->models.named].has_synthetic)
+        return;
+    open_section(report->page, "rules", "Rules", NULL);
+    put_kept_rules(report);
+    put_source_rules(report);
     close_section(report->page);
 }

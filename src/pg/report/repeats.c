@@ -1,0 +1,93 @@
+#include "pg/report/repeats.h"
+
+#include "catalog/pg_collation.h"
+#include "miscadmin.h"
+#include "regex/regex.h"
+#include "utils/lsyscache.h"
+
+#include "base/common.h"
+#include "pg/ledger/access.h"
+#include "pg/util/names.h"
+#include "pg/util/scan.h"
+
+#define MOST_COUNTED_COLUMNS 12
+/* With fewer values, a column is a category whatever its name. */
+#define FEWEST_PEOPLE 20
+/* Fewer repeats than this are stray duplicates or namesakes. */
+#define LEAST_REPEATED_SHARE 0.02
+
+static bool is_named_like_an_id(const char *name)
+{
+    static const char PATTERN[] =
+        "(^|_| )(id|uuid|guid|key|no|nr|number|email|phone|ssn|mrn|ip|login|username)$|"
+        "^(user|customer|patient|person|account|member|client|employee|device)_?(id)?$";
+    return RE_compile_and_execute(cstring_to_text(PATTERN), (char *)name, (int)strlen(name),
+                                  REG_ADVANCED | REG_ICASE, C_COLLATION_OID, 0, NULL) ||
+           RE_compile_and_execute(cstring_to_text("[a-z]I[dD]$"), (char *)name, (int)strlen(name),
+                                  REG_ADVANCED, C_COLLATION_OID, 0, NULL);
+}
+
+static bool is_in_key_of_one(const Schema *schema, int column)
+{
+    for (const UniqueKey *key = schema->keys; key < schema->keys + schema->key_count; key++)
+        if (key->column_count == 1 && key->columns[0] == column && !key->exemption)
+            return true;
+    return false;
+}
+
+static void take_counts(void *context, const Datum *values, const bool *nulls)
+{
+    if (!nulls[0] && DatumGetInt64(values[1]) >= FEWEST_PEOPLE &&
+        DatumGetFloat8(values[2]) >= LEAST_REPEATED_SHARE)
+        *(double *)context = (double)DatumGetInt64(values[0]);
+}
+
+/* 0 unless many of its values match the pattern, of which a fair share repeat. */
+static double most_rows_of_a_value(Oid source, const char *name, const char *pattern)
+{
+    const char *column = quote_identifier(name);
+    double most = 0;
+    scan_query(
+        psprintf(
+            "SELECT max(n), count(*), 1 - count(*) / sum(n)::float8 FROM (SELECT count(*) AS n "
+            "FROM %s WHERE %s::text COLLATE \"C\" ~ '%s' GROUP BY %s::text) AS counts",
+            relation_sql_name(source), column, pattern, column),
+        take_counts, &most);
+    return most;
+}
+
+static int compare_repeats(const ListCell *first, const ListCell *second)
+{
+    return COMPARE(((Repeat *)lfirst(second))->most_rows, ((Repeat *)lfirst(first))->most_rows);
+}
+
+/* Codes and addresses that were too rare to learn may stand for people too, whatever their name. */
+List *find_repeats(const Report *report)
+{
+    const Evaluation *evaluation = report->tables->evaluation;
+    const Schema *schema = &evaluation->model->schema;
+    if (report->unit || !report->is_private || report->is_schema)
+        return NIL;
+    List *repeats = NIL;
+    for (int index = 0, counted = 0; index < schema->column_count && counted < MOST_COUNTED_COLUMNS;
+         index++) {
+        char *name = schema->columns[index].name;
+        bool is_named = is_named_like_an_id(name);
+        if (is_in_key_of_one(schema, index) || schema->columns[index].assumed_public ||
+            !(is_named ||
+              (report->has_real && DatumGetBool(result_value(&report->tables->treatments, index,
+                                                             IS_MADE_UP_FIELD, NULL)))))
+            continue;
+        Repeat repeat = {name, NAN};
+        if (report->has_real && get_attnum(evaluation->source, name) > 0 &&
+            may_read_source(evaluation->source, list_make1(name), GetUserId())) {
+            repeat.most_rows =
+                most_rows_of_a_value(evaluation->source, name, is_named ? "." : "[0-9@]");
+            counted++;
+        }
+        if (repeat.most_rows > 1 || (isnan(repeat.most_rows) && is_named))
+            repeats = lappend(repeats, duplicate(&repeat, 1, sizeof repeat));
+    }
+    list_sort(repeats, compare_repeats);
+    return repeats;
+}
