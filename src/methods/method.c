@@ -28,6 +28,11 @@ const Method *find_method(const char *name)
     fail(FAULT_INVALID_ARGUMENT, hint, "unknown method \"%s\"", name);
 }
 
+double signal_to_noise(const Curator *curator, double rows)
+{
+    return rows / (curator_noise(curator, curator_remaining(curator)) + 0.01);
+}
+
 void report_fit_progress(double fraction)
 {
     report_progress("fitting", FIT_START + fraction * (FIT_END - FIT_START));
@@ -37,11 +42,10 @@ static BudgetPlan plan_budget(const Method *method, const Curator *curator, cons
                               const Settings *settings)
 {
     BudgetPlan plan = {0};
+    double rows = fmax(curator_held_rows(curator), 1);
     if (method->plan && schema->feature_count > 0)
-        plan = method->plan(settings, fmax(curator_held_rows(curator), 1), schema->feature_count);
-    for (int feature = 0; feature < schema->feature_count; feature++)
-        plan.thresholded_features +=
-            (schema->features[feature].kind == FEATURE_PRIVATE_LABELS) * LABEL_ROUNDS;
+        plan = method->plan(settings, rows, signal_to_noise(curator, rows));
+    plan.thresholded_features = count_searches(schema->features, schema->feature_count);
     return plan;
 }
 
@@ -78,8 +82,11 @@ Model *synthesize(const Method *method, Curator *curator, const Schema *schema,
         .rows = fmax(learnt.rows, 1),
         .seed = seed,
     };
+    training.log = log_new(learnt.domains, schema->feature_count, training.rows);
     if (schema->feature_count > 0)
         method->fit(&training, model);
+    if (method->is_private)
+        log_export(training.log, model);
     order_hidden_states(&model->network);
     model->mechanisms = budget_mechanisms(curator_budget(curator));
     return model;

@@ -1,8 +1,8 @@
 /* What a synthesizer must provide, and the pipeline that all of them share. */
 #pragma once
 
+#include "marginals/log.h"
 #include "methods/settings.h"
-#include "model/model.h"
 #include "privacy/curator.h"
 
 /* All that a method is given. The features are already coded inside the curator. */
@@ -11,6 +11,7 @@ typedef struct Training {
     const Settings *settings;
     BudgetPlan plan;
     const Domain *domains;
+    MarginalLog *log;   /* empty at first */
     int feature_count;  /* at least 1 */
     int target_feature; /* or -1 */
     double rows;        /* noisy count of the held rows, at least 1 */
@@ -20,10 +21,9 @@ typedef struct Training {
 typedef struct Method {
     const char *name;
     bool is_private;
-    /* Sets the plan's DP-SGD fields from the first noisy count; NULL for a method without DP-SGD.
-     */
-    BudgetPlan (*plan)(const Settings *settings, double rows, int feature_count);
-    /* Spends all that remains, and sets the model's network and parameters. */
+    /* Plans DP-SGD from the first noisy count and its signal_to_noise; NULL if there is none. */
+    BudgetPlan (*plan)(const Settings *settings, double rows, double signal);
+    /* Spends all that remains, and sets the model's network. */
     void (*fit)(const Training *training, Model *model);
 } Method;
 
@@ -32,6 +32,9 @@ extern const Method *const METHODS[];
 
 /* Fails, listing the methods, if there is none of that name. */
 const Method *find_method(const char *name);
+
+/* The rows over the noise on one count, were all the remaining budget spent on it. */
+double signal_to_noise(const Curator *curator, double rows);
 
 /* Reports how much of `fit` is done, and checks for cancel. */
 void report_fit_progress(double fraction);

@@ -1,7 +1,6 @@
 /* A short vector for each mode. A row's vector is those of its modes, side by side. */
 #pragma once
 
-#include "base/blas.h"
 #include "nn/layout.h"
 
 typedef struct Codes {

@@ -2,6 +2,7 @@
 
 #include "base/common.h"
 #include "base/simd.h"
+#include "nn/layers.h"
 #include "nn/vectors.h"
 
 #define LEAK 0.2F
@@ -41,8 +42,7 @@ void critic_initialise(Critic *critic, Random *random)
         double deviation = is_gather(critic, layer)
                                ? FIRST_LAYER_SCALE / sqrt(critic->layout.feature_count)
                                : 1 / sqrt(weights.rows);
-        for (int i = 0; i < weights.rows * weights.columns; i++)
-            weights.values[i] = (float)(deviation * random_normal(random));
+        fill_normal(weights, deviation, random);
     }
 }
 
@@ -106,13 +106,6 @@ VECTORISED static void gather_backward(const Critic *critic, const CriticPass *p
         add_scaled(matrix_row(gradient, input), -critic->centre[input], totals, gradient.columns);
 }
 
-/* Scales each value whose unit is off by the leak: the activation, and also its derivative. */
-VECTORISED static void leak(Matrix outputs, float *values)
-{
-    for (int i = 0; i < outputs.rows * outputs.columns; i++)
-        values[i] *= outputs.values[i] > 0 ? 1 : LEAK;
-}
-
 void critic_evaluate(const Critic *critic, CriticPass *pass)
 {
     for (int layer = 0; layer < critic->layer_count; layer++) {
@@ -124,7 +117,7 @@ void critic_evaluate(const Critic *critic, CriticPass *pass)
         Matrix inputs = layer_inputs(pass, layer);
         Matrix outputs = used_rows(pass, pass->outputs[layer]);
         if (layer > 0)
-            leak(inputs, inputs.values);
+            relu_forward(inputs, LEAK);
         for (int row = 0; row < outputs.rows; row++)
             memcpy(matrix_row(outputs, row), own.biases, outputs.columns * sizeof(float));
         multiply(outputs, 1, inputs, own.weights, 1);
@@ -136,7 +129,7 @@ void critic_evaluate(const Critic *critic, CriticPass *pass)
         Matrix slopes = used_rows(pass, pass->slopes[layer - 1]);
         multiply(slopes, 1, used_rows(pass, pass->slopes[layer]),
                  transposed(critic_layer(critic, critic->parameters, layer).weights), 0);
-        leak(used_rows(pass, pass->outputs[layer - 1]), slopes.values);
+        relu_backward(used_rows(pass, pass->outputs[layer - 1]), slopes, LEAK);
     }
 }
 
@@ -228,7 +221,7 @@ double critic_add_penalty(const Critic *critic, CriticPass *pass, float weight, 
         Matrix slopes = used_rows(pass, pass->slopes[layer]);
         multiply(critic_layer(critic, gradient, layer).weights, 1, transposed(tangents), slopes, 1);
         multiply(slopes, 1, tangents, critic_layer(critic, critic->parameters, layer).weights, 0);
-        leak(used_rows(pass, pass->outputs[layer]), slopes.values);
+        relu_backward(used_rows(pass, pass->outputs[layer]), slopes, LEAK);
         tangents = slopes;
     }
     return penalty;

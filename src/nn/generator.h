@@ -1,24 +1,18 @@
 /*
  * CTGAN's generator (Xu et al., 2019): a residual MLP from noise and a condition to one softmax per
- * feature. Each layer reads the input and all earlier layers. Matrices have one column per latent
- * point, so that elementwise work runs along rows.
+ * feature. Each layer reads the input and all earlier layers. An example is called a point.
  */
 #pragma once
 
-#include "base/random.h"
-#include "nn/codes.h"
+#include "nn/layers.h"
 
 #define MAX_GENERATOR_LAYERS 4
-/* The most points in one call of generator_forward or generator_backward. */
-#define MAX_PASS_POINTS 256
 
 typedef struct Generator {
     Layout layout;
     int noise_width;
-    /* A condition is `conditions_per_point` indices below `condition_count`, which may be 0. */
+    /* A condition is `conditions_per_point` indexes below `condition_count`, which may be 0. */
     int condition_count, conditions_per_point;
-    /* If positive, the one condition of a point is a mode, and this is added to its logit. */
-    float condition_boost;
     /* If set, the outputs are coefficients: a logit is their product with its mode's code. */
     const Codes *codes;
     int layer_count;
@@ -34,17 +28,20 @@ typedef struct Generator {
 typedef struct GeneratorWeights {
     Matrix embedding;                    /* [condition][noise_width], added to the noise */
     Matrix layers[MAX_GENERATOR_LAYERS]; /* [width][units before the layer] */
-    Matrix output;                       /* [mode or coefficient][unit]; column 0 is a bias */
-    Matrix mode_biases;                  /* [mode][1]: without codes, that column */
+    Matrix output;                       /* [mode or coefficient][unit] */
+    Matrix mode_biases;                  /* [mode][1] */
 } GeneratorWeights;
 
+/* Of at most MAX_EXAMPLES points. */
 typedef struct GeneratorPass {
     Matrix noise;    /* [noise_width][point] */
     int *conditions; /* [point][conditions_per_point] */
+    Matrix offsets;  /* [mode][point], added to the logits */
     Matrix units, unit_gradients;
-    Matrix coefficients;   /* with codes; the backward pass leaves their gradients here */
-    Matrix probabilities;  /* [mode][point] */
-    Matrix mode_gradients; /* of the loss by the probabilities; the backward pass overwrites it */
+    Matrix coefficients;  /* with codes; the backward pass leaves their gradients here */
+    Matrix probabilities; /* [mode][point] */
+    /* Of the loss by the probabilities. The backward pass leaves those by the logits. */
+    Matrix mode_gradients;
 } GeneratorPass;
 
 /* Starts close to independent features with these shares of each mode. */
@@ -53,5 +50,5 @@ void generator_initialise(Generator *generator, const float *shares, Random *ran
 GeneratorWeights generator_weights(const Generator *generator, float *flat);
 
 void generator_forward(const Generator *generator, const GeneratorPass *pass);
-/* Sets `gradient`, which has the layout of the parameters. */
+/* Adds to `gradient`, which has the layout of the parameters. */
 void generator_backward(const Generator *generator, const GeneratorPass *pass, float *gradient);

@@ -3,7 +3,7 @@
 
 #include "privacy/histograms.h"
 
-#define MAX_AXES 4
+#define MAX_AXES 5
 
 /* A feature at some resolution. */
 typedef struct Axis {

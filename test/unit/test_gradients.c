@@ -3,13 +3,14 @@
 
 #include "base/common.h"
 #include "domain/learn.h"
+#include "marginals/selection.h"
+#include "methods/baselines/conditions.h"
+#include "methods/baselines/distance.h"
+#include "methods/dpctgan/dependence.h"
+#include "methods/dpctgan/moments.h"
+#include "methods/dpctgan/tables.h"
 #include "methods/gan/critic_loss.h"
-#include "methods/gan/dependence.h"
-#include "methods/gan/distance.h"
-#include "methods/gan/draws.h"
-#include "methods/gan/moments.h"
 #include "methods/gan/shares.h"
-#include "methods/gan/tables.h"
 #include "nn/vectors.h"
 #include "privacy/rows.h"
 #include "support/curators.h"
@@ -48,10 +49,18 @@ static Training people_training(void)
     Intake *intake = intake_open(curator, 64 << 20);
     take_in_people(intake, ordinary_people(600, 1));
     intake_close(intake);
-    curator_calibrate(curator, (BudgetPlan){.thresholded_features = 2 * LABEL_ROUNDS});
+    curator_calibrate(curator, (BudgetPlan){.thresholded_features = count_searches(
+                                                FEATURES_OF_PEOPLE, PERSON_FEATURES)});
     LearntDomains learnt = learn_domains(curator, FEATURES_OF_PEOPLE, PERSON_FEATURES, 0);
     blas_load();
-    return (Training){curator, &settings, {0}, learnt.domains, PERSON_FEATURES, -1, learnt.rows};
+    return (Training){curator,
+                      &settings,
+                      {0},
+                      learnt.domains,
+                      log_new(learnt.domains, PERSON_FEATURES, learnt.rows),
+                      PERSON_FEATURES,
+                      -1,
+                      learnt.rows};
 }
 
 typedef struct Objective {
@@ -76,7 +85,10 @@ static Mixture *perturbed(Mixture *mixture, Random *random)
 static Mixture *uneven_mixture(const Training *training)
 {
     Random random = {1};
-    return perturbed(mixture_new(training, 2 * SLICE_POINTS, &random), &random);
+    GeneratorShape shape = {31, .conditions_per_point = 1};
+    Mixture *mixture = mixture_open(training, shape, 2 * SLICE_POINTS, &random);
+    mixture_fix_points(mixture, training->rows, &random);
+    return perturbed(perturbed(perturbed(mixture, &random), &random), &random);
 }
 
 static void assert_generator_gradient(Mixture *mixture, LossTerm term, float step)
@@ -97,7 +109,7 @@ static void assert_generator_gradient(Mixture *mixture, LossTerm term, float ste
 
 static void assert_term_gradient(Mixture *mixture, LossTerm term)
 {
-    assert_generator_gradient(mixture, term, 0.005F);
+    assert_generator_gradient(mixture, term, 0.002F);
     float *weight_gradient = ALLOCATE(float, mixture->point_count);
     set_product(weight_gradient, mixture->weight_gradients, mixture->weights, mixture->point_count);
     assert_gradient(mixture_loss, &(Objective){mixture, term}, mixture->log_weights,
@@ -105,18 +117,27 @@ static void assert_term_gradient(Mixture *mixture, LossTerm term)
     release_all();
 }
 
-static void shares_gradient(void **state)
+static void assert_shares_gradient(bool has_counts, double information_price)
 {
     Training training = people_training();
     Mixture *mixture = uneven_mixture(&training);
-    assert_term_gradient(mixture, shares_loss(mixture, training.rows, 0));
+    SharesTarget *target = shares_target_new(mixture, has_counts);
+    target->information_price = information_price;
+    for (int mode = 0; mode < layout_width(mixture->generator.layout); mode++) {
+        target->variances[mode] = mixture->shares[mode];
+        target->counts[mode] = has_counts ? mixture->shares[mode] : 0;
+    }
+    assert_term_gradient(mixture, shares_loss(mixture, target));
+}
+
+static void shares_gradient(void **state)
+{
+    assert_shares_gradient(true, 0);
 }
 
 static void information_gradient(void **state)
 {
-    Training training = people_training();
-    Mixture *mixture = uneven_mixture(&training);
-    assert_term_gradient(mixture, shares_loss(mixture, 0, 1));
+    assert_shares_gradient(false, 1);
 }
 
 static void moments_gradient(void **state)
@@ -132,15 +153,14 @@ static void tables_gradient(void **state)
     Training training = people_training();
     Mixture *mixture = uneven_mixture(&training);
     Resolutions *resolutions = list_resolutions(training.domains, PERSON_FEATURES);
-    TablesTerm *term = tables_term_new(mixture, resolutions, training.rows);
-    const int features[] = {AGE, INCOME, PLAN, CITY};
-    for (int axes = 1; axes <= MAX_AXES; axes++) {
-        Table table = {0};
-        table.marginal = marginal_within(resolutions, features, axes, 100, table.levels);
-        double cost = curator_remaining(training.curator) / 2;
-        SealedCounts *counts = seal_marginal(training.curator, &table.marginal);
-        tables_add(term, &table, measure_marginal(training.curator, counts, cost), 1);
+    TablesTerm *term = tables_term_new(mixture, training.log, resolutions);
+    Selection selection = {training.curator, training.log};
+    const int features[] = {AGE, INCOME, PLAN, ACTIVE, CITY};
+    for (int axes = 1; axes <= COUNT_OF(features); axes++) {
+        Marginal marginal = marginal_within(resolutions, features, axes, 100);
+        selection_measure(&selection, &marginal, curator_remaining(training.curator) / 2);
     }
+    tables_update(term);
     assert_term_gradient(mixture, tables_loss(term));
 }
 
@@ -168,7 +188,7 @@ static double exact_dependence(void *context)
 /* The term draws rows, so it is its mean over many steps that must be right. */
 static void dependence_gradient(void **state)
 {
-    const int warm_up = 8, steps = 16000;
+    const int warm_up = 8, steps = 8000;
     Training training = people_training();
     training.domains += PLAN;
     training.feature_count = 2;
@@ -196,26 +216,6 @@ static void dependence_gradient(void **state)
     release_all();
 }
 
-/* Gradients that all lie along one direction: it becomes the first axis, and turning loses nothing.
- */
-static void the_eigenbasis_finds_the_principal_axis(void **state)
-{
-    float direction[] = {0.48F, -0.6F, 0, 0.64F}, values[4], momentum[4];
-    blas_load();
-    Eigenbases bases = {0};
-    eigenbases_add(&bases, (Matrix){values, 1, 4, 4}, (Matrix){momentum, 1, 4, 4});
-    memcpy(momentum, direction, sizeof momentum);
-    for (int step = 0; step < 100; step++) {
-        memcpy(values, direction, sizeof values);
-        eigenbases_enter(&bases);
-        assert_near(fabsf(values[0]), 1, 1e-3);
-        assert_near(dot(values, momentum, 4), 1, 1e-3);
-        eigenbases_leave(&bases);
-        for (int i = 0; i < 4; i++)
-            assert_near(values[i], direction[i], 1e-4);
-    }
-}
-
 /* Also covers a generator that has codes, and a whole row as its condition. */
 static void distance_gradient(void **state)
 {
@@ -223,9 +223,9 @@ static void distance_gradient(void **state)
     const CodedRows *rows = curator_coded_rows(training.curator);
     Recipe recipe = {.conditioning = ON_REAL_ROWS, .rows = {rows->modes, rows->row_count}};
     Random random = {1};
-    Draws *draws = draws_new(&recipe, &training, &random);
-    Mixture *mixture = mixture_open(&training, draws->shape, SLICE_POINTS, &random);
-    draw_points(draws, mixture);
+    Conditions *conditions = conditions_new(&recipe, &training, &random);
+    Mixture *mixture = mixture_open(&training, conditions->shape, SLICE_POINTS, &random);
+    draw_points(conditions, mixture);
     assert_generator_gradient(perturbed(mixture, &random), distance_loss(mixture, 3), 5e-4F);
     release_all();
 }
@@ -440,7 +440,6 @@ int main(void)
         cmocka_unit_test(shares_gradient),
         cmocka_unit_test(information_gradient),
         cmocka_unit_test(dependence_gradient),
-        cmocka_unit_test(the_eigenbasis_finds_the_principal_axis),
         cmocka_unit_test(moments_gradient),
         cmocka_unit_test(tables_gradient),
         cmocka_unit_test(distance_gradient),

@@ -19,7 +19,7 @@ static Domain *even_domains(const int *mode_counts, int count)
         int size = mode_counts[feature];
         domains[feature] = (Domain){ALLOCATE(DomainMode, size), size, feature % 2 ? 0 : size};
         for (int mode = 0; mode < size; mode++)
-            domains[feature].modes[mode] = (DomainMode){.count = ROWS / size, .variance = 1e8};
+            domains[feature].modes[mode] = (DomainMode){ALLOCATE(Bin, 1), 1, ROWS / size, 1e8};
     }
     return domains;
 }
@@ -29,6 +29,7 @@ static Graphical *new_model(const int *mode_counts, int count)
     Training *training = ALLOCATE(Training, 1);
     *training = (Training){.domains = even_domains(mode_counts, count), .feature_count = count};
     training->rows = ROWS;
+    training->log = log_new(training->domains, count, ROWS);
     return graphical_new(training);
 }
 
@@ -143,14 +144,19 @@ static double *joint_of_network(const Graphical *model, const Network *network)
     return joint;
 }
 
+static void observe(Graphical *model, const Marginal *marginal, const double *counts, double noise)
+{
+    graphical_admit(model, marginal);
+    log_add(model->log, marginal, counts, noise);
+}
+
 /* Random terms, with loops and separate parts, propagated at random potentials. */
 static Graphical *random_field(Random *random, double **joint)
 {
     Graphical *model = new_model(MODE_COUNTS, FEATURES);
     for (int count = (int)random_below(random, 8); count > 0; count--) {
         Marginal marginal = random_marginal(model, random);
-        int term = graphical_admit(model, &marginal);
-        graphical_observe(model, term, ALLOCATE(double, marginal_cells(&marginal)), 1);
+        observe(model, &marginal, ALLOCATE(double, marginal_cells(&marginal)), 1);
     }
     graphical_fit(model, 1);
     float *potentials = ALLOCATE(float, model->field->term_cells);
@@ -289,7 +295,7 @@ static void the_fit_recovers_a_distribution_from_its_exact_marginals(void **stat
             if (term < FEATURES)
                 marginal.axes[0] = (Axis){term, MODE_COUNTS[term]};
             double *counts = sum_joint(truth, &marginal, ROWS);
-            graphical_observe(model, graphical_admit(model, &marginal), counts, 0);
+            observe(model, &marginal, counts, 0);
         }
         graphical_fit(model, 300);
         Network network = graphical_network(model);
@@ -335,8 +341,8 @@ static void repeated_measurements_are_weighted_by_their_precision(void **state)
 {
     Graphical *model = new_model((int[]){2, 2}, 2);
     Marginal pair = pair_of(model, 0, 1);
-    graphical_observe(model, graphical_admit(model, &pair), (double[]){4000, 1000, 1000, 4000}, 20);
-    graphical_observe(model, graphical_admit(model, &pair), (double[]){3000, 2000, 2000, 3000}, 40);
+    observe(model, &pair, (double[]){4000, 1000, 1000, 4000}, 20);
+    observe(model, &pair, (double[]){3000, 2000, 2000, 3000}, 40);
     graphical_fit(model, 100);
     assert_int_equal(model->term_count, 3);
     assert_near(ROWS * term_probabilities(model, 2)[0], 3800, 10);

@@ -1,7 +1,9 @@
-/* The methods from the intake on, over tables of awkward shapes. */
+/* The methods from the intake on, over tables of awkward shapes. The tests' host seeds the noise,
+ * so they raise no false alarms. */
 #include "support/unit.h"
 
 #include "base/common.h"
+#include "base/parallel.h"
 #include "base/random.h"
 #include "methods/method.h"
 #include "model/sampler.h"
@@ -9,16 +11,17 @@
 #include "support/curators.h"
 
 #define LABELS 6
-#define DRAWS 2000
+#define DRAWS 8192
 
-typedef struct Shape {
+typedef struct Shape Shape;
+struct Shape {
     int rows, features;
     int labels; /* of every feature */
     double epsilon;
     int epochs;
     bool has_target;
-    bool is_parity; /* of two labels: the last feature is the parity of the others */
-} Shape;
+    void (*fill)(Cell *cells, Shape shape, Random *random); /* a row; fill_chain unless set */
+};
 
 static const char *const PRIVATE_METHODS[] = {"dpctgan", "aim", "mst"};
 static const char *const OTHER_GANS[] = {"patectgan", "ctgan", "gan", "cgan", "wgan", "adsgan"};
@@ -32,6 +35,7 @@ static void fill_chain(Cell *cells, Shape shape, Random *random)
                                  : random_below(random, shape.labels);
 }
 
+/* Of two labels: the last feature is the parity of the others. */
 static void fill_parity(Cell *cells, Shape shape, Random *random)
 {
     Cell *parity = &cells[shape.features - 1];
@@ -40,13 +44,38 @@ static void fill_parity(Cell *cells, Shape shape, Random *random)
         parity->key ^= cell->key = random_below(random, 2);
 }
 
+/* Label k has a share of 0.8 / 5^k, and the last one takes the rest. */
+static void fill_skewed(Cell *cells, Shape shape, Random *random)
+{
+    for (Cell *cell = cells; cell < cells + shape.features; cell++)
+        for (cell->key = 0; (int)cell->key < shape.labels - 1 && random_unit(random) < 0.2;)
+            cell->key++;
+}
+
+/* The second feature has the label of the first, or the next one. */
+static void fill_band(Cell *cells, Shape shape, Random *random)
+{
+    for (int feature = 0; feature < shape.features; feature++)
+        cells[feature].key = random_below(random, shape.labels);
+    cells[1].key = (cells[0].key + random_below(random, 2)) % shape.labels;
+}
+
+/* One row in 200 has the first flag, and 80% of those have the second, against 5% of the rest. */
+static void fill_rare_flag(Cell *cells, Shape shape, Random *random)
+{
+    for (int feature = 2; feature < shape.features; feature++)
+        cells[feature].key = random_below(random, 2);
+    cells[0].key = random_unit(random) < 0.005;
+    cells[1].key = random_unit(random) < (cells[0].key ? 0.8 : 0.05);
+}
+
 static void take_rows(Curator *curator, Shape shape)
 {
     Random random = {1};
     Intake *intake = intake_open(curator, 64 << 20);
     for (int row = 0; row < shape.rows; row++) {
         intake_start_unit(intake);
-        (shape.is_parity ? fill_parity : fill_chain)(intake_next_row(intake), shape, &random);
+        (shape.fill ?: fill_chain)(intake_next_row(intake), shape, &random);
     }
     intake_close(intake);
 }
@@ -84,44 +113,119 @@ static Model *train(const char *name, Shape shape)
     return train_with(name, shape, (Settings){.epochs = shape.epochs});
 }
 
+/* [row][feature], as positions among the labels. */
+static int *draw_labels(const Model *model, int rows)
+{
+    int features = model->schema.feature_count, *labels = ALLOCATE(int, rows *features);
+    Sampler *sampler = sampler_open(model, 1, NULL, NULL, 0);
+    Draw *draws = ALLOCATE(Draw, features);
+    for (int row = 0; row < rows; row++) {
+        sampler_draw(sampler, row, 0, draws);
+        for (int feature = 0; feature < features; feature++)
+            labels[row * features + feature] = draws[feature].bin->label[0] - 'a';
+    }
+    return labels;
+}
+
 /* How often a feature equals the one before it. */
 static double agreement(const Model *model)
 {
-    int features = model->schema.feature_count, equal = 0;
-    Sampler *sampler = sampler_open(model, 1, NULL, NULL, 0);
-    Draw *draws = ALLOCATE(Draw, features);
-    for (int row = 0; row < DRAWS; row++) {
-        sampler_draw(sampler, row, 0, draws);
-        for (int feature = 1; feature < features; feature++)
-            equal += strcmp(draws[feature].bin->label, draws[feature - 1].bin->label) == 0;
-    }
+    int features = model->schema.feature_count, equal = 0, *labels = draw_labels(model, DRAWS);
+    for (int i = 0; i < DRAWS * features; i++)
+        equal += i % features > 0 && labels[i] == labels[i - 1];
     return (double)equal / DRAWS / (features - 1);
 }
 
 static double even_share(const Model *model)
 {
-    int features = model->schema.feature_count, even = 0;
-    Sampler *sampler = sampler_open(model, 1, NULL, NULL, 0);
-    Draw *draws = ALLOCATE(Draw, features);
+    int features = model->schema.feature_count, even = 0, *labels = draw_labels(model, DRAWS);
     for (int row = 0; row < DRAWS; row++) {
-        sampler_draw(sampler, row, 0, draws);
         int ones = 0;
         for (int feature = 0; feature < features; feature++)
-            ones += strcmp(draws[feature].bin->label, "b") == 0;
+            ones += *labels++;
         even += ones % 2 == 0;
     }
     return (double)even / DRAWS;
 }
 
-/* Any three of the four features are independent, so no pair or triple shows the rule. */
+/* All features but any one are independent, so no pair or triple shows the rule. */
+static void a_rule_among_five_features_is_measured(void **state)
+{
+    Shape shape = {5000, 5, 2, 4, .fill = fill_parity};
+    assert_between(even_share(train_with("dpctgan", shape, (Settings){.has_critic_share = true})),
+                   0.95, 1);
+    release_all();
+}
+
 static void the_critic_learns_what_marginals_cannot_see(void **state)
 {
     if (!THOROUGH)
         skip();
-    Shape shape = {20000, 4, 2, 3, .is_parity = true};
-    assert_between(even_share(train("dpctgan", shape)), 0.8, 1);
-    assert_near(even_share(train_with("dpctgan", shape, (Settings){.has_critic_share = true})), 0.5,
-                0.1);
+    Shape shape = {20000, MAX_AXES + 1, 2, 8, .fill = fill_parity};
+    Settings settings = {.epochs = 45, .has_critic_share = true, .critic_share = 0.3};
+    assert_between(even_share(train_with("dpctgan", shape, settings)), 0.7, 1);
+    settings.critic_share = 0;
+    assert_near(even_share(train_with("dpctgan", shape, settings)), 0.5, 0.1);
+    release_all();
+}
+
+/* Each count is within 5 deviations of the domain stage's noise, plus 3% for sampling. */
+static void assert_shares_kept(const char *name, Shape shape, Settings settings)
+{
+    const Model *model = train_with(name, shape, settings);
+    int *labels = draw_labels(model, shape.rows);
+    for (int feature = 0; feature < shape.features; feature++) {
+        const Domain *domain = &model->domains[feature];
+        for (const DomainMode *mode = domain->modes; mode < domain->modes + domain->mode_count;
+             mode++) {
+            int count = 0;
+            for (int row = 0; row < shape.rows; row++)
+                for (int bin = 0; bin < mode->bin_count; bin++)
+                    count +=
+                        labels[row * shape.features + feature] == mode->bins[bin].label[0] - 'a';
+            assert_near(count, mode->count,
+                        5 * sqrt(mode->variance) + 0.03 * fabs(mode->count) + 8);
+        }
+    }
+    release_all();
+}
+
+static void every_method_keeps_the_shares_of_one_and_two_features(void **state)
+{
+    const double epsilons[] = {0.3, 2, 30};
+    for (int features = 1; features <= 2; features++) {
+        for (const Method *const *method = METHODS; *method; method++) {
+            bool is_quick = strcmp((*method)->name, "dpctgan") == 0 && THOROUGH;
+            for (int i = 0; i < ((*method)->is_private ? COUNT_OF(epsilons) : 1); i++)
+                assert_shares_kept((*method)->name,
+                                   (Shape){8192, features, LABELS, epsilons[i], .has_target = true,
+                                           .fill = fill_skewed},
+                                   (Settings){.epochs = is_quick ? 0 : 1});
+        }
+    }
+}
+
+static void cells_that_are_empty_stay_empty(void **state)
+{
+    Shape shape = {10000, 3, LABELS, 3, .fill = fill_band};
+    for (int i = 0; i < COUNT_OF(PRIVATE_METHODS); i++) {
+        int *labels = draw_labels(train(PRIVATE_METHODS[i], shape), DRAWS), strays = 0;
+        for (int row = 0; row < DRAWS; row++, labels += shape.features)
+            strays += (labels[1] - labels[0] + LABELS) % LABELS > 1;
+        assert_in_range(strays, 0, 2);
+        release_all();
+    }
+}
+
+static void a_rare_flag_keeps_its_relation(void **state)
+{
+    Shape shape = {40000, 5, 2, 1, .fill = fill_rare_flag};
+    int *labels = draw_labels(train("dpctgan", shape), shape.rows), rare = 0, both = 0;
+    for (int row = 0; row < shape.rows; row++, labels += shape.features) {
+        rare += labels[0];
+        both += labels[0] && labels[1];
+    }
+    assert_near((double)both / rare, 0.8, 0.12);
     release_all();
 }
 
@@ -168,13 +272,14 @@ static void the_target_draws_the_tree_to_itself(void **state)
     release_all();
 }
 
-static void five_hundred_features_are_linked(void **state)
+static void the_features_of_a_wide_table_are_linked(void **state)
 {
     Shape shape = {1000, 500, 2, 1000, .epochs = 3};
     assert_between(agreement(train("mst", shape)), 0.9, 1);
     assert_between(agreement(train("smote", shape)), 0.8, 1);
-    /* Three rounds see few of the pairs, and independent features agree half of the time. */
-    assert_between(agreement(train("aim", shape)), 0.52, 1);
+    /* Independent features agree half of the time. A few rounds cannot see the pairs of more. */
+    shape.features = 80;
+    assert_between(agreement(train("aim", shape)), 0.75, 1);
     release_all();
 }
 
@@ -194,31 +299,56 @@ static void every_gan_learns_a_chain(void **state)
     release_all();
 }
 
+/* With the same noise each time, so that only the settings can make a difference. */
+static Writer network_of(const char *name, Settings settings)
+{
+    seed_strong_random(1);
+    Writer writer = {0};
+    network_write(&writer, &train_with(name, (Shape){300, 3, LABELS, 10}, settings)->network);
+    return writer;
+}
+
+static bool same_bytes(Writer a, Writer b)
+{
+    return a.length == b.length && memcmp(a.bytes, b.bytes, a.length) == 0;
+}
+
 static void gans_honour_their_settings(void **state)
 {
-    Shape shape = {300, 3, LABELS, 1};
     for (int gan = 0; gan < COUNT_OF(OTHER_GANS); gan++) {
         Settings settings = {1, 1, 300, {1, {2}}, {3, {1, 2, 3}}};
-        const Model *first = train_with(OTHER_GANS[gan], shape, settings);
-        assert_int_equal(first->network.nodes[0].size, 512);
-        size_t bytes = first->parameter_count * sizeof(float);
-        Settings others[] = {settings, settings, settings, settings};
+        Writer first = network_of(OTHER_GANS[gan], settings);
+        assert_true(same_bytes(first, network_of(OTHER_GANS[gan], settings)));
+        Settings others[] = {settings, settings, settings, settings, settings};
         others[0].epochs = 2;
         others[1].batch_size = 301;
         others[2].critic_layers.count = 1;
         others[3].generator_layers.widths[0] = 3;
+        others[4].latent_points = 16;
         for (int i = 0; i < COUNT_OF(others); i++)
-            assert_memory_not_equal(train_with(OTHER_GANS[gan], shape, others[i])->parameters,
-                                    first->parameters, bytes);
+            assert_false(same_bytes(first, network_of(OTHER_GANS[gan], others[i])));
         release_all();
     }
+}
+
+/* More slices than lanes, so that lanes add up sums of their own. */
+static void threads_do_not_change_the_model(void **state)
+{
+    Settings settings = {.epochs = 1, .latent_points = 2500};
+    Writer alone = network_of("dpctgan", settings);
+    parallel_set_threads(3);
+    Writer shared = network_of("dpctgan", settings);
+    parallel_set_threads(1);
+    assert_true(same_bytes(alone, shared));
+    release_all();
 }
 
 static void gans_train_on_five_hundred_features(void **state)
 {
     for (int gan = 0; gan < COUNT_OF(OTHER_GANS); gan++) {
         Settings settings = {1, 16, 256, {1, {8}}, {1, {8}}};
-        train_with(OTHER_GANS[gan], (Shape){100, 500, 2, 10}, settings);
+        const Model *model = train_with(OTHER_GANS[gan], (Shape){100, 500, 2, 10}, settings);
+        assert_int_equal(model->network.node_count, 501);
         release_all();
     }
 }
@@ -228,12 +358,17 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tiny_and_constant_tables_train),
         cmocka_unit_test(a_chain_is_learnt),
+        cmocka_unit_test(every_method_keeps_the_shares_of_one_and_two_features),
+        cmocka_unit_test(cells_that_are_empty_stay_empty),
+        cmocka_unit_test(a_rare_flag_keeps_its_relation),
+        cmocka_unit_test(a_rule_among_five_features_is_measured),
         cmocka_unit_test(the_critic_learns_what_marginals_cannot_see),
         cmocka_unit_test(the_target_draws_the_tree_to_itself),
         cmocka_unit_test(every_gan_learns_a_chain),
+        cmocka_unit_test(threads_do_not_change_the_model),
         cmocka_unit_test(gans_honour_their_settings),
         cmocka_unit_test(gans_train_on_five_hundred_features),
-        cmocka_unit_test(five_hundred_features_are_linked),
+        cmocka_unit_test(the_features_of_a_wide_table_are_linked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

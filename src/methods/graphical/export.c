@@ -29,12 +29,12 @@ static NetworkNode clique_node(const Graphical *model, int feature, const int *n
 /* The feature's modes, given the hidden node of its bins. */
 static NetworkNode modes_node(const Graphical *model, Axis axis, int bins_node)
 {
-    int size = model->domains[axis.feature].mode_count;
+    int size = model->log->domains[axis.feature].mode_count;
     NetworkNode node = {axis.feature, size, 1, {bins_node}, ALLOCATE(uint16_t, axis.size * size)};
     for (int bin = 0; bin < axis.size; bin++) {
         float masses[MAX_MODES];
         for (int mode = 0; mode < size; mode++)
-            masses[mode] = axis_bin(axis, mode) == bin ? model->shares[axis.feature][mode] : 0;
+            masses[mode] = axis_bin(axis, mode) == bin ? model->log->shares[axis.feature][mode] : 0;
         quantise_weights(node.weights + bin * size, masses, size);
     }
     return node;
@@ -50,7 +50,7 @@ Network graphical_network(const Graphical *model)
         int feature = junction->order[position];
         int node = node_of[feature] = network.node_count++;
         network.nodes[node] = clique_node(model, feature, node_of);
-        if (junction->axes[feature].size < model->domains[feature].mode_count) {
+        if (junction->axes[feature].size < model->log->domains[feature].mode_count) {
             network.nodes[node].feature = HIDDEN_NODE;
             network.nodes[network.node_count++] = modes_node(model, junction->axes[feature], node);
         }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/common.h"
+#include "marginals/emptiness.h"
 #include "methods/graphical/solver.h"
 
 /* Cells with counts under this share of the noise stay nearer to independence than to the count. */
@@ -11,44 +12,28 @@
 #define LEAST_NOISE_SHARE 1e-4
 #define FULL_PASSES 300
 
-static void drop_finest(Resolutions *resolutions, double max_bins)
-{
-    while (resolutions->count > 1 && resolutions->axes[0].size > max_bins)
-        memmove(resolutions->axes, resolutions->axes + 1, --resolutions->count * sizeof(Axis));
-}
-
 Graphical *graphical_new(const Training *training)
 {
     int count = training->feature_count;
     Graphical *model = ALLOCATE(Graphical, 1);
     *model = (Graphical){
         .training = training,
-        .domains = duplicate(training->domains, count, sizeof(Domain)),
-        .shares = ALLOCATE(float *, count),
+        .log = training->log,
         .resolutions = list_resolutions(training->domains, count),
         .terms = ALLOCATE(Marginal, count),
-        .evidence = ALLOCATE(Evidence, count),
+        .potentials = ALLOCATE(float *, count),
         .term_count = count,
     };
     Axis *coarsest = ALLOCATE(Axis, count);
     for (int feature = 0; feature < count; feature++) {
-        Domain *domain = &model->domains[feature];
-        domain->modes = duplicate(domain->modes, domain->mode_count, sizeof(DomainMode));
-        model->shares[feature] = mode_shares(domain);
-        Resolutions *resolutions = &model->resolutions[feature];
-        drop_finest(resolutions, sqrt((double)MAX_MODEL_SIZE / count));
-        coarsest[feature] = resolutions->axes[resolutions->count - 1];
+        Resolutions *own = &model->resolutions[feature];
+        int finest = resolution_within(own, sqrt((double)MAX_MODEL_SIZE / count));
+        own->count -= finest;
+        memmove(own->axes, own->axes + finest, own->count * sizeof(Axis));
+        coarsest[feature] = own->axes[own->count - 1];
     }
     model->junction = junction_new(coarsest, count);
     return model;
-}
-
-static bool same_marginal(const Marginal *a, const Marginal *b)
-{
-    bool same = a->axis_count == b->axis_count;
-    for (int i = 0; same && i < a->axis_count; i++)
-        same = a->axes[i].feature == b->axes[i].feature && a->axes[i].size == b->axes[i].size;
-    return same;
 }
 
 static void forget_fit(Graphical *model)
@@ -64,14 +49,13 @@ int graphical_admit(Graphical *model, const Marginal *marginal)
         return marginal->axes[0].feature;
     int features = model->junction.feature_count;
     for (int term = features; term < model->term_count; term++)
-        if (same_marginal(&model->terms[term], marginal))
+        if (marginal_key(&model->terms[term]) == marginal_key(marginal))
             return term;
 
     forget_fit(model);
     int term = model->term_count++, cells = marginal_cells(marginal);
     REALLOCATE(model->terms, model->term_count)[term] = *marginal;
-    REALLOCATE(model->evidence, model->term_count)
-    [term] = (Evidence){ALLOCATE(double, cells), 0, ALLOCATE(float, cells)};
+    REALLOCATE(model->potentials, model->term_count)[term] = ALLOCATE(float, cells);
     junction_add(&model->junction, marginal);
     junction_shrink(&model->junction, model->terms, model->term_count);
     return term;
@@ -82,32 +66,9 @@ static double usable_variance(const Graphical *model, double variance)
     return variance + 1 + pow(LEAST_NOISE_SHARE * model->training->rows, 2);
 }
 
-static void observe_modes(Graphical *model, int feature, const double *counts, double variance)
+static const Measurement *term_measurement(const Graphical *model, int term)
 {
-    Domain *domain = &model->domains[feature];
-    for (int i = 0; i < domain->mode_count; i++) {
-        DomainMode *mode = &domain->modes[i];
-        double trust = mode->variance / (mode->variance + variance);
-        mode->count += trust * (counts[i] - mode->count);
-        mode->variance *= 1 - trust;
-    }
-    deallocate(model->shares[feature]);
-    model->shares[feature] = mode_shares(domain);
-}
-
-void graphical_observe(Graphical *model, int term, const double *counts, double noise)
-{
-    forget_fit(model);
-    double variance = usable_variance(model, noise * noise);
-    if (term < model->junction.feature_count) {
-        observe_modes(model, term, counts, variance);
-        return;
-    }
-    Evidence *evidence = &model->evidence[term];
-    evidence->precision += 1 / variance;
-    for (int cell = 0; cell < marginal_cells(&model->terms[term]); cell++)
-        evidence->counts[cell] +=
-            (counts[cell] - evidence->counts[cell]) / (variance * evidence->precision);
+    return &model->log->measurements[log_find(model->log, &model->terms[term])];
 }
 
 /* Sets a term's counts, its prior, and its variances in place of the slacks. */
@@ -117,18 +78,21 @@ static void describe_term(const Graphical *model, int term, const Objective *obj
     float *counts = objective->counts + link->start, *variances = objective->slacks + link->start;
     float *prior = objective->prior + link->start;
     if (term >= model->junction.feature_count) {
+        const Measurement *measurement = term_measurement(model, term);
         for (int cell = 0; cell < link->cells; cell++) {
-            counts[cell] = (float)model->evidence[term].counts[cell];
-            variances[cell] = (float)(1 / model->evidence[term].precision);
+            float penalty = emptiness_penalty(measurement->emptiness[cell]);
+            counts[cell] = penalty > 0 ? 0 : measurement->counts[cell];
+            variances[cell] = (float)usable_variance(model, measurement->variance);
+            prior[cell] = -penalty;
         }
         return;
     }
-    const Domain *domain = &model->domains[term];
+    const Domain *domain = &model->log->domains[term];
     for (int mode = 0; mode < domain->mode_count; mode++) {
         int bin = axis_bin(model->junction.axes[term], mode);
         counts[bin] += (float)domain->modes[mode].count;
         variances[bin] += (float)usable_variance(model, domain->modes[mode].variance);
-        prior[bin] += model->shares[term][mode];
+        prior[bin] += model->log->shares[term][mode];
     }
     for (int bin = 0; bin < link->cells; bin++)
         prior[bin] = logf(prior[bin]);
@@ -151,7 +115,7 @@ static double typical_noise(const Graphical *model)
     int features = model->junction.feature_count;
     double precision = 0;
     for (int term = features; term < model->term_count; term++)
-        precision += model->evidence[term].precision;
+        precision += 1 / usable_variance(model, term_measurement(model, term)->variance);
     return precision > 0 ? sqrt((model->term_count - features) / precision) : model->training->rows;
 }
 
@@ -163,8 +127,8 @@ static void refine_one_way_terms(Graphical *model)
         if (model->terms[feature].axes[0].size == axis.size)
             continue;
         model->terms[feature] = (Marginal){1, {axis}};
-        deallocate(model->evidence[feature].potentials);
-        model->evidence[feature].potentials = ALLOCATE(float, axis.size);
+        deallocate(model->potentials[feature]);
+        model->potentials[feature] = ALLOCATE(float, axis.size);
     }
 }
 
@@ -191,14 +155,14 @@ void graphical_fit(Graphical *model, int passes)
         centre_term(link, &objective);
         for (int cell = 0, i = link->start; cell < link->cells; cell++, i++) {
             objective.slacks[i] *= (float)slack_per_variance;
-            potentials[i] = objective.prior[i] + model->evidence[term].potentials[cell];
+            potentials[i] = objective.prior[i] + model->potentials[term][cell];
         }
     }
     solve(field, &objective, potentials, passes);
     for (int term = 0; term < model->term_count; term++) {
         const Link *link = &field->terms[term];
         for (int cell = 0, i = link->start; cell < link->cells; cell++, i++)
-            model->evidence[term].potentials[cell] = potentials[i] - objective.prior[i];
+            model->potentials[term][cell] = potentials[i] - objective.prior[i];
     }
     deallocate(potentials);
 }
@@ -207,8 +171,8 @@ void graphical_fit(Graphical *model, int passes)
 static float *rebin_axis(const Graphical *model, const float *table, int outer, Axis from, Axis to,
                          int inner)
 {
-    const float *shares = model->shares[from.feature];
-    int modes = model->domains[from.feature].mode_count;
+    const float *shares = model->log->shares[from.feature];
+    int modes = model->log->domains[from.feature].mode_count;
     /* The bins of the finer axis, each inside one bin of either axis. */
     Axis fine = from.size > to.size ? from : to;
     int sources[MAX_MODES] = {0}, targets[MAX_MODES] = {0};

@@ -5,31 +5,23 @@
  */
 #pragma once
 
+#include "marginals/log.h"
 #include "methods/graphical/field.h"
-#include "methods/marginals/resolutions.h"
 #include "methods/method.h"
 
 /* In the cells of junction_size. It bounds a pass to about a millisecond, and weights to 2 MB. */
 #define MAX_MODEL_SIZE 160000
 
-/* What is known about one term. Repeated measurements are averaged. */
-typedef struct Evidence {
-    double *counts;
-    double precision; /* 0 until it is measured */
-    float *potentials;
-} Evidence;
-
 typedef struct Graphical {
     const Training *training;
-    Domain *domains; /* with counts that one-way measurements improve */
-    float **shares;  /* mode_shares of each */
+    MarginalLog *log;
     Resolutions *resolutions;
     Junction junction;
     /* Term f is the one-way marginal of feature f. Measured marginals follow. */
     Marginal *terms;
-    Evidence *evidence;
+    float **potentials; /* [term], less the prior */
     int term_count;
-    Field *field; /* as last fitted; NULL after a change */
+    Field *field; /* as last fitted; NULL once a term is added */
 } Graphical;
 
 /* Resolutions so fine that a tree of pairs could pass MAX_MODEL_SIZE are left out. */
@@ -38,12 +30,10 @@ Graphical *graphical_new(const Training *training);
 /* Makes room for a marginal, and returns its term. The size with it must be finite. */
 int graphical_admit(Graphical *model, const Marginal *marginal);
 
-/* Records a measurement of a term. That of a one-way term has a count for every mode. */
-void graphical_observe(Graphical *model, int term, const double *counts, double noise);
-
 /* Enough for a fit that starts from the one before and only guides the next choice. */
 #define QUICK_PASSES 20
 int final_passes(const Settings *settings);
+/* Every term must have been measured into the log. */
 void graphical_fit(Graphical *model, int passes);
 
 /*

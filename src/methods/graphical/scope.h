@@ -1,18 +1,13 @@
 /* The axes of a table, the last fastest. Of two resolutions of a feature, one refines the other. */
 #pragma once
 
+#include "marginals/resolutions.h"
 #include "model/network.h"
-#include "privacy/marginals.h"
 
 typedef struct Scope {
     int count;
     Axis axes[MAX_PARENTS + 1];
 } Scope;
-
-static inline int axis_bin(Axis axis, int mode)
-{
-    return axis.bin_of_mode ? axis.bin_of_mode[mode] : mode;
-}
 
 Scope marginal_scope(const Marginal *marginal);
 

@@ -1,0 +1,156 @@
+#include "marginals/resolutions.h"
+
+#include <stdlib.h>
+
+#include "base/common.h"
+#include "base/random.h"
+
+/* How much a number's part in the sum counts beside its part in the rows, when modes merge. */
+#define SUM_WEIGHT 0.5
+
+static const int COARSE_SIZES[MAX_RESOLUTIONS - 1] = {110, 64, 40, 24, 16, 11, 8, 6, 4, 3, 2};
+
+float *mode_shares(const Domain *domain)
+{
+    float *shares = ALLOCATE(float, domain->mode_count);
+    double total = 0;
+    for (int mode = 0; mode < domain->mode_count; mode++) {
+        const DomainMode *counted = &domain->modes[mode];
+        shares[mode] = (float)fmax(counted->count, 0.5 + 0.1 * sqrt(counted->variance));
+        total += shares[mode];
+    }
+    for (int mode = 0; mode < domain->mode_count; mode++)
+        shares[mode] /= (float)total;
+    return shares;
+}
+
+/* Merges the two lightest bins that may merge. Ordered bins come first, and stay in order. */
+static void merge_lightest(int mode_count, uint8_t *bin_of_mode, float *masses, int size,
+                           int *ordered_count)
+{
+    int kept = 0;
+    int removed = 0;
+    float lightest = INFINITY;
+    for (int first = 0; first < size - 1; first++) {
+        int last = first < *ordered_count ? LESSER(first + 1, *ordered_count - 1) : size - 1;
+        for (int second = first + 1; second <= last; second++) {
+            if (masses[first] + masses[second] < lightest) {
+                lightest = masses[first] + masses[second];
+                kept = first;
+                removed = second;
+            }
+        }
+    }
+    masses[kept] = lightest;
+    memmove(masses + removed, masses + removed + 1, (size - removed - 1) * sizeof(float));
+    *ordered_count -= removed < *ordered_count;
+    for (int mode = 0; mode < mode_count; mode++) {
+        int bin = bin_of_mode[mode];
+        bin_of_mode[mode] = bin == removed ? kept : bin - (bin > removed);
+    }
+}
+
+static double mode_middle(const DomainMode *mode)
+{
+    return mode->bins[0].low / 2 + mode->bins[mode->bin_count - 1].high / 2;
+}
+
+/* A heavy tail has few rows but decides the means, so its modes must not be the first to merge. */
+static void add_parts_of_sum(const Domain *domain, float *masses)
+{
+    int count = domain->ordered_count, median = 0;
+    double ordered = 0, total = 0, parts[MAX_MODES];
+    for (int mode = 0; mode < count; mode++)
+        ordered += masses[mode];
+    for (double below = masses[0]; median < count - 1 && below < ordered / 2;)
+        below += masses[++median];
+    for (int mode = 0; mode < count; mode++)
+        total += parts[mode] = masses[mode] * fabs(mode_middle(&domain->modes[mode]) / 2 -
+                                                   mode_middle(&domain->modes[median]) / 2);
+    for (int mode = 0; mode < count && total > 0 && isfinite(total); mode++)
+        masses[mode] += (float)(SUM_WEIGHT * fmax(ordered * parts[mode] / total - masses[mode], 0));
+}
+
+static Resolutions feature_resolutions(const Domain *domain, int feature)
+{
+    int size = domain->mode_count;
+    Resolutions resolutions = {1, {{feature, size, NULL}}};
+    float *masses = mode_shares(domain);
+    add_parts_of_sum(domain, masses);
+    int ordered_count = domain->ordered_count;
+    uint8_t bin_of_mode[MAX_MODES];
+    for (int mode = 0; mode < size; mode++)
+        bin_of_mode[mode] = mode;
+    for (int i = 0; i < COUNT_OF(COARSE_SIZES); i++) {
+        if (COARSE_SIZES[i] > 0.8 * size)
+            continue;
+        for (; size > COARSE_SIZES[i]; size--)
+            merge_lightest(domain->mode_count, bin_of_mode, masses, size, &ordered_count);
+        resolutions.axes[resolutions.count++] =
+            (Axis){feature, size, duplicate(bin_of_mode, domain->mode_count, 1)};
+    }
+    deallocate(masses);
+    return resolutions;
+}
+
+Resolutions *list_resolutions(const Domain *domains, int feature_count)
+{
+    Resolutions *resolutions = ALLOCATE(Resolutions, feature_count);
+    for (int feature = 0; feature < feature_count; feature++)
+        resolutions[feature] = feature_resolutions(&domains[feature], feature);
+    return resolutions;
+}
+
+int resolution_within(const Resolutions *resolutions, double max_bins)
+{
+    int level = 0;
+    while (level + 1 < resolutions->count && resolutions->axes[level].size > max_bins)
+        level++;
+    return level;
+}
+
+Marginal marginal_within(const Resolutions *resolutions, const int *features, int axis_count,
+                         double max_cells)
+{
+    Marginal marginal = {axis_count};
+    int levels[MAX_AXES] = {0};
+    for (;;) {
+        int largest = 0;
+        double cells = 1;
+        for (int axis = 0; axis < axis_count; axis++) {
+            marginal.axes[axis] = resolutions[features[axis]].axes[levels[axis]];
+            cells *= marginal.axes[axis].size;
+            if (marginal.axes[axis].size > marginal.axes[largest].size)
+                largest = axis;
+        }
+        if (cells <= max_cells || marginal.axes[largest].size <= 2)
+            return marginal;
+        levels[largest]++;
+    }
+}
+
+static int compare_axes(const void *a, const void *b)
+{
+    return COMPARE(((const Axis *)a)->feature, ((const Axis *)b)->feature);
+}
+
+void marginal_sort(Marginal *marginal)
+{
+    qsort(marginal->axes, marginal->axis_count, sizeof(Axis), compare_axes);
+}
+
+bool same_features(const Marginal *a, const Marginal *b)
+{
+    bool same = a->axis_count == b->axis_count;
+    for (int i = 0; same && i < a->axis_count; i++)
+        same = a->axes[i].feature == b->axes[i].feature;
+    return same;
+}
+
+uint64_t marginal_key(const Marginal *marginal)
+{
+    uint64_t key = GOLDEN_RATIO_BITS;
+    for (const Axis *axis = marginal->axes; axis < marginal->axes + marginal->axis_count; axis++)
+        key = scramble(key + ((uint64_t)axis->feature << 8 | axis->size));
+    return key;
+}

@@ -1,0 +1,17 @@
+/* Measures, round by round, the marginals that the mixture fits worst. */
+#pragma once
+
+#include "methods/dpctgan/tables.h"
+
+typedef struct Rounds Rounds;
+
+/* Will spend all that the curator has left, into the log. Keeps `random`. */
+Rounds *rounds_new(const Training *training, const Resolutions *resolutions, TablesTerm *tables,
+                   Random *random);
+
+/*
+ * Takes the measurements that are due at this progress, and the last ones at 1. Returns whether
+ * there were any. The mixture must be evaluated. Sets of four or more features are tried
+ * in proportion to each one's positive `attention`.
+ */
+bool rounds_advance(Rounds *rounds, double progress, const float *attention);
