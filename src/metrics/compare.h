@@ -5,7 +5,7 @@
 #include "metrics/profile.h"
 #include "metrics/questions.h"
 #include "metrics/risk.h"
-#include "metrics/utility/utility.h"
+#include "metrics/utility.h"
 
 typedef struct ComparisonSettings {
     const Variable *variables;

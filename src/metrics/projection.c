@@ -1,7 +1,7 @@
 #include "metrics/projection.h"
 
 #include "base/common.h"
-#include "metrics/utility/examples.h"
+#include "metrics/examples.h"
 #include "nn/vectors.h"
 
 #define ITERATIONS 60

@@ -218,8 +218,9 @@ def test_keys_of_every_shape_are_followed(db):
         """CREATE SCHEMA shop; SET search_path = shop, public;
         CREATE TABLE "a b" (x int, y text, size int, PRIMARY KEY (x, y)) PARTITION BY HASH (x);
         CREATE TABLE part PARTITION OF "a b" FOR VALUES WITH (MODULUS 1, REMAINDER 0);
-        CREATE TABLE staff (id int PRIMARY KEY, boss int REFERENCES staff, mentor int REFERENCES staff,
-                            x int, y text, hired date, pay money, FOREIGN KEY (x, y) REFERENCES "a b");
+        CREATE TABLE staff (id int PRIMARY KEY, boss int REFERENCES staff,
+                            mentor int REFERENCES staff, x int, y text, hired date, pay money,
+                            FOREIGN KEY (x, y) REFERENCES "a b");
         CREATE TABLE bare (staff int REFERENCES staff);
         CREATE TABLE empty (staff int REFERENCES staff, day date);
         INSERT INTO "a b" SELECT i, 'y', i FROM generate_series(0, 3) AS i;

@@ -61,7 +61,7 @@ static int compare_repeats(const ListCell *first, const ListCell *second)
     return COMPARE(((Repeat *)lfirst(second))->most_rows, ((Repeat *)lfirst(first))->most_rows);
 }
 
-/* Codes and addresses that were too rare to learn may stand for people too, whatever their name. */
+/* Codes and addresses that take many values may stand for people too, whatever their name. */
 List *find_repeats(const Report *report)
 {
     const Evaluation *evaluation = report->tables->evaluation;
@@ -76,9 +76,9 @@ List *find_repeats(const Report *report)
         if (is_in_key_of_one(schema, index) || schema->columns[index].assumed_public ||
             !(is_named ||
               (report->has_real && DatumGetBool(result_value(&report->tables->treatments, index,
-                                                             IS_MADE_UP_FIELD, NULL)))))
+                                                             HAS_MANY_VALUES_FIELD, NULL)))))
             continue;
-        Repeat repeat = {name, NAN};
+        Repeat repeat = {name, NAN, is_named};
         if (report->has_real && get_attnum(evaluation->source, name) > 0 &&
             may_read_source(evaluation->source, list_make1(name), GetUserId())) {
             repeat.most_rows =

@@ -6,6 +6,7 @@
 typedef struct Repeat {
     const char *column;
     double most_rows; /* of one value; NAN if the source may not be read */
+    bool is_named_like_an_id;
 } Repeat;
 
 /* Of Repeat, the one with the most rows first. */

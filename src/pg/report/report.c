@@ -97,7 +97,7 @@ static TableReport open_table(const Evaluation *evaluation)
                        "CASE WHEN assumed_public THEN 'its values were declared public' END), "
                        "CASE WHEN treatment IN ('gap', 'one-hot', 'computed', 'calendar', "
                        "'residual', 'lookup') THEN reason END, "
-                       "treatment = 'placeholder' OR placeholder_share > 0.5 "
+                       "treatment = 'placeholder' OR placeholder_share > 0.05 OR categories > 200 "
                        "FROM dpsynth.columns WHERE model = $1 ORDER BY ordinal",
                        relation);
     table.recorded = recorded_scores(relation);

@@ -10,7 +10,7 @@
 enum {
     TREATMENT_FIELDS = 4, /* name, type, treatment and details come first */
     RULE_FIELD = TREATMENT_FIELDS,
-    IS_MADE_UP_FIELD,
+    HAS_MANY_VALUES_FIELD,
 };
 
 /* All that was released about the people in the source, or about its rows. */

@@ -20,6 +20,17 @@ static Verdict strength_of(double epsilon, double delta)
                                               : (Verdict){"good", "Strong"};
 }
 
+/* Only an id that was seen to repeat is an alarm. */
+static const char *repeats_class(const List *repeats)
+{
+    ListCell *cell;
+    foreach(cell, repeats)
+        if (((Repeat *)lfirst(cell))->is_named_like_an_id &&
+            ((Repeat *)lfirst(cell))->most_rows > 1)
+            return "bad";
+    return "fair";
+}
+
 /* Of everything that was released, and never better for people than the unit allows. */
 static Verdict guarantee_verdict(const Report *report)
 {
@@ -29,8 +40,7 @@ static Verdict guarantee_verdict(const Report *report)
     if (report->is_imported)
         return (Verdict){"fair", "Claimed, not verified"};
     if (report->repeats != NIL)
-        return (Verdict){isnan(((Repeat *)linitial(report->repeats))->most_rows) ? "fair" : "bad",
-                         "Protects rows, not people"};
+        return (Verdict){repeats_class(report->repeats), "Protects rows, not people"};
     if (report->unit && spend->other_units > 0)
         return (Verdict){"bad", "Other releases protect less"};
     verdict.word = psprintf("%s for %s", verdict.word, report->unit ? "people" : "single rows");
@@ -126,7 +136,7 @@ static void put_repeats(const Report *report)
     if (report->repeats == NIL)
         return;
     const Repeat *worst = linitial(report->repeats);
-    open_item(page, "Warning", isnan(worst->most_rows) ? "fair" : "bad");
+    open_item(page, "Warning", repeats_class(report->repeats));
     ListCell *cell;
     foreach(cell, report->repeats) {
         const Repeat *repeat = lfirst(cell);

@@ -84,7 +84,7 @@ static void put_columns(StringInfo page, const ComparedQuery *query, const Answe
     Plot heights = {page, .width = bottom - 8};
     set_extent(&heights, answer, cells, count);
     open_chart(page, CHART_WIDTH, CHART_HEIGHT, "Real and synthetic answers");
-    const double marks[] = {heights.low, heights.low / 2 + heights.high / 2, heights.high};
+    const double marks[] = {heights.low, heights.low < 0 ? 0 : heights.high / 2, heights.high};
     for (int i = 0; i < COUNT_OF(marks); i++) {
         put_line(page, left, bottom - plot_x(&heights, marks[i]), count * pitch, 0);
         put_label(page, left - 4, bottom - plot_x(&heights, marks[i]) + 3.5, "end",
@@ -176,14 +176,16 @@ static Candidate *candidate_for(const ComparedQuery *query, const Answer *answer
 {
     Candidate *candidate = palloc(sizeof(Candidate));
     *candidate = (Candidate){{answer->error, answer->excess}, answer};
-    int columns[3];
-    for (int i = answer_columns(answer, columns); i-- > 0;) {
-        Variable variable = query->variables[columns[i]];
-        candidate->finding.columns = lappend(
-            candidate->finding.columns, variable.origin == ORIGIN_ANCESTOR
-                                            ? pstrdup(variable.name)
-                                            : psprintf("%s.%s", query->table->name, variable.name));
-    }
+    const char *names[] = {answer->by ? answer->by->name : NULL,
+                           answer->across ? answer->across->name : NULL,
+                           answer->rule ? query->variables[answer->rule->columns[0]].name
+                           : answer->kind == QUESTION_TOTAL && answer->measure != COUNT_ROWS
+                               ? query->variables[answer->measure].name
+                               : NULL};
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (names[i])
+            candidate->finding.columns = lappend(candidate->finding.columns,
+                                                 psprintf("%s.%s", query->table->name, names[i]));
     return candidate;
 }
 
@@ -214,7 +216,8 @@ void put_worst_answers(const Report *report)
         return;
     open_section(
         report->page, "answers", "The worst answers",
-        "Worst first, after allowing for chance, and at most three for one column. A total is "
+        "Worst first, after allowing for chance, and at most three for one column or grouping. A "
+        "total is "
         "off by the sum of its groups&rsquo; errors, as a share of the real total. Other "
         "answers are off by the share of rows that are in the wrong group or break the rule. "
         "To get the synthetic answer, run the SQL with the model&rsquo;s names." SIDES_KEY);

@@ -6,7 +6,7 @@
 typedef struct Finding {
     double error, excess;
     char *title;   /* markup */
-    List *columns; /* names, with their table's */
+    List *columns; /* names of columns and dimensions, with their table's */
     char *card;
 } Finding;
 

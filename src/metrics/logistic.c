@@ -1,4 +1,4 @@
-#include "metrics/utility/logistic.h"
+#include "metrics/logistic.h"
 
 #include <math.h>
 

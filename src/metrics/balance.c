@@ -1,4 +1,4 @@
-#include "metrics/utility/balance.h"
+#include "metrics/balance.h"
 
 #include "base/common.h"
 #include "base/random.h"

@@ -2,7 +2,7 @@
  * A random forest (Breiman, 2001) on features cut into at most 256 bins. The test rows go down each
  * tree while it grows, so no tree is stored and a branch that no test row takes is never grown.
  */
-#include "metrics/utility/forest.h"
+#include "metrics/forest.h"
 
 #include "base/common.h"
 #include "base/parallel.h"

@@ -1,10 +1,10 @@
-#include "metrics/utility/utility.h"
+#include "metrics/utility.h"
 
 #include "base/common.h"
-#include "metrics/utility/balance.h"
-#include "metrics/utility/forest.h"
-#include "metrics/utility/grades.h"
-#include "metrics/utility/logistic.h"
+#include "metrics/balance.h"
+#include "metrics/forest.h"
+#include "metrics/grades.h"
+#include "metrics/logistic.h"
 
 #define MAX_FEATURE_CELLS 4000000
 #define ELIMINATED_SHARE 0.25

@@ -1,4 +1,4 @@
-#include "metrics/utility/grades.h"
+#include "metrics/grades.h"
 
 #include "base/common.h"
 #include "metrics/table.h"

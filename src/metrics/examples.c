@@ -1,4 +1,4 @@
-#include "metrics/utility/examples.h"
+#include "metrics/examples.h"
 
 #include "base/common.h"
 

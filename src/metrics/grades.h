@@ -1,7 +1,7 @@
 /* How good a classifier's predictions are. */
 #pragma once
 
-#include "metrics/utility/examples.h"
+#include "metrics/examples.h"
 
 typedef enum Grade {
     GRADE_ACCURACY,
