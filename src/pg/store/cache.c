@@ -4,6 +4,7 @@
  */
 #include "pg/store/cache.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
 #include "lib/ilist.h"
 #include "utils/lsyscache.h"

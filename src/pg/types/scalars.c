@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "access/detoast.h"
+#include "access/htup_details.h"
 #include "access/transam.h"
 #include "datatype/timestamp.h"
 
