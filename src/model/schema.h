@@ -30,7 +30,12 @@
     X(REFERENCE, false, 0, 0, 0, 0)                                                                \
     X(PLACEHOLDER, false, 0, 0, 0, 0)                                                              \
     X(NULL, false, 0, 0, 0, 0)                                                                     \
-    X(SELF_REFERENCE, false, 0, 1, 0, 0)
+    X(SELF_REFERENCE, false, 0, 1, 0, 0)                                                           \
+    X(PROBE, false, 1, 0, 1, 0)                                                                    \
+    X(FORMATTED, true, 0, 1, 0, 1)                                                                 \
+    X(DOCUMENT, true, 1, 1, 1, 1)                                                                  \
+    X(SET, true, 1, 1, 0, 1)                                                                       \
+    X(LINKED, false, 0, 0, 0, 0)
 
 #define TRANSFORM_CONSTANT(kind, ...) TRANSFORM_##kind,
 typedef enum TransformKind {
@@ -41,6 +46,9 @@ typedef struct Column {
     char *name;
     char *type_name; /* schema-qualified, with its modifier; NULL for a part of its whole's type */
     char *collation; /* schema-qualified; NULL for the type's default */
+    /* Of the enum in its type, in their order, so that one that is renamed can be told. */
+    char **enum_labels;
+    int enum_label_count;
     /* What the schema and options say about the values, whether or not they are learnt. */
     Feature bounds;
     bool assumed_public; /* the user declared its set of values to be no secret */

@@ -99,6 +99,8 @@ static void write_column(Writer *writer, const Column *column)
     write_text(writer, column->name);
     write_text(writer, column->type_name);
     write_text(writer, column->collation);
+    write_unsigned(writer, column->enum_label_count, 4);
+    write_texts(writer, column->enum_labels, column->enum_label_count);
     write_feature(writer, &column->bounds);
     write_unsigned(writer, column->assumed_public, 1);
     write_double(writer, column->step);
@@ -142,6 +144,8 @@ static Column read_column(Reader *reader, const Schema *schema)
     Column column = {.name = read_text(reader)};
     column.type_name = read_optional_text(reader);
     column.collation = read_optional_text(reader);
+    column.enum_label_count = read_count(reader, INT_MAX);
+    column.enum_labels = read_texts(reader, column.enum_label_count);
     column.bounds = read_feature(reader);
     column.assumed_public = read_flag(reader);
     column.step = read_double(reader);

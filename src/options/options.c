@@ -4,6 +4,7 @@
 
 #include "base/common.h"
 #include "options/json.h"
+#include "options/members.h"
 
 #define MAX_COLUMNS 1600 /* PostgreSQL's own limit */
 #define MAX_CATEGORIES 100000
@@ -68,25 +69,51 @@ static char *read_bound(const Json *option)
     return option->text;
 }
 
+typedef enum ColumnKey {
+    MIN,
+    MAX,
+    CATEGORIES,
+    SKIP,
+    PARENT,
+    FORMAT,
+    KEYS,
+    ELEMENTS,
+    UNIQUE,
+} ColumnKey;
+
+static const char *const COLUMN_KEYS[] = {"min",    "max",  "categories", "skip",  "parent",
+                                          "format", "keys", "elements",   "unique"};
+
+static void read_contents(const Json *option, ColumnKey key, ContentOptions *contents)
+{
+    if (option->kind == JSON_BOOLEAN && !option_flag(option)) {
+        *(key == FORMAT   ? &contents->forbids_format
+          : key == UNIQUE ? &contents->forbids_key
+                          : &contents->forbids_members) = true;
+        return;
+    }
+    require_option(!contents->is_stated, option,
+                   "the only one of \"format\", \"keys\", \"elements\" and \"unique\" that is set");
+    contents->is_stated = true;
+    contents->is_set = key == ELEMENTS;
+    if (key == FORMAT)
+        contents->format = option_text(option);
+    else if (key == UNIQUE)
+        contents->is_key = option_flag(option);
+    else
+        contents->members = key == KEYS ? read_keys(option) : read_elements(option);
+}
+
 static ColumnOptions read_column(const Json *object)
 {
-    enum {
-        MIN,
-        MAX,
-        CATEGORIES,
-        SKIP,
-        PARENT
-    };
-    static const char *const KEYS[] = {"min", "max", "categories", "skip", "parent"};
-
     require_option(object->kind == JSON_OBJECT, object, "an object such as {\"skip\": true}");
     ColumnOptions column = {.name = object->key};
     for (int index = 0; index < object->child_count; index++) {
         Json option = object->children[index];
-        int key = option_index(&option, KEYS, COUNT_OF(KEYS));
+        ColumnKey key = option_index(&option, COLUMN_KEYS, COUNT_OF(COLUMN_KEYS));
         /* Messages must say which column is meant. */
-        option.key = allocate(strlen(column.name) + strlen(KEYS[key]) + sizeof ".", 1);
-        sprintf(option.key, "%s.%s", column.name, KEYS[key]);
+        option.key = allocate(strlen(column.name) + strlen(COLUMN_KEYS[key]) + sizeof ".", 1);
+        sprintf(option.key, "%s.%s", column.name, COLUMN_KEYS[key]);
         if (key == MIN)
             column.min = read_bound(&option);
         else if (key == MAX)
@@ -95,8 +122,10 @@ static ColumnOptions read_column(const Json *object)
             read_categories(&option, &column);
         else if (key == SKIP)
             column.skip = option_flag(&option);
-        else
+        else if (key == PARENT)
             column.parent = option_text(&option);
+        else
+            read_contents(&option, key, &column.contents);
     }
     return column;
 }

@@ -2,11 +2,24 @@
 #pragma once
 
 #include "methods/settings.h"
+#include "model/member.h"
 
 typedef struct TextList {
     char **items;
     int count;
 } TextList;
+
+/* What a column holds, whatever its type says. The user states it, or a probe finds it. */
+typedef struct ContentOptions {
+    char *format;
+    Members members; /* the keys of a document, or the elements of a set */
+    bool is_set, is_key;
+    bool is_stated;
+    bool forbids_format, forbids_members, forbids_key;
+    /* Only ever found. */
+    bool has_only_format; /* no notable share of its values is anything else */
+    bool is_document;     /* it is JSON as text, whose keys are yet to be found */
+} ContentOptions;
 
 /* Values stay text, for PostgreSQL to parse as the column's type. */
 typedef struct ColumnOptions {
@@ -22,6 +35,7 @@ typedef struct ColumnOptions {
     /* Not from users. Why the column gets its values from other tables' rows; or NULL. */
     char *supplied;
     bool unique; /* not from users: as if it had a unique index of its own */
+    ContentOptions contents;
 } ColumnOptions;
 
 typedef struct Options {

@@ -53,3 +53,21 @@ def test_placeholders_meet_checks_on_json_and_uuid_versions(newest):
         sample=100,
     )
     assert one(newest, "SELECT count(DISTINCT id) FROM c") == 100
+
+
+def test_a_model_follows_renamed_enum_labels(scratch):
+    db = scratch
+    db.execute("CREATE TYPE size AS ENUM ('s', 'm', 'l', 'xl')")
+    synthesize(
+        db,
+        "a size NOT NULL, many size[], n int NOT NULL, CHECK (a <> 's' OR n < 5)",
+        "(enum_range(NULL::size))[1 + i % 3], '{m,l}', i % 3 * 4",
+        rows=600,
+        sample=1,
+    )
+    before = one(db, "SELECT array_agg(concat(a, many, n)) FROM m")
+    db.execute("""ALTER TYPE size RENAME VALUE 's' TO 'S'; ALTER TYPE size RENAME VALUE 'm' TO 'M';
+                  ALTER TYPE size ADD VALUE 'xxl'""")
+    after = one(db, "SELECT array_agg(concat(a, many, n)) FROM m")
+    assert after == [row.replace("s", "S").replace("m", "M") for row in before]
+    assert share(db, "a = 'S'", """dpsynth_sample(NULL::m, 9, given => '{"a": "S"}')""") == 1

@@ -105,7 +105,8 @@ def test_user_code_is_left_out_and_named(scratch, place):
         assert count_rows(db, "m", real) > 25 < count_rows(db, "copy", real)
     except psycopg.errors.AssertFailure as error:
         raise AssertionError("user code ran") from error
-    assert any("left out" in notice for notice in notices)
+    planned = one(db, "SELECT reason FROM dpsynth_plan('t', 1) WHERE treatment = 'left out'")
+    assert any(planned in notice for notice in notices)
 
 
 def test_a_check_cannot_filter_rows_by_real_ones(scratch):

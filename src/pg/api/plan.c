@@ -132,6 +132,9 @@ Datum dpsynth_plan(PG_FUNCTION_ARGS)
         return_texts(fcinfo,
                      (const char *[]){column->name, column->type_name, transform_of(column)->name,
                                       column->reason, advice_for(column, threshold)});
+    for (int i = 0; i < schema->omitted_count; i++)
+        return_texts(fcinfo,
+                     (const char *[]){NULL, NULL, "left out", schema->omitted[i], OMISSION_HINT});
     return_texts(fcinfo, (const char *[]){NULL, NULL, request.method, summarise(schema, options),
                                           advice_on_size(request.source, options, threshold)});
     PG_RETURN_VOID();

@@ -3,12 +3,13 @@
 #include "access/transam.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "utils/array.h"
+
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "base/common.h"
 #include "pg/types/template.h"
+#include "pg/types/types.h"
 #include "pg/util/pinned.h"
 
 Bitmapset *columns_in(Node *tree)
@@ -42,43 +43,29 @@ Node *freeze_clock(Node *tree)
     return freeze(tree, NULL);
 }
 
-static char *print_datum(Oid type, Datum value)
-{
-    Oid output;
-    bool is_varlena;
-    getTypeOutputInfo(type, &output, &is_varlena);
-    int level = pin_settings();
-    char *text = OidOutputFunctionCall(output, value);
-    unpin_settings(level);
-    return text;
-}
-
 static bool collect_constants(Node *node, void *context)
 {
     List **texts = context;
     if (!node || !IsA(node, Const))
         return expression_tree_walker(node, collect_constants, context);
     Const *constant = castNode(Const, node);
-    Oid element_type = get_element_type(constant->consttype);
     if (constant->constisnull)
         return false;
-    if (!OidIsValid(element_type)) {
-        *texts = lappend(*texts, print_datum(constant->consttype, constant->constvalue));
-        return false;
-    }
-    ArrayIterator elements =
-        array_create_iterator(DatumGetArrayTypeP(constant->constvalue), 0, NULL);
-    Datum element;
-    for (bool is_null; array_iterate(elements, &element, &is_null);)
-        if (!is_null)
-            *texts = lappend(*texts, print_datum(element_type, element));
+    Oid output;
+    bool is_varlena;
+    getTypeOutputInfo(constant->consttype, &output, &is_varlena);
+    *texts = type_is_array(constant->consttype)
+                 ? list_concat(*texts, element_texts(constant->constvalue))
+                 : lappend(*texts, OidOutputFunctionCall(output, constant->constvalue));
     return false;
 }
 
 List *constants_in(Node *tree)
 {
     List *texts = NIL;
+    int level = pin_settings();
     collect_constants(tree, &texts);
+    unpin_settings(level);
     return texts;
 }
 

@@ -1,6 +1,9 @@
 #include "pg/generate/given.h"
 
+#include "miscadmin.h"
 #include "utils/numeric.h"
+
+#include "model/member.h"
 
 #define GIVEN_HINT                                                                                 \
     "Write it as {\"region\": [\"north\", \"east\"], \"age\": {\"min\": 30}, \"left_on\": null}."
@@ -68,6 +71,46 @@ static Filter *read_filter(ColumnDecoder *column, const JsonbValue *json)
     return filter;
 }
 
+static void apply_condition(Rules *rules, ColumnDecoder *column, const JsonbValue *json)
+{
+    const Filter *filter = read_filter(column, json);
+    column->is_given = true;
+    if (!apply_filter(filter))
+        add_rule(rules,
+                 (Rule){RULE_FILTER, column->column->name, .column = column, .filter = filter});
+}
+
+static bool has_keys(const JsonbValue *json)
+{
+    return json->type == jbvBinary && JsonContainerIsObject(json->val.binary.data) &&
+           JsonContainerSize(json->val.binary.data) > 0;
+}
+
+/* Conditions on the members of a document or a set, nested as the document is. */
+static void apply_to_parts(Rules *rules, ColumnDecoder *column, const char *prefix,
+                           JsonbContainer *object)
+{
+    check_stack_depth();
+    column->is_given = true;
+    JsonbIterator *iterator = JsonbIteratorInit(object);
+    JsonbValue key, value;
+    JsonbIteratorNext(&iterator, &key, true);
+    while (JsonbIteratorNext(&iterator, &key, true) == WJB_KEY) {
+        JsonbIteratorNext(&iterator, &value, true);
+        const char *name = pnstrdup(key.val.string.val, key.val.string.len);
+        ColumnDecoder *part = column->transform->find_part(column, psprintf("%s%s", prefix, name));
+        if (part)
+            apply_condition(rules, part, &value);
+        else if (has_keys(&value))
+            apply_to_parts(rules, column, psprintf("%s%s" PATH_SEPARATOR, prefix, name),
+                           value.val.binary.data);
+        else
+            refuse_filter(new_filter(column, 0),
+                          psprintf("names \"%s\", which is not learnt", name),
+                          "dpsynth.columns lists the keys and elements that are.");
+    }
+}
+
 void apply_given(Rules *rules, Jsonb *given)
 {
     if (!JB_ROOT_IS_OBJECT(given))
@@ -80,10 +123,10 @@ void apply_given(Rules *rules, Jsonb *given)
         JsonbIteratorNext(&iterator, &value, true);
         int column = find_column(&rules->decoder->model->schema,
                                  pnstrdup(key.val.string.val, key.val.string.len));
-        const Filter *filter = read_filter(&rules->decoder->columns[column], &value);
-        filter->column->is_given = true;
-        if (!apply_filter(filter))
-            add_rule(rules, (Rule){RULE_FILTER, filter->column->column->name,
-                                   .column = filter->column, .filter = filter});
+        ColumnDecoder *decoder = &rules->decoder->columns[column];
+        if (decoder->transform->find_part && has_keys(&value))
+            apply_to_parts(rules, decoder, "", value.val.binary.data);
+        else
+            apply_condition(rules, decoder, &value);
     }
 }

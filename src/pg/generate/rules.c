@@ -114,6 +114,8 @@ bool rule_holds(Decoder *decoder, const Rule *rule)
     case RULE_COLUMN:
         return rule->column->is_valid;
     case RULE_FILTER:
+        if (rule->filter->holds)
+            return rule->filter->holds(rule->filter);
         return filter_allows(rule->filter, decoded_value(rule->column),
                              decoded_is_null(rule->column));
     default:

@@ -266,6 +266,8 @@ static void narrow_column(SchemaBuilder *builder, int index)
     if (options->has_categories && !options->public_categories) {
         narrow_to_list(builder, index, option_labels(builder, index),
                        "the option \"categories\" lists its values");
+        column->advice = "Rows with any other value, even in another letter case, are shared out "
+                         "among the listed ones.";
     } else if (type->base == BOOLOID || type_is_enum(type->base)) {
         narrow_to_list(builder, index,
                        type->base == BOOLOID ? list_make2("f", "t") : enum_labels(type->base),

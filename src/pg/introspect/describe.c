@@ -15,12 +15,12 @@
 #include "pg/introspect/constraints.h"
 #include "pg/introspect/foreign.h"
 #include "pg/introspect/links.h"
+#include "pg/introspect/parts.h"
 #include "pg/introspect/placeholders.h"
 #include "pg/introspect/unique.h"
+#include "pg/types/enums.h"
 #include "pg/types/fresh.h"
 #include "pg/util/pinned.h"
-
-#define MAX_LEARNT_FEATURES 1000
 
 static Column plain_column(Form_pg_attribute attribute, const ColumnType *type)
 {
@@ -31,6 +31,10 @@ static Column plain_column(Form_pg_attribute attribute, const ColumnType *type)
     if (type->collation != get_typcollation(type->oid))
         column.collation = generate_collation_name(type->collation);
     unpin_settings(level);
+    List *labels = OidIsValid(enum_inside(type->oid)) ? enum_labels(enum_inside(type->oid)) : NIL;
+    column.enum_labels = ALLOCATE(char *, list_length(labels));
+    for (; column.enum_label_count < list_length(labels); column.enum_label_count++)
+        column.enum_labels[column.enum_label_count] = list_nth(labels, column.enum_label_count);
     if (is_number(&type->number)) {
         column.bounds = number_feature(&type->number);
         set_transform(&column, TRANSFORM_NUMBER, "its range is learnt privately");
@@ -89,10 +93,20 @@ static void leave_unlearnt(Column *column, const char *reason)
     set_transform(column, column->bounds.nullable ? TRANSFORM_NULL : TRANSFORM_PLACEHOLDER, reason);
 }
 
+static void treat_loose_key(SchemaBuilder *builder, int index)
+{
+    bool is_stated = builder->columns[index].options->contents.is_stated;
+    set_transform(&builder->schema->columns[index], TRANSFORM_KEY,
+                  is_stated ? "the option \"unique\""
+                            : "it is an identifier whose values do not repeat");
+    choose_placeholder(builder, index, true);
+}
+
 static void treat_unlearnt_columns(SchemaBuilder *builder)
 {
     for (int i = 0; i < builder->schema->column_count; i++) {
         Column *column = &builder->schema->columns[i];
+        const ContentOptions *contents = &builder->columns[i].options->contents;
         if (!column_is_plain(column))
             continue;
         if (builder->columns[i].is_unit)
@@ -101,7 +115,9 @@ static void treat_unlearnt_columns(SchemaBuilder *builder)
             leave_unlearnt(column, "the option \"skip\"");
         else if (builder->columns[i].is_serial)
             set_transform(column, TRANSFORM_KEY, "a sequence numbers it");
-        else if (column->bounds.kind == FEATURE_PRIVATE_LABELS &&
+        else if (contents->is_key)
+            treat_loose_key(builder, i);
+        else if (column->bounds.kind == FEATURE_PRIVATE_LABELS && contents->members.count == 0 &&
                  !equality_function(&builder->row->types[i]))
             leave_unlearnt(column, "its type has no equality");
     }
@@ -195,6 +211,8 @@ static void add_column_features(SchemaBuilder *builder, int index)
     } else if (column->transform == TRANSFORM_GAP) {
         if (column->step == 0)
             add_gap_features(builder, index);
+    } else if (has_parts(column)) {
+        add_parts(builder, index);
     } else if (column->transform == TRANSFORM_ONE_HOT) {
         column->features[column->feature_count++] = facts->one_hot_group;
     } else if (column->transform != TRANSFORM_NULL && !facts->is_unit && !facts->options->skip &&
@@ -234,15 +252,17 @@ static int target_feature(const SchemaBuilder *builder)
         ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
                 errmsg("column \"%s\" cannot be the target: %s", column->name, column->reason),
                 errhint("Choose a column that is learnt."));
-    return column_feature(column);
+    return column_feature(has_parts(column) ? &builder->schema->columns[column->inputs[0]]
+                                            : column);
 }
 
-static void report_omissions(const SchemaBuilder *builder)
+static void store_omissions(const SchemaBuilder *builder)
 {
+    Schema *schema = builder->schema;
+    schema->omitted = ALLOCATE(char *, list_length(builder->omitted));
     ListCell *sentence;
     foreach(sentence, builder->omitted)
-        ereport(NOTICE, errmsg("%s, and is left out", strVal(lfirst(sentence))),
-                errhint("State the rule with built-in functions in the option \"constraints\"."));
+        schema->omitted[schema->omitted_count++] = strVal(lfirst(sentence));
 }
 
 Schema *describe_source(Oid source, const Options *options)
@@ -262,12 +282,13 @@ Schema *describe_source(Oid source, const Options *options)
     treat_self_references(&builder);
     treat_one_hot_groups(&builder);
     treat_equations(&builder);
+    treat_contents(&builder);
     treat_ordered_pairs(&builder);
     choose_placeholders(&builder);
     add_features(&builder);
     builder.schema->target_feature = target_feature(&builder);
 
-    report_omissions(&builder);
+    store_omissions(&builder);
 
     close_base_tables(builder.tables);
     relation_close(relation, NoLock);

@@ -6,5 +6,7 @@
 #include "model/schema.h"
 #include "options/options.h"
 
+#define MAX_LEARNT_FEATURES 1000
+
 /* Reads no row, and refuses all that can be refused for free. */
 Schema *describe_source(Oid source, const Options *options);

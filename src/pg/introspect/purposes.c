@@ -97,3 +97,11 @@ List *templates_for_name(const char *name, int max_length)
     }
     return templates;
 }
+
+bool is_named_like_key(const char *name)
+{
+    static const char *const KEY_WORDS = " code guid id identifier invoice key no nr num number "
+                                         "ref reference serial sku token uid uuid ";
+    List *words = words_of(name);
+    return words && (strstr(KEY_WORDS, llast(words)) || purpose_of(name));
+}

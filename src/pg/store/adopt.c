@@ -33,6 +33,7 @@ static void convert_column(Column *column, int encoding)
     for (int i = 0; i < COUNT_OF(texts); i++)
         convert_text(texts[i], encoding);
     convert_texts(column->bounds.labels, column->bounds.label_count, encoding);
+    convert_texts(column->enum_labels, column->enum_label_count, encoding);
     convert_texts(column->texts, column->text_count, encoding);
 }
 

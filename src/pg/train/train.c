@@ -18,6 +18,7 @@
 #include "pg/evaluate/record.h"
 #include "pg/generate/rows.h"
 #include "pg/introspect/describe.h"
+#include "pg/introspect/probe.h"
 #include "pg/introspect/public_values.h"
 #include "pg/ledger/ledger.h"
 #include "pg/store/store.h"
@@ -106,6 +107,23 @@ static void reserve_model_name(const char *name, const CheckedRequest *checked)
     check_model_name(name, checked->schema, checked->options->replace);
 }
 
+static void scan_for_probe(Curator *curator, const Schema *schema, const void *context)
+{
+    const CheckedRequest *checked = context;
+    read_source(curator, schema, checked->charge.source, checked->options->unit);
+}
+
+/* The schema, with what a first scan finds in the columns and with their public values. */
+static Schema *complete_schema(const CheckedRequest *checked, Oid source, Budget *budget)
+{
+    const Options *options = probe_source((Probing){budget, 1, source, scan_for_probe, checked},
+                                          checked->schema, checked->options);
+    Schema *schema =
+        options == checked->options ? checked->schema : describe_source(source, options);
+    read_public_values(schema, source);
+    return schema;
+}
+
 /* All that touches real rows. Neither the noise key nor a thread outlives it, even on error. */
 static Model *learn_model(const CheckedRequest *checked, Oid source)
 {
@@ -115,13 +133,13 @@ static Model *learn_model(const CheckedRequest *checked, Oid source)
     Budget *budget = budget_open(checked->guarantee);
     PG_TRY();
     {
-        Curator *curator = curator_open(budget, 1, checked->options->max_rows_per_unit,
-                                        checked->schema->feature_count);
-        read_source(curator, checked->schema, source, checked->options->unit);
+        Schema *schema = complete_schema(checked, source, budget);
+        Curator *curator =
+            curator_open(budget, 1, checked->options->max_rows_per_unit, schema->feature_count);
+        read_source(curator, schema, source, checked->options->unit);
         parallel_set_threads(training_threads);
         blas_load();
-        model = synthesize(checked->method, curator, checked->schema, &checked->options->settings,
-                           seed);
+        model = synthesize(checked->method, curator, schema, &checked->options->settings, seed);
         curator_close(curator);
     }
     PG_FINALLY();
@@ -145,7 +163,7 @@ Oid train_model(const TrainingRequest *request)
     int64 ledger_id = ledger_charge(&checked.charge);
 
     start_progress();
-    read_public_values(checked.schema, request->source);
+
     Model *model = learn_model(&checked, request->source);
     ledger_confirm(&checked.charge);
 

@@ -13,6 +13,7 @@
 
 #include "base/common.h"
 #include "pg/transforms/bins.h"
+#include "pg/types/enums.h"
 #include "pg/util/query.h"
 
 /* Each placeholder of a rare tail then has a small share beside those of the released labels. */
@@ -50,7 +51,14 @@ static ColumnType find_type(const Column *column, Oid relation)
             get_collation_oid(textToQualifiedNameList(cstring_to_text(column->collation)), true);
         collation = OidIsValid(named) ? named : collation;
     }
-    return column_type(type, typmod, collation);
+    ColumnType found = column_type(type, typmod, collation);
+    if (column->enum_label_count > 0)
+        found.enum_renames =
+            find_enum_renames(enum_inside(type), column->enum_labels, column->enum_label_count);
+    else if (type_is_enum(found.base))
+        found.enum_renames =
+            find_lone_rename(found.base, column->bounds.labels, column->bounds.label_count);
+    return found;
 }
 
 static Row *open_row(const Schema *schema, Oid relation)

@@ -24,6 +24,9 @@ struct Filter {
     int span_count;
     int sorted_count; /* so many spans come first that are points, ascending and distinct */
     FmgrInfo *equality, *ordering;
+    /* If a transform sets it, this judges the row in hand in place of the spans. */
+    bool (*holds)(const Filter *filter);
+    const Filter *on_part; /* for that function */
 };
 
 /* Room for `span_count` spans, and as yet nothing allowed. */

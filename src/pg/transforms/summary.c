@@ -57,4 +57,14 @@ void explain_treatments(const Model *model)
     if (detail->len > 0)
         ereport(NOTICE, errmsg("some columns get made-up values"), errdetail("%s", detail->data),
                 errhint("dpsynth.columns shows how each column is treated."));
+
+    resetStringInfo(detail);
+    for (int i = 0; i < model->schema.omitted_count; i++)
+        appendStringInfo(detail, "%sThe %s.", i ? "\n" : "", model->schema.omitted[i]);
+    if (detail->len > 0)
+        ereport(
+            NOTICE,
+            errmsg(
+                "some rules are left out, as they run code that may not run while rows are made"),
+            errdetail("%s", detail->data), errhint(OMISSION_HINT));
 }

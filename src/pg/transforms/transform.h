@@ -17,6 +17,10 @@ typedef struct ColumnEncoder ColumnEncoder;
 typedef struct ColumnDecoder ColumnDecoder;
 typedef struct Filter Filter;
 
+/* For each of a schema's omissions. */
+#define OMISSION_HINT                                                                              \
+    "To keep a rule, state it with built-in functions in the option \"constraints\"."
+
 /* What became of a column in training, for people. */
 typedef struct ColumnSummary {
     const char *treatment, *reason;
@@ -55,6 +59,8 @@ typedef struct Transform {
      * rows that fail the filter are drawn again.
      */
     bool (*condition)(ColumnDecoder *column, const Filter *filter);
+    /* The part at a path of keys, or NULL. It restricts the sample to values that have parts. */
+    ColumnDecoder *(*find_part)(ColumnDecoder *column, const char *path);
 } Transform;
 
 const Transform *transform_of(const Column *column);

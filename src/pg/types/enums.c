@@ -70,6 +70,22 @@ List *find_enum_renames(Oid type, char *const *labels, int count)
     return renames;
 }
 
+List *find_lone_rename(Oid type, char *const *labels, int count)
+{
+    List *unknown = enum_labels(type), *missing = NIL;
+    for (int i = 0; i < count; i++) {
+        int position = position_of(unknown, 0, labels[i]);
+        if (position < list_length(unknown))
+            unknown = list_delete_nth_cell(unknown, position);
+        else
+            missing = lappend(missing, labels[i]);
+    }
+    if (list_length(missing) != 1 || list_length(unknown) != 1)
+        return NIL;
+    EnumRename rename = {type, linitial(missing), linitial(unknown)};
+    return list_make1(duplicate(&rename, 1, sizeof rename));
+}
+
 const char *current_enum_label(const List *renames, Oid type, const char *label)
 {
     const ListCell *cell;

@@ -17,4 +17,7 @@ List *enum_labels(Oid type);
  */
 List *find_enum_renames(Oid type, char *const *labels, int count);
 
+/* The same where their order is not known, as in models of format 1. */
+List *find_lone_rename(Oid type, char *const *labels, int count);
+
 const char *current_enum_label(const List *renames, Oid type, const char *label);

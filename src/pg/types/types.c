@@ -1,6 +1,7 @@
 #include "pg/types/types.h"
 
 #include "catalog/pg_proc.h"
+#include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
@@ -79,6 +80,21 @@ char *print_value(ColumnType *type, Datum value)
     char *text = OutputFunctionCall(&type->output, value);
     unpin_settings(level);
     return text;
+}
+
+List *element_texts(Datum array)
+{
+    ArrayType *flat = DatumGetArrayTypeP(array);
+    Oid output;
+    bool is_varlena;
+    getTypeOutputInfo(ARR_ELEMTYPE(flat), &output, &is_varlena);
+    ArrayIterator elements = array_create_iterator(flat, 0, NULL);
+    List *texts = NIL;
+    Datum element;
+    for (bool is_null; array_iterate(elements, &element, &is_null);)
+        if (!is_null)
+            texts = lappend(texts, OidOutputFunctionCall(output, element));
+    return texts;
 }
 
 /* varchar borrows text's operators, and the cache finds them. */

@@ -40,6 +40,9 @@ Datum parse_user_value(ColumnType *type, const char *text, int32 typmod);
 /* The text form under pinned settings. */
 char *print_value(ColumnType *type, Datum value);
 
+/* The elements of an array that are not NULL, as text under the current settings. */
+List *element_texts(Datum array);
+
 /* NULL if the type has no such function, or none that is allowed. */
 FmgrInfo *equality_function(const ColumnType *type);
 FmgrInfo *ordering_function(const ColumnType *type);
