@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+from psycopg import errors
+
 from reports import Page
 from spending import new_role, one, set_cap, total
 
@@ -106,3 +109,27 @@ def test_sign_off_is_the_same_for_a_role_that_cannot_read_the_source(db, connect
     assert Page(analyst).verdict("Privacy guarantee") == "Moderate for single rows"
     db.execute("GRANT SELECT ON m TO PUBLIC")
     assert "Every role" in Page(db).section("sign-off")
+
+
+def test_estimates_follow_the_real_error_and_need_no_right_on_the_source(db, connect):
+    """Noise at 0.02 is a thousand times that at 20, so no run can put them in the wrong order."""
+    db.execute(SALES)
+    set_cap(db, "t", 100)
+    lists = {name: {"categories": ["north", "south", "east"]} for name in ("region", "depot")}
+    train(db, 0.02, model="noisy", columns=lists)
+    train(db, 20, columns=lists)
+    _, analyst = analyst_of(db, connect)
+    query = "SELECT column_name, other_column, error FROM dpsynth.estimated_errors WHERE model = "
+    good = {row[:2]: row[2] for row in analyst.execute(query + "'m'::regclass")}
+    assert good.keys() == {("region", "depot")} | {
+        (name, None) for name in ("region", "depot", "amount", "gift")
+    }
+    assert max(good.values()) < 0.03
+    assert max(row[2] for row in db.execute(query + "'noisy'::regclass")) > 0.04
+
+    assert not analyst.execute(query + "'noisy'::regclass").fetchall()
+    with pytest.raises(errors.InsufficientPrivilege):
+        analyst.execute("SELECT dpsynth.estimate_errors('noisy')")
+    page = Page(analyst)
+    assert page.verdict("Single columns") == page.verdict("Related columns") == "Private estimate"
+    assert "region and depot" in page.section("pairs") and "Not measured" not in page.text

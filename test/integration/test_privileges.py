@@ -49,6 +49,8 @@ PROBES = {
     "dpsynth.models": "TABLE dpsynth.models",
     "dpsynth.columns": "TABLE dpsynth.columns",
     "dpsynth.metrics": "TABLE dpsynth.metrics",
+    "dpsynth.estimated_errors": "TABLE dpsynth.estimated_errors",
+    "dpsynth.estimate_errors": "SELECT dpsynth.estimate_errors('m')",
     "dpsynth.budgets": "TABLE dpsynth.budgets",
     "dpsynth.ledger": "TABLE dpsynth.ledger",
     "dpsynth.people": "TABLE dpsynth.people",

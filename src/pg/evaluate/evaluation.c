@@ -3,6 +3,7 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
+#include "model/links.h"
 #include "pg/store/relation.h"
 #include "pg/store/store.h"
 #include "pg/transforms/summary.h"
@@ -13,6 +14,7 @@ Evaluation open_evaluation(Oid relation)
     LockRelationOid(relation, AccessShareLock);
     require_model_relation(relation);
     Evaluation evaluation = {load_model(relation), relation};
+    evaluation.is_public = evaluation.model->links && evaluation.model->links->is_public;
     QueryResult stored = catalog_read(
         "SELECT m.source::oid, m.ledger_id, coalesce(m.unit, l.unit) FROM dpsynth.model_store m "
         "LEFT JOIN dpsynth.ledger_store l ON l.id = m.ledger_id WHERE m.model = $1",

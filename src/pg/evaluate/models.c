@@ -3,9 +3,10 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
+#include "base/common.h"
+#include "model/links.h"
 #include "pg/ledger/access.h"
 #include "pg/store/members.h"
-#include "pg/store/relation.h"
 
 ModelSet open_model_set(Oid relation)
 {
@@ -45,22 +46,47 @@ bool may_compare_with_sources(const ModelSet *models)
     return true;
 }
 
+static List *unit_key(const Evaluation *member)
+{
+    List *unit = member->unit ? list_make1(pstrdup(member->unit)) : NIL;
+    if (!unit || !may_read_source(member->source, unit, GetUserId()))
+        return NIL;
+    return list_make1(duplicate(&(ForeignKey){0, NO_TABLE, unit}, 1, sizeof(ForeignKey)));
+}
+
+/* NULL if the parent's relation was dropped. */
+static ForeignKey *key_of_link(const ModelSet *models, int child, const Link *link)
+{
+    for (int parent = 0; parent < models->count; parent++) {
+        const Model *above = models->members[parent].model;
+        if (above->position != link->parent)
+            continue;
+        ForeignKey key = {child, parent};
+        for (int field = 0; field < link->width; field++) {
+            key.child_columns =
+                lappend(key.child_columns,
+                        models->members[child].model->schema.columns[link->columns[field]].name);
+            key.parent_columns = lappend(key.parent_columns,
+                                         above->schema.columns[link->parent_columns[field]].name);
+        }
+        return duplicate(&key, 1, sizeof key);
+    }
+    return NULL;
+}
+
 List *model_keys(const ModelSet *models)
 {
-    const Evaluation *first = models->members;
-    if (!is_whole_schema(models)) {
-        List *unit = first->unit ? list_make1(pstrdup(first->unit)) : NIL;
-        if (!unit || !find_schema_column(&first->model->schema, first->unit) ||
-            !may_read_source(first->source, unit, GetUserId()))
-            return NIL;
-        ForeignKey *key = palloc(sizeof(ForeignKey));
-        *key = (ForeignKey){0, NO_TABLE, unit};
-        return list_make1(key);
+    if (!is_whole_schema(models))
+        return unit_key(models->members);
+    List *keys = NIL;
+    for (int child = 0; child < models->count; child++) {
+        const Links *links = models->members[child].model->links;
+        for (int i = 0; links && i < links->link_count; i++) {
+            ForeignKey *key = key_of_link(models, child, &links->links[i]);
+            keys = key ? lappend(keys, key) : keys;
+        }
     }
-    Oid *sources = palloc(models->count * sizeof(Oid));
-    for (int member = 0; member < models->count; member++)
-        sources[member] = models->members[member].source;
-    return foreign_keys_among(sources, models->count);
+    return keys;
 }
 
 /* The keys to a public table are the real ones, so they can be compared too. */

@@ -16,7 +16,8 @@ static List *column_names(Oid relation, Datum numbers)
     return names;
 }
 
-List *foreign_keys_among(const Oid *relations, int count)
+/* By child, and then by column. */
+static List *foreign_keys_among(const Oid *relations, int count)
 {
     List *keys = NIL;
     for (int child = 0; child < count; child++) {

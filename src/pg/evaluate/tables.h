@@ -23,9 +23,6 @@ typedef struct TableSet {
     List *keys; /* of ForeignKey */
 } TableSet;
 
-/* The keys among these relations, by child and then by column. */
-List *foreign_keys_among(const Oid *relations, int count);
-
 /* The columns of the relation's unique keys, each a List of names; the primary key is first. */
 List *unique_keys(Oid relation);
 
