@@ -15,7 +15,8 @@ CHARGE = """
     INSERT INTO dpsynth.ledger_store (budgets, source_name, trained_on, model, method, epsilon,
                                       delta, mu, trainer, charged_by)
     SELECT '{1}', '', '', '', '', %(epsilon)s, %(delta)s,
-           CASE WHEN NOT %(is_old)s THEN dpsynth.gaussian_mu(%(epsilon)s, %(delta)s) END, 0::oid, ''"""
+           CASE WHEN NOT %(is_old)s THEN dpsynth.gaussian_mu(%(epsilon)s, %(delta)s) END,
+           0::oid, ''"""
 FITS = "SELECT dpsynth.fits('{1}', '{1}', %s, %s, 1)"
 
 

@@ -111,7 +111,8 @@ def test_a_reload_keeps_cap_spenders_and_ledger(db):
     set_cap(db, "t", 50)
     db.execute("SELECT dpsynth_grant_budget('t', 'pg_monitor')")
     train(db, "t", 20, model="m")
-    shown = "SELECT source::text, source_name, epsilon_cap - epsilon_spent, spenders FROM dpsynth.budgets"
+    shown = """SELECT source::text, source_name, epsilon_cap - epsilon_spent, spenders
+               FROM dpsynth.budgets"""
     for _ in range(3):
         db.execute("DROP TABLE t")
         assert db.execute(shown).fetchall() == [(None, "public.t", 30, ["pg_monitor"])]
@@ -271,6 +272,17 @@ def test_dropping_and_renaming_leave_the_catalog_right(db, connect):
     assert db.execute("SELECT source_name, epsilon_spent FROM dpsynth.budgets").fetchall() == [
         ("public.u", total(1, 1, 1))
     ]
+
+
+def test_a_source_dropped_on_an_old_snapshot_is_shown_as_gone(db, connect):
+    load(db, "t")
+    db.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+    train(connect(), "t", 9)
+    db.execute("DROP TABLE t; COMMIT")
+    for view in ("models", "ledger", "budgets", "people"):
+        assert db.execute(f"SELECT source FROM dpsynth.{view}").fetchall() == [(None,)], view
+    load(db, "t")
+    assert balance(db, "t") == (9, 10)
 
 
 def test_unrelated_ddl_works_and_waits_for_nobody(db, connect):

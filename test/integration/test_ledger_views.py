@@ -132,7 +132,8 @@ def test_a_copy_of_non_private_rows_is_as_secret_as_the_source(db, connect):
 @pytest.mark.usefixtures("copied")
 def test_nothing_is_trained_on_non_private_rows(db):
     db.execute(
-        "CREATE VIEW filtered AS SELECT flag FROM bare; CREATE MATERIALIZED VIEW frozen AS TABLE bare;"
+        "CREATE VIEW filtered AS SELECT flag FROM bare;"
+        "CREATE MATERIALIZED VIEW frozen AS TABLE bare;"
         "CREATE TABLE parent (flag bool); ALTER TABLE copy INHERIT parent"
     )
     set_cap(db, "frozen", 10)
