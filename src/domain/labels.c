@@ -1,12 +1,11 @@
-/* The survey of a feature of labels, public or private. */
+#include "domain/labels.h"
+
 #include <stdlib.h>
 
 #include "base/common.h"
-#include "base/random.h"
-#include "domain/survey.h"
-#include "privacy/marginals.h"
+#include "base/key_table.h"
 
-#define MAX_LABEL_MODES 64
+#define USUAL_LABEL_MODES 64
 /* By this round the number features have shown how much they need. */
 #define MAIN_ROUND 2
 /* The first search takes this much of the allowance, to find labels with this share of rows. */
@@ -14,13 +13,15 @@
 #define FIRST_SEARCH_MOST 0.3
 #define COMMON_LABEL_SHARE 0.15
 /* After each search, this share of its cost counts the rare tail. */
-#define FIRST_RECOUNT 0.25
-#define LAST_RECOUNT 0.05
+#define RECOUNT_SHARE 0.25
+/* A rare tail or NULL at this many deviations is counted again, with up to this claim. */
+#define DOUBTFUL_DEVIATIONS 1.8
+#define SETTLING_CLAIM 3
 /* See Survey.difficulty. */
 #define FIRST_DIFFICULTY 4.5
 #define DIFFICULTY_PER_LABEL 0.3
 #define MAX_COUNTING_DIFFICULTY 6
-#define MAX_TAIL_DIFFICULTY 60
+#define MAX_TAIL_DIFFICULTY 30
 /* Where no label is common, as with names, more budget seldom finds any. */
 #define MAX_UNSEEN_DIFFICULTY 8
 
@@ -33,32 +34,23 @@ enum {
 
 typedef struct Category {
     Bin bin;
-    Cell cell;
     NoisyCount rows;
-    int mode;
+    int mode; /* -1 if it is not kept */
 } Category;
 
 typedef struct Labels {
+    KeyTable cells; /* of the known labels */
     Category *bins;
     int bin_count;
-    int *slots; /* an open-addressed index of the labels' bins by cell; 0 is free */
-    size_t slot_count;
 } Labels;
 
-static int *slot_for(const Labels *labels, Cell cell)
+static int bin_of(const void *context, Cell cell)
 {
-    size_t slot = scale_bits(scramble(cell.key), labels->slot_count);
-    while (labels->slots[slot] && labels->bins[labels->slots[slot]].cell.key != cell.key)
-        slot = (slot + 1) % labels->slot_count;
-    return &labels->slots[slot];
-}
-
-static int bin_of(const void *labels, Cell cell)
-{
+    const Labels *labels = context;
     if (cell_is_null(cell))
         return NULL_BIN;
-    int bin = *slot_for(labels, cell);
-    return bin ? bin : RARE_BIN;
+    int number = key_table_find(&labels->cells, cell.key);
+    return number < 0 ? RARE_BIN : FIRST_LABEL_BIN + number;
 }
 
 static int mode_of(const void *labels, Cell cell)
@@ -66,24 +58,18 @@ static int mode_of(const void *labels, Cell cell)
     return ((const Labels *)labels)->bins[bin_of(labels, cell)].mode;
 }
 
-static void make_room(Labels *labels, int more)
+static int is_known(const void *labels, Cell cell)
 {
-    REALLOCATE(labels->bins, labels->bin_count + more);
-    deallocate(labels->slots);
-    labels->slot_count = 4 * (size_t)(labels->bin_count + more);
-    labels->slots = ALLOCATE(int, labels->slot_count);
-    for (int bin = FIRST_LABEL_BIN; bin < labels->bin_count; bin++)
-        *slot_for(labels, labels->bins[bin].cell) = bin;
+    return bin_of(labels, cell) != RARE_BIN;
 }
 
+/* There must be room for it. */
 static Category *find_or_add(Labels *labels, Cell cell, char *label)
 {
-    int *slot = slot_for(labels, cell);
-    if (!*slot) {
-        *slot = labels->bin_count++;
-        labels->bins[*slot] = (Category){{BIN_LABEL, .label = label}, cell, UNMEASURED};
-    }
-    return &labels->bins[*slot];
+    int bin = FIRST_LABEL_BIN + key_table_add(&labels->cells, cell.key);
+    if (bin == labels->bin_count)
+        labels->bins[labels->bin_count++] = (Category){{BIN_LABEL, .label = label}, UNMEASURED};
+    return &labels->bins[bin];
 }
 
 static bool is_public(const Survey *survey)
@@ -93,39 +79,19 @@ static bool is_public(const Survey *survey)
 
 static double counting_difficulty(const Labels *labels)
 {
-    return fmin(DIFFICULTY_PER_LABEL * GREATER(labels->bin_count - FIRST_LABEL_BIN, 1),
-                MAX_COUNTING_DIFFICULTY);
+    return fmin(DIFFICULTY_PER_LABEL * GREATER(labels->cells.size, 1), MAX_COUNTING_DIFFICULTY);
 }
 
 static void open_labels(Survey *survey)
 {
     const Feature *feature = survey->feature;
     Labels *labels = survey->state = ALLOCATE(Labels, 1);
-    const Category first[] = {{{BIN_NULL}, .rows = UNMEASURED}, {{BIN_RARE}, .rows = UNMEASURED}};
-    labels->bins = duplicate(first, COUNT_OF(first), sizeof(Category));
-    labels->bin_count = FIRST_LABEL_BIN;
-    make_room(labels, feature->label_count);
+    labels->bins = ALLOCATE(Category, FIRST_LABEL_BIN + feature->label_count);
+    labels->bins[labels->bin_count++] = (Category){{BIN_NULL}, UNMEASURED, -1};
+    labels->bins[labels->bin_count++] = (Category){{BIN_RARE}, UNMEASURED, -1};
     for (int position = 0; is_public(survey) && position < feature->label_count; position++)
         find_or_add(labels, (Cell){.key = position}, feature->labels[position]);
     survey->difficulty = is_public(survey) ? counting_difficulty(labels) : FIRST_DIFFICULTY;
-}
-
-static NoisyCount sum_of_labels(const Labels *labels)
-{
-    NoisyCount sum = {0};
-    for (int bin = FIRST_LABEL_BIN; bin < labels->bin_count; bin++)
-        sum = noisy_sum(sum, labels->bins[bin].rows);
-    return sum;
-}
-
-/* Those of the `rows` that hold neither NULL nor a known label. */
-static NoisyCount rare_rows(const Survey *survey, NoisyCount rows)
-{
-    const Labels *labels = survey->state;
-    NoisyCount known = sum_of_labels(labels);
-    if (survey->feature->nullable)
-        known = noisy_sum(known, labels->bins[NULL_BIN].rows);
-    return noisy_pool(labels->bins[RARE_BIN].rows, noisy_difference(rows, known));
 }
 
 static void count_known_labels(Survey *survey, double cost)
@@ -137,7 +103,7 @@ static void count_known_labels(Survey *survey, double cost)
     deallocate(counts);
 }
 
-static void discover_labels(Survey *survey, double cost)
+static void search(Survey *survey, double cost)
 {
     Labels *labels = survey->state;
     double variance = pow(survey_noise(survey, cost), 2);
@@ -145,56 +111,105 @@ static void discover_labels(Survey *survey, double cost)
     ReleasedLabels found = measure_labels(survey->curator, survey->index, cost, &nulls.count);
     survey_charge(survey, cost);
     labels->bins[NULL_BIN].rows = noisy_pool(labels->bins[NULL_BIN].rows, nulls);
-    labels->bins[RARE_BIN].rows = UNMEASURED; /* it now stands for fewer labels */
-    make_room(labels, found.count);
+    int bins_before = labels->bin_count;
+    REALLOCATE(labels->bins, labels->bin_count + found.count);
     for (const ReleasedLabel *label = found.labels; label < found.labels + found.count; label++) {
         Category *bin = find_or_add(labels, label->cell, label->label);
         bin->rows = noisy_pool(bin->rows, (NoisyCount){label->count, variance});
     }
+    if (labels->bin_count > bins_before)
+        labels->bins[RARE_BIN].rows = UNMEASURED; /* it now stands for fewer labels */
+}
+
+/* The rows that hold NULL or a known label. */
+static NoisyCount known_rows(const Survey *survey)
+{
+    const Labels *labels = survey->state;
+    NoisyCount sum = survey->feature->nullable ? labels->bins[NULL_BIN].rows : (NoisyCount){0};
+    for (int bin = FIRST_LABEL_BIN; bin < labels->bin_count; bin++)
+        sum = noisy_sum(sum, labels->bins[bin].rows);
+    return sum;
+}
+
+/* Closer than the rare bin's own count, but no basis for a test: the rows share its noise. */
+static NoisyCount hidden_rows(const Survey *survey)
+{
+    const Labels *labels = survey->state;
+    return noisy_pool(labels->bins[RARE_BIN].rows,
+                      noisy_difference(survey->rows, known_rows(survey)));
 }
 
 /* A cheap search, if one is affordable, shows whether labels are hidden under the threshold. */
 static void search_cheaply(Survey *survey)
 {
-    Labels *labels = survey->state;
     double cost = FIRST_SEARCH_LEAST * survey->allowance;
     double shortfall =
         label_threshold(survey->curator, cost) / (COMMON_LABEL_SHARE * survey->rows.count);
     cost *= fmax(shortfall * shortfall, 1);
     if (cost > FIRST_SEARCH_MOST * survey->allowance)
         return;
-    discover_labels(survey, cost);
-    count_known_labels(survey, cost * FIRST_RECOUNT);
+    search(survey, cost);
+    count_known_labels(survey, cost * RECOUNT_SHARE);
 
     /* The share that is lost falls about as the threshold does. */
-    NoisyCount rare = rare_rows(survey, survey->rows);
+    NoisyCount rare = hidden_rows(survey);
     double hidden = fmax(rare.count, 0) + sqrt(rare.variance) / 2;
-    double limit =
-        labels->bin_count > FIRST_LABEL_BIN ? MAX_TAIL_DIFFICULTY : MAX_UNSEEN_DIFFICULTY;
+    const Labels *labels = survey->state;
+    double limit = labels->cells.size > 0 ? MAX_TAIL_DIFFICULTY : MAX_UNSEEN_DIFFICULTY;
     survey->difficulty =
         counting_difficulty(labels) + fmin(hidden / survey_noise(survey, cost), limit);
+}
+
+/* Names stay hidden at any price, but a hundred towns of equal size all show at once. */
+static void plan_main_search(Survey *survey)
+{
+    NoisyCount hidden = hidden_rows(survey);
+    double rows = isinf(hidden.variance) ? survey->rows.count : hidden.count, squares;
+    if (rows < 1)
+        return;
+    double cost = survey_plan_search(survey, (Binning){1, is_known, survey->state}, rows, &squares);
+    survey->request = fmax(cost * (1 + RECOUNT_SHARE) - survey->allowance, 0);
+}
+
+static bool is_kept(const Survey *survey, int bin)
+{
+    const Labels *labels = survey->state;
+    bool is_allowed = bin == NULL_BIN ? survey->feature->nullable : !survey->feature->exhaustive;
+    return is_allowed && noisy_passes(labels->bins[bin].rows, survey->risk / 2);
+}
+
+/* Asks for another count where the rare tail looks real, but has not passed its test. */
+static void settle_doubts(Survey *survey)
+{
+    NoisyCount hidden = hidden_rows(survey);
+    if (!survey->feature->exhaustive && !is_kept(survey, RARE_BIN) &&
+        noisy_deviations(hidden) > DOUBTFUL_DEVIATIONS)
+        survey->request = fmin(survey->claim_cost * SETTLING_CLAIM,
+                               pow(6 * curator_noise(survey->curator, 1) / hidden.count, 2));
 }
 
 static void run_label_round(Survey *survey, int round)
 {
     if (round == 0 && !is_public(survey))
         search_cheaply(survey);
-    if (round != MAIN_ROUND)
+    if (round == MAIN_ROUND - 1 && !is_public(survey))
+        plan_main_search(survey);
+    if (round < MAIN_ROUND)
         return;
     /* A search no finer than the first would find nothing new. */
-    if (!is_public(survey) && survey->allowance > survey->spent)
-        discover_labels(survey, (1 - LAST_RECOUNT) * survey->allowance);
+    if (round == MAIN_ROUND && !is_public(survey) && survey->allowance > survey->spent)
+        search(survey, survey->allowance / (1 + RECOUNT_SHARE));
     count_known_labels(survey, survey->allowance);
     survey->is_finished = true;
+    settle_doubts(survey);
 }
 
 static NoisyCount count_label_rows(const Survey *survey)
 {
     const Labels *labels = survey->state;
-    NoisyCount total = sum_of_labels(labels);
-    if (survey->feature->nullable)
-        total = noisy_sum(total, labels->bins[NULL_BIN].rows);
-    return survey->feature->exhaustive ? total : noisy_sum(total, labels->bins[RARE_BIN].rows);
+    NoisyCount rare = labels->bins[RARE_BIN].rows;
+    bool is_empty = survey->feature->exhaustive && noisy_deviations(rare) < 3;
+    return is_empty ? known_rows(survey) : noisy_sum(known_rows(survey), rare);
 }
 
 static int by_falling_count(const void *a, const void *b)
@@ -203,6 +218,11 @@ static int by_falling_count(const void *a, const void *b)
     const Category *second = *(Category *const *)b;
     int order = COMPARE(second->rows.count, first->rows.count);
     return order ? order : COMPARE(first, second);
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp((*(Category *const *)a)->bin.label, (*(Category *const *)b)->bin.label);
 }
 
 static void add_mode(Domain *domain, Category **bins, int bin_count)
@@ -220,73 +240,78 @@ static void add_mode(Domain *domain, Category **bins, int bin_count)
     domain->modes[domain->mode_count++] = mode;
 }
 
-/* Common labels get a mode each. If there are too many, the rest share modes of equal mass. */
-static void add_label_modes(Domain *domain, Category **bins, int bin_count, int mode_limit)
+/*
+ * Common labels get a mode each. If there are too many, the rest share modes of equal mass in the
+ * order of their text, since postcodes, product codes and paths that start alike behave alike.
+ */
+static void add_label_modes(Domain *domain, Category **bins, int count, int modes_left)
 {
     double rows_left = 0;
-    for (int i = 0; i < bin_count; i++)
+    for (int i = 0; i < count; i++)
         rows_left += bins[i]->rows.count;
-    for (int first = 0, modes_left = mode_limit; first < bin_count; modes_left--) {
-        int end = first + 1;
+    qsort(bins, count, sizeof *bins, by_falling_count);
+    while (count > 0 && (count <= modes_left ||
+                         (modes_left > 1 && bins[0]->rows.count * modes_left > rows_left))) {
+        rows_left -= bins[0]->rows.count;
+        add_mode(domain, bins++, 1);
+        count--;
+        modes_left--;
+    }
+    qsort(bins, count, sizeof *bins, by_text);
+    for (int first = 0, end = 1; first < count; first = end++, modes_left--) {
         double rows = bins[first]->rows.count;
-        while (end < bin_count && bin_count - end >= modes_left &&
+        while (end < count && count - end >= modes_left &&
                (modes_left == 1 || rows + bins[end]->rows.count / 2 < rows_left / modes_left))
             rows += bins[end++]->rows.count;
         add_mode(domain, bins + first, end - first);
         rows_left -= rows;
-        first = end;
     }
 }
 
-/* The bins that may be generated: the labels by falling count, then NULL and the rare tail. */
-static int list_kept_bins(const Survey *survey, Category **kept)
+/* Rows in bins that are not kept are spread over the others, in proportion to their counts. */
+static void fit_counts(const Survey *survey, Category **kept, int count)
 {
     const Labels *labels = survey->state;
-    const Feature *feature = survey->feature;
-    int count = 0;
-    for (int bin = FIRST_LABEL_BIN; bin < labels->bin_count; bin++)
-        kept[count++] = &labels->bins[bin];
-    qsort(kept, count, sizeof *kept, by_falling_count);
-    if (feature->nullable && noisy_passes(labels->bins[NULL_BIN].rows, survey->risk / 2))
-        kept[count++] = &labels->bins[NULL_BIN];
-    /* The pooled rows hold the tail's own noise, which a test on them would count twice. */
-    if (!feature->exhaustive && noisy_passes(rare_rows(survey, survey->counted), survey->risk / 2))
-        kept[count++] = &labels->bins[RARE_BIN];
-    if (count == 0)
-        kept[count++] = &labels->bins[feature->nullable ? NULL_BIN : RARE_BIN];
-    return count;
+    NoisyCount total = survey->rows;
+    for (int bin = 0; bin < FIRST_LABEL_BIN; bin++)
+        if (!is_kept(survey, bin) && noisy_deviations(labels->bins[bin].rows) > 2)
+            total = noisy_difference(total, labels->bins[bin].rows);
+    total.count = fmax(total.count, 0);
+    NoisyCount *counts = ALLOCATE(NoisyCount, count);
+    for (int i = 0; i < count; i++)
+        counts[i] = kept[i]->rows;
+    fit_to_total(counts, count, total);
+    double stray = survey->rows.count - total.count, fitted = total.count + count;
+    for (int i = 0; i < count; i++) {
+        kept[i]->rows = counts[i];
+        kept[i]->rows.count += stray * (counts[i].count + 1) / fitted;
+    }
+    deallocate(counts);
 }
 
 static Domain close_labels(Survey *survey)
 {
     Labels *labels = survey->state;
     Category **kept = ALLOCATE(Category *, labels->bin_count);
-    int kept_count = list_kept_bins(survey, kept);
+    int label_count = labels->cells.size, count = 0;
+    for (int bin = FIRST_LABEL_BIN; bin < labels->bin_count; bin++)
+        kept[count++] = &labels->bins[bin];
+    for (int bin = 0; bin < FIRST_LABEL_BIN; bin++)
+        if (is_kept(survey, bin))
+            kept[count++] = &labels->bins[bin];
+    if (count == 0)
+        kept[count++] = &labels->bins[survey->feature->nullable ? NULL_BIN : RARE_BIN];
+    fit_counts(survey, kept, count);
 
-    /* Rows in bins that are not kept are coded as the first mode, so they count towards it. */
-    NoisyCount *counts = ALLOCATE(NoisyCount, kept_count);
-    for (int i = 0; i < kept_count; i++)
-        counts[i] = kept[i]->rows;
-    if (!survey->feature->exhaustive && kept[kept_count - 1]->bin.kind != BIN_RARE) {
-        NoisyCount rare = rare_rows(survey, survey->rows);
-        if (noisy_deviations(rare) > 1)
-            counts[0] = noisy_sum(counts[0], rare);
-    }
-    fit_to_total(counts, kept_count, survey->rows);
-    for (int i = 0; i < kept_count; i++)
-        kept[i]->rows = counts[i];
-
-    Domain domain = {ALLOCATE(DomainMode, MAX_LABEL_MODES)};
-    int label_count = labels->bin_count - FIRST_LABEL_BIN;
-    add_label_modes(&domain, kept, label_count, MAX_LABEL_MODES - (kept_count - label_count));
-    for (int i = label_count; i < kept_count; i++)
+    int limit = survey_mode_limit(survey, USUAL_LABEL_MODES, MAX_MODES);
+    Domain domain = {ALLOCATE(DomainMode, LESSER(count, limit))};
+    add_label_modes(&domain, kept, label_count, limit - (count - label_count));
+    for (int i = label_count; i < count; i++)
         add_mode(&domain, &kept[i], 1);
-    curator_code_feature(survey->curator, survey->index,
-                         (Binning){domain.mode_count, mode_of, labels});
-    deallocate(counts);
+    survey_code(survey, &domain, mode_of, labels);
     deallocate(kept);
     deallocate(labels->bins);
-    deallocate(labels->slots);
+    key_table_free(&labels->cells);
     return domain;
 }
 

@@ -1,7 +1,8 @@
 #include "domain/learn.h"
 
 #include "base/common.h"
-#include "domain/survey.h"
+#include "domain/labels.h"
+#include "domain/numbers.h"
 
 /* Half of the 1 in 10,000 allowed; the rest covers looking at the counts after every round. */
 #define INVENTION_RISK 0.5e-4
@@ -12,13 +13,17 @@
 #define USABLE_STRENGTH 60
 /* What a survey may spend however far it is ahead of its target, as a share of that target. */
 #define LEAST_ALLOWANCE 0.02
+/* Requests are limited one by one, as claims, and together, as a share of the budget. */
+#define MAX_REQUEST_CLAIM 15
+#define REQUEST_SHARE 0.4
 
 typedef struct Stage {
-    Survey *surveys;
-    int feature_count;
+    Curator *curator;
+    Survey *surveys, *end;
     double budget;   /* for this stage and the method together */
     double share;    /* of the budget for this stage; 0 to follow the difficulties */
     double strength; /* the rows over the noise, were the budget divided evenly among features */
+    double granted;  /* for requests so far */
 } Stage;
 
 static const SurveyMethod *method_for(const Survey *survey)
@@ -42,77 +47,103 @@ static double claim(const Survey *survey)
     return pow(survey->difficulty, 2.0 / 3);
 }
 
-/* The method claims more as the noise falls: in heavy noise only single columns can be learnt. */
-static double stage_share(const Stage *stage)
+static double total_claims(const Stage *stage)
+{
+    double claims = 0;
+    for (Survey *survey = stage->surveys; survey < stage->end; survey++)
+        claims += claim(survey);
+    return claims;
+}
+
+/*
+ * The stage's cost apart from requests. The method claims more as the noise falls: in heavy noise
+ * only single columns can be learnt.
+ */
+static double ordinary_cost(const Stage *stage)
 {
     if (stage->share > 0)
-        return stage->share;
-    double claims = 0;
-    for (int i = 0; i < stage->feature_count; i++)
-        claims += claim(&stage->surveys[i]);
-    double strength = stage->strength / USABLE_STRENGTH;
+        return stage->share * stage->budget - stage->granted;
+    double claims = total_claims(stage), strength = stage->strength / USABLE_STRENGTH;
     double method_claim = METHOD_CLAIM * pow(strength, strength > 1 ? 0.55 : 1.5);
-    return fmin(claims / (claims + method_claim * stage->feature_count), MAX_SHARE);
+    return fmin(claims / (claims + method_claim * (double)(stage->end - stage->surveys)),
+                MAX_SHARE) *
+           (stage->budget - stage->granted);
 }
 
-static double allowance_at(const Survey *survey, double cost_per_claim)
-{
-    double target = survey->is_finished ? 0 : cost_per_claim * claim(survey);
-    return fmax(target - survey->spent, LEAST_ALLOWANCE * target);
-}
-
+/* What the stage may still spend before it reaches into the method's part. */
 static double left_to_spend(const Stage *stage)
 {
-    double remaining = curator_remaining(stage->surveys->curator);
-    double left = remaining - (1 - stage_share(stage)) * stage->budget;
-    /* A share that follows the difficulties may have fallen below what is already spent. */
-    return stage->share > 0 ? left : fmax(left, LEAST_ALLOWANCE * stage_share(stage) * remaining);
+    double spent = stage->budget - curator_remaining(stage->curator);
+    return stage->granted + ordinary_cost(stage) - spent;
+}
+
+/* Meets small requests first, for half a search may find nothing. Returns the sum granted. */
+static double grant_requests(Stage *stage)
+{
+    double left = stage->share > 0 ? left_to_spend(stage) : curator_remaining(stage->curator);
+    double most = REQUEST_SHARE * fmax(left, 0), grants = INFINITY;
+    for (double limit = most; grants > most; limit *= 0.9) {
+        grants = 0;
+        for (Survey *survey = stage->surveys; survey < stage->end; survey++)
+            grants += survey->grant = fmin(survey->request, limit);
+    }
+    for (Survey *survey = stage->surveys; survey < stage->end; survey++)
+        survey->request = 0;
+    stage->granted += grants;
+    return grants;
 }
 
 /* Divides what the stage has left so that each survey's total follows its claim. */
 static void set_allowances(Stage *stage)
 {
-    double left = left_to_spend(stage);
-    double claims = 0;
-    for (int i = 0; i < stage->feature_count; i++)
-        claims += stage->surveys[i].is_finished ? 0 : claim(&stage->surveys[i]);
-
-    double low = 0;
-    double high = claims > 0 ? left / (LEAST_ALLOWANCE * claims) : 0;
-    for (int step = 0; step < 30; step++) {
-        double middle = (low + high) / 2;
-        double total = 0;
-        for (int i = 0; i < stage->feature_count; i++)
-            total += allowance_at(&stage->surveys[i], middle);
-        if (total < left)
-            low = middle;
-        else
-            high = middle;
+    double grants = grant_requests(stage), left = left_to_spend(stage) - grants;
+    /* A share that follows the difficulties may have fallen below what is already spent. */
+    if (stage->share == 0)
+        left = fmax(left, LEAST_ALLOWANCE * ordinary_cost(stage) / stage->budget *
+                              (curator_remaining(stage->curator) - grants));
+    double claim_cost = ordinary_cost(stage) / total_claims(stage), wanted = 0;
+    for (Survey *survey = stage->surveys; survey < stage->end; survey++) {
+        double target = survey->is_finished ? 0 : claim_cost * claim(survey);
+        wanted += survey->allowance =
+            fmax(target - fmax(survey->spent, 0), LEAST_ALLOWANCE * target);
+        survey->claim_cost = claim_cost;
+        survey->max_request = fmin(MAX_REQUEST_CLAIM * claim_cost, REQUEST_SHARE * stage->budget);
     }
-    for (int i = 0; i < stage->feature_count; i++)
-        stage->surveys[i].allowance = allowance_at(&stage->surveys[i], low);
-}
-
-static int only_bin(const void *context, Cell cell)
-{
-    return 0;
-}
-
-static NoisyCount at_least_one(NoisyCount rows)
-{
-    return (NoisyCount){fmax(rows.count, 1), rows.variance};
+    for (Survey *survey = stage->surveys; survey < stage->end; survey++) {
+        survey->allowance *= wanted > 0 ? fmax(left, 0) / wanted : 0;
+        survey->allowance += survey->grant;
+        survey->spent -= survey->grant;
+    }
 }
 
 /* Pools the direct count with the total of each feature that agrees with it. */
 static NoisyCount pool_rows(const Stage *stage, NoisyCount counted)
 {
     NoisyCount rows = counted;
-    for (int i = 0; i < stage->feature_count; i++) {
-        NoisyCount total = method_for(&stage->surveys[i])->count_rows(&stage->surveys[i]);
+    for (Survey *survey = stage->surveys; survey < stage->end; survey++) {
+        NoisyCount total = method_for(survey)->count_rows(survey);
         if (fabs(noisy_deviations(noisy_difference(total, counted))) < 3)
             rows = noisy_pool(rows, total);
     }
     return rows;
+}
+
+static void tell_rows(const Stage *stage, NoisyCount rows)
+{
+    for (Survey *survey = stage->surveys; survey < stage->end; survey++) {
+        survey->rows = (NoisyCount){fmax(rows.count, 1), rows.variance};
+        survey->strength = stage->strength;
+    }
+}
+
+/* The risk is for a whole training, which may have other curators. */
+static double invention_risk(const Curator *curator)
+{
+    Guarantee whole = budget_guarantee(curator_budget(curator));
+    if (isinf(whole.epsilon))
+        return INVENTION_RISK;
+    return INVENTION_RISK * curator_remaining(curator) /
+           pow(gaussian_budget(whole.epsilon, whole.delta).mu, 2);
 }
 
 LearntDomains learn_domains(Curator *curator, const Feature *features, int feature_count,
@@ -122,34 +153,31 @@ LearntDomains learn_domains(Curator *curator, const Feature *features, int featu
     if (feature_count == 0)
         return learnt;
 
-    Stage stage = {ALLOCATE(Survey, feature_count), feature_count, curator_remaining(curator),
-                   share};
+    Survey *surveys = ALLOCATE(Survey, feature_count);
+    Stage stage = {curator, surveys, surveys + feature_count, curator_remaining(curator), share};
+    double risk = invention_risk(curator) / feature_count;
+    double even_noise = survey_noise(&(Survey){curator}, stage.budget / feature_count);
+    stage.strength = learnt.rows / even_noise;
     for (int i = 0; i < feature_count; i++) {
-        stage.surveys[i] = (Survey){curator, &features[i], i, INVENTION_RISK / feature_count};
+        stage.surveys[i] = (Survey){curator, &features[i], i, risk};
         method_for(&stage.surveys[i])->open(&stage.surveys[i]);
     }
-    double even_noise = survey_noise(stage.surveys, stage.budget / feature_count);
-    stage.strength = learnt.rows / even_noise;
 
-    Survey counter = {curator};
-    double counting_cost = COUNTING_SHARE * stage_share(&stage) * stage.budget;
-    NoisyCount counted = *survey_measure(&counter, (Binning){1, only_bin}, counting_cost);
+    double counting_cost = COUNTING_SHARE * ordinary_cost(&stage);
+    NoisyCount counted = *survey_measure(&(Survey){curator}, EVERY_CELL, counting_cost);
     NoisyCount rows = counted;
     stage.strength = fmax(rows.count, 0) / even_noise;
     for (int round = 0; round < ROUNDS; round++) {
+        tell_rows(&stage, rows);
         set_allowances(&stage);
-        for (Survey *survey = stage.surveys; survey < stage.surveys + feature_count; survey++) {
-            survey->rows = at_least_one(rows);
+        for (Survey *survey = stage.surveys; survey < stage.end; survey++)
             if (survey->allowance > 0)
                 method_for(survey)->run_round(survey, round);
-        }
         rows = pool_rows(&stage, counted);
     }
-    for (int i = 0; i < feature_count; i++) {
-        stage.surveys[i].rows = at_least_one(rows);
-        stage.surveys[i].counted = counted;
-        learnt.domains[i] = method_for(&stage.surveys[i])->close(&stage.surveys[i]);
-    }
+    tell_rows(&stage, rows);
+    for (Survey *survey = stage.surveys; survey < stage.end; survey++)
+        learnt.domains[survey->index] = method_for(survey)->close(survey);
     learnt.rows = fmax(rows.count, 0);
     return learnt;
 }

@@ -5,9 +5,6 @@
 #include "domain/feature.h"
 #include "privacy/curator.h"
 
-/* The most calls of measure_labels on one feature, which the BudgetPlan must allow for. */
-#define LABEL_ROUNDS 2
-
 typedef struct LearntDomains {
     Domain *domains; /* one per feature */
     double rows;     /* the best estimate of the held rows, from all noisy counts; at least 0 */
@@ -18,7 +15,7 @@ int count_searches(const Feature *features, int feature_count);
 
 /*
  * Spends at most `share` of the curator's remaining budget, or a share that suits the table if that
- * is 0. Bins every feature coded by its modes.
+ * is 0. Leaves every feature coded by its modes.
  */
 LearntDomains learn_domains(Curator *curator, const Feature *features, int feature_count,
                             double share);

@@ -1,148 +1,124 @@
 #include "domain/number_bins.h"
 
 #include "base/common.h"
-#include "domain/slope.h"
 #include "domain/step.h"
 
-/* A segment is halved while its halves differ by more than these shares of it and of all rows. */
-#define SEGMENT_TOLERANCE 0.02
-#define ROWS_TOLERANCE 1e-4
-#define POINT_MASS_DEVIATIONS 4
-#define FITTING_ROUNDS 30
+/* A bin is halved while its halves differ by more than this share of its segment's rows. */
+#define TOLERANCE 0.03
+#define MAX_STEEPNESS 30
 
-/* A stretch over which the rows are taken to lie evenly. */
-typedef struct Piece {
-    double low, high, rows;
-    int mode;
-} Piece;
-
-typedef struct Pieces {
+typedef struct Filling {
+    DomainMode *mode;
     const RangeTree *tree;
-    StepMix mix;
-    Piece *pieces;
-    int count, capacity;
-} Pieces;
+    const StepMix *steps;
+    Curve curve;
+    double tolerance;
+} Filling;
 
-static bool holds_multiple(Piece piece, double step)
+static void add_bin(DomainMode *mode, Bin bin, double rows)
 {
-    Bin bin = {BIN_NUMBERS, 1, piece.low, piece.high, step};
-    if (piece.low == piece.high)
-        return step == 0 || is_multiple(piece.low, step);
-    return bin_restrict(&bin, piece.low, piece.high) > 0;
+    bin.weight = bin_weight(rows, mode->count);
+    if (mode->bin_count % 16 == 0)
+        REALLOCATE(mode->bins, mode->bin_count + 16);
+    mode->bins[mode->bin_count++] = bin;
 }
 
-static void add_piece(Pieces *all, Piece piece)
+void add_point_bin(DomainMode *mode, double value, double rows)
 {
-    if (all->count == all->capacity)
-        REALLOCATE(all->pieces, all->capacity = 2 * all->capacity + 64);
-    all->pieces[all->count++] = piece;
+    add_bin(mode, (Bin){BIN_NUMBERS, 1, value, value}, rows);
 }
 
-static void add_sloping_pieces(Pieces *all, Piece piece, Slope slope, double tolerance)
+/* How many multiples lie in a range, over how many usually lie in one so wide. */
+static double richness(const RangeTree *tree, double low, double high, double step)
 {
-    double middle = piece.low + (piece.high - piece.low + slope.unit) / 2;
-    middle = slope.unit > 0 ? floor(middle) : middle;
-    Piece lower = {piece.low, value_before(all->tree, middle), 0, piece.mode};
-    Piece upper = {middle, piece.high, 0, piece.mode};
-    double share = slope_share(slope, piece.low, piece.high);
-    if (middle > piece.low && middle <= piece.high && share > 0) {
-        lower.rows = piece.rows * fmin(slope_share(slope, lower.low, lower.high) / share, 1);
-        upper.rows = piece.rows - lower.rows;
-        if (fabs(lower.rows - upper.rows) > tolerance && holds_multiple(lower, all->mix.steps[0]) &&
-            holds_multiple(upper, all->mix.steps[0])) {
-            add_sloping_pieces(all, lower, slope, tolerance);
-            add_sloping_pieces(all, upper, slope, tolerance);
+    if (!step_resolves(low, step) || !step_resolves(high, step))
+        return 1;
+    return (steps_below(high, step) - steps_above(low, step) + 1) * step /
+           range_width(tree, &(Range){low, high});
+}
+
+/* A bin for each step that has a multiple in the range. */
+static void add_even_bins(const Filling *filling, double low, double high, double rows)
+{
+    const StepMix *mix = filling->steps;
+    double shares[MAX_STEPS + 1], total = 0;
+    for (int i = 0; i < mix->count; i++)
+        total += shares[i] = mix->shares[i] * richness(filling->tree, low, high, mix->steps[i]);
+    for (int i = 0; i < mix->count; i++) {
+        Bin bin = {BIN_NUMBERS, 1, low, high, mix->steps[i]};
+        if (shares[i] > 0 && bin_restrict(&bin, low, high) > 0)
+            add_bin(filling->mode, bin, rows * (shares[i] / total));
+    }
+}
+
+static void add_curved_bins(const Filling *filling, double low, double high, double rows)
+{
+    const RangeTree *tree = filling->tree;
+    double end = high + tree->feature->whole, middle = low + (end - low) / 2;
+    middle = tree->feature->whole ? floor(middle) : middle;
+    if (filling->curve.direction != 0 && middle > low && middle <= high) {
+        double before = value_before(tree, middle), step = filling->steps->steps[0];
+        double lower = curve_share(&filling->curve, low, middle);
+        double upper = curve_share(&filling->curve, middle, end);
+        double lower_rows = rows * (lower / (lower + upper));
+        if (fabs(lower_rows - rows * ((middle - low) / (end - low))) > filling->tolerance / 2 &&
+            richness(tree, low, before, step) > 0 && richness(tree, middle, high, step) > 0) {
+            add_curved_bins(filling, low, before, lower_rows);
+            add_curved_bins(filling, middle, high, rows - lower_rows);
             return;
         }
     }
-    add_piece(all, piece);
+    add_even_bins(filling, low, high, rows);
 }
 
-static void add_segment(Pieces *all, int segment, int mode)
+/* How much the log density rises over a segment's width, judged by one neighbour; NaN if none. */
+static double rise_from(const RangeTree *tree, int segment, int direction)
 {
-    const RangeTree *tree = all->tree;
+    if (segment + direction < 0 || segment + direction >= tree->finite_count)
+        return NAN;
+    const Range *range = tree->segments[segment], *other = tree->segments[segment + direction];
+    if (!(other->estimate.count > 0) || !on_same_side(tree, range, other))
+        return NAN;
+    double widths = range_width(tree, other) / range_width(tree, range);
+    return direction * log(other->estimate.count / range->estimate.count / widths) * 2 /
+           (1 + widths);
+}
+
+/* An exponential that follows the neighbours, the gentler one mostly, and is level at a peak. */
+static Curve slope_of(const RangeTree *tree, int segment)
+{
     const Range *range = tree->segments[segment];
-    Piece piece = {range->low, range->high, range->estimate.count, mode};
-    if (range_is_point(range) && noisy_deviations(range->measured) > POINT_MASS_DEVIATIONS) {
-        add_piece(all, piece);
-        return;
-    }
-    if (segment > 0 && tree->segments[segment - 1]->is_guess && !tree->segments[segment - 1]->kept)
-        piece.low = tree->segments[segment - 1]->low;
-    double step = all->mix.steps[0];
-    if (!holds_multiple(piece, step) && step_resolves(piece.low, step)) {
+    double a = rise_from(tree, segment, -1), b = rise_from(tree, segment, 1);
+    double rise = isnan(a)    ? fmax(b, 0)
+                  : isnan(b)  ? fmin(a, 0)
+                  : a * b > 0 ? 2 * a * b / (a + b)
+                              : 0;
+    if (!(fabs(rise) > 0))
+        return (Curve){0};
+    int direction = rise < 0 ? 1 : -1;
+    return (Curve){direction, range_edge(tree, range, -direction),
+                   range_width(tree, range) / fmin(fabs(rise), MAX_STEEPNESS), 0,
+                   range_edge(tree, range, direction)};
+}
+
+void add_segment_bins(DomainMode *mode, const RangeTree *tree, int segment, double rows,
+                      const StepMix *steps)
+{
+    const Range *range = tree->segments[segment];
+    Curve curve = range->curve.direction ? range->curve : slope_of(tree, segment);
+    double low = range->low, high = range->high, step = steps->steps[0];
+    double end = tree->feature->whole ? floor(curve.end) : curve.end;
+    if (curve.direction != 0)
+        *(curve.direction > 0 ? &high : &low) = CLAMP(end, range->low, range->high);
+    if (low == high && (range->passed || richness(tree, low, high, step) > 0)) {
+        add_point_bin(mode, low, rows);
+    } else if (richness(tree, low, high, step) > 0) {
+        add_curved_bins(&(Filling){mode, tree, steps, curve, TOLERANCE * rows}, low, high, rows);
+    } else {
         /* The values keep to a step that this segment lacks, so its rows are noise: round them. */
-        double nearest = step_multiple(rint(piece.low / step), step);
+        double nearest = step_multiple(rint(low / step), step);
         if (nearest == 0 && !tree->segments[segment_of(tree, (Cell){0})]->kept)
-            nearest = copysign(step, piece.low);
-        piece.low = piece.high = CLAMP(nearest, tree->root.low, tree->root.high);
+            nearest = copysign(step, low);
+        add_point_bin(mode, CLAMP(nearest, tree->root.low, tree->root.high), rows);
     }
-    if (piece.low == piece.high) {
-        add_piece(all, piece);
-        return;
-    }
-    double tolerance =
-        fmax(SEGMENT_TOLERANCE * piece.rows, ROWS_TOLERANCE * tree->root.estimate.count);
-    add_sloping_pieces(all, piece, slope_of_segment(tree, segment), tolerance);
-}
-
-/* Divides a piece's rows among the steps that have a multiple in it. */
-static void divide_by_step(const StepMix *mix, Piece piece, double *rows)
-{
-    double total = 0;
-    for (int i = 0; i < mix->count; i++)
-        total += rows[i] = i == 0 || holds_multiple(piece, mix->steps[i]) ? mix->shares[i] : 0;
-    for (int i = 0; i < mix->count; i++)
-        rows[i] *= piece.rows / total;
-}
-
-/* Narrow pieces may lack a coarse step, so the others must have more of it. */
-static void fit_step_shares(Pieces *all)
-{
-    StepMix wanted = all->mix;
-    for (int round = 0; round < FITTING_ROUNDS && wanted.count > 1; round++) {
-        double given[MAX_STEPS + 1] = {0};
-        double total = 0;
-        for (const Piece *piece = all->pieces; piece < all->pieces + all->count; piece++) {
-            if (piece->low == piece->high)
-                continue;
-            double rows[MAX_STEPS + 1];
-            divide_by_step(&all->mix, *piece, rows);
-            for (int i = 0; i < wanted.count; i++)
-                given[i] += rows[i];
-            total += piece->rows;
-        }
-        for (int i = 0; i < wanted.count; i++)
-            if (given[i] > 0)
-                all->mix.shares[i] *= CLAMP(wanted.shares[i] * total / given[i], 0.5, 2);
-    }
-}
-
-static void add_bins(DomainMode *mode, const StepMix *mix, Piece piece)
-{
-    double rows[MAX_STEPS + 1] = {piece.rows};
-    if (piece.low < piece.high)
-        divide_by_step(mix, piece, rows);
-    for (int i = 0; i < mix->count; i++) {
-        if (i > 0 && rows[i] == 0)
-            continue;
-        Bin bin = {BIN_NUMBERS, bin_weight(rows[i], mode->count), piece.low, piece.high,
-                   piece.low < piece.high ? mix->steps[i] : 0};
-        bin_restrict(&bin, bin.low, bin.high);
-        REALLOCATE(mode->bins, mode->bin_count + 1);
-        mode->bins[mode->bin_count++] = bin;
-    }
-}
-
-void add_number_bins(Domain *domain, const RangeTree *tree, const int *mode_of_segment,
-                     const StepMix *steps)
-{
-    Pieces all = {tree, *steps};
-    for (int segment = 0; segment < tree->finite_count; segment++)
-        if (tree->segments[segment]->estimate.count > 0)
-            add_segment(&all, segment, mode_of_segment[segment]);
-    fit_step_shares(&all);
-    for (int i = 0; i < all.count; i++)
-        add_bins(&domain->modes[all.pieces[i].mode], &all.mix, all.pieces[i]);
-    deallocate(all.pieces);
 }

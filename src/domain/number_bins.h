@@ -1,8 +1,11 @@
-/* The fine histogram inside a number feature's modes. */
+/* How the rows of one segment lie inside it. */
 #pragma once
 
+#include "domain/ranges.h"
 #include "domain/step_mix.h"
 
-/* Gives the domain's ordered modes, whose counts are set, the bins for their segments. */
-void add_number_bins(Domain *domain, const RangeTree *tree, const int *mode_of_segment,
-                     const StepMix *steps);
+/* Adds the bins for these rows of a finite segment to a mode whose count is set. */
+void add_segment_bins(DomainMode *mode, const RangeTree *tree, int segment, double rows,
+                      const StepMix *steps);
+
+void add_point_bin(DomainMode *mode, double value, double rows);

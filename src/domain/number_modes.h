@@ -1,7 +1,8 @@
-/* From a finished tree of ranges to the modes that methods model. */
+/* Groups a number feature's segments and exact values into modes. */
 #pragma once
 
+#include "domain/ranges.h"
 #include "domain/step_mix.h"
 
-/* Also codes the feature by those modes. */
+/* Also codes the feature. */
 Domain make_number_modes(const Survey *survey, const RangeTree *tree, const StepMix *steps);

@@ -1,12 +1,14 @@
-/* The survey of a number feature: a histogram that zooms in round by round and needs no bounds. */
+#include "domain/numbers.h"
+
 #include "base/common.h"
-#include "domain/masses.h"
 #include "domain/number_modes.h"
-#include "domain/step_mix.h"
 #include "domain/support.h"
 
 /* Each round's share of the allowance that is left. */
 static const double ROUND_SHARES[ROUNDS] = {0.15, 0.25, 0.33, 0.6, 1};
+
+/* With the labels' requests, so that all compete for the same budget. */
+#define PLANNING_ROUND 1
 
 #define MAX_ZOOMS 24
 /* A zoom sees its lightest cluster at this many deviations, for at most this much allowance. */
@@ -14,20 +16,16 @@ static const double ROUND_SHARES[ROUNDS] = {0.15, 0.25, 0.33, 0.6, 1};
 #define MAX_ZOOM_SHARE 0.1
 #define LEAST_CLUSTER_SHARE 0.002
 #define LEAST_ZOOM_PARTS 3
-/* A new part should hold this many deviations of the noise, by the reason for splitting. */
-#define CLUSTER_PART_DEVIATIONS 7
-#define HEAVY_PART_DEVIATIONS 5
-#define WIDE_PART_DEVIATIONS 4
-#define CODE_PART_DEVIATIONS 2
-/* The segments to aim for in the first split, their growth by round, and the most by width alone.
- */
+/* A new part should hold this many deviations of the noise. */
+#define PART_DEVIATIONS 4.5
+/* The segments to aim for in the first split, and their growth by round. */
 #define FIRST_SEGMENTS 12
 #define SEGMENT_GROWTH 3.5
-#define MAX_SEGMENTS_BY_WIDTH 64
-/* When a focus is chosen, and for how many missing rows. */
-#define FOCUS_ROUND 3
-#define FOCUS_LEAST_SHARE 0.4
-#define FOCUS_MOST_DEVIATIONS 16
+/* Values are worth finding if they repeat this many times as often as evenly spread ones. */
+#define LUMPINESS 2
+/* A round number at this many deviations is a point mass. Below the second, its count is noise. */
+#define GUESS_DEVIATIONS 3.5
+#define NOISE_DEVIATIONS 1.5
 /* The most of the last round's allowance that goes to steps. */
 #define WHOLE_STEP_SHARE 0.1
 #define FLOAT_STEP_SHARE 0.3
@@ -36,7 +34,8 @@ static const double ROUND_SHARES[ROUNDS] = {0.15, 0.25, 0.33, 0.6, 1};
 #define LEAST_DIFFICULTY 0.15
 #define DIFFICULTY_PER_POINT 0.22
 #define RANGE_DIFFICULTY 2.8
-#define MISSING_DIFFICULTY 8
+#define RANGE_POWER 0.2
+#define MISSING_DIFFICULTY 12
 
 typedef struct Numbers {
     RangeTree *tree;
@@ -51,44 +50,51 @@ static void open_numbers(Survey *survey)
     survey->difficulty = FIRST_DIFFICULTY;
 }
 
-/* The segments from `first` to before `end` share one bin. */
-typedef struct Bins {
+typedef struct Counting {
     const RangeTree *tree;
-    int first, end;
-} Bins;
+    KeyTable guesses; /* their bins follow the tree's */
+} Counting;
 
 static int bin_of(const void *context, Cell cell)
 {
-    const Bins *bins = context;
-    int segment = segment_of(bins->tree, cell);
-    return segment > bins->first && segment < bins->end ? bins->first : segment;
+    const Counting *counting = context;
+    int guess = key_table_find(&counting->guesses, cell.key);
+    const RangeTree *tree = counting->tree;
+    return guess < 0 ? item_of(tree, cell) : tree->segment_count + tree->values.size + guess;
 }
 
-/* A focus is counted as a whole until something in it passes. */
-static Bins choose_bins(const RangeTree *tree)
+/* The round number that a split segment starts at is counted apart, in case it is a point mass. */
+static void split_and_measure(Survey *survey, RangeTree *tree, const double *parts, double cost,
+                              bool with_tails)
 {
-    Focus focus = tree->focus;
-    for (int i = 0; i < focus.length; i++)
-        if (focus.first[i].passed || focus.first[i].part_count > 0)
-            return (Bins){tree};
-    int first = focus.length > 0 ? segment_of(tree, (Cell){focus.first->low}) : 0;
-    return (Bins){tree, first, first + focus.length};
-}
-
-static void measure_segments(Survey *survey, RangeTree *tree, double cost)
-{
-    Bins bins = choose_bins(tree);
+    Counting counting = {tree};
+    for (int segment = 0; segment < tree->finite_count; segment++) {
+        const Range *range = tree->segments[segment];
+        Cell start = {range->low};
+        if (parts[segment] >= 2 &&
+            range->high - range->low > 2 * MAX_PARTS * tree->feature->whole &&
+            key_table_find(&tree->values, start.key) < 0)
+            key_table_add(&counting.guesses, start.key);
+    }
+    split_segments(tree, parts);
+    int segments = tree->segment_count, items = segments + tree->values.size;
     NoisyCount *counts =
-        survey_measure(survey, (Binning){tree->segment_count, bin_of, &bins}, cost);
-    for (int segment = 0; segment < tree->segment_count; segment++)
-        if (segment < bins.first || segment >= bins.end)
-            tree->segments[segment]->measured =
-                noisy_pool(tree->segments[segment]->measured, counts[segment]);
-    if (bins.end > 0)
-        tree->focus.measured = noisy_pool(tree->focus.measured, counts[bins.first]);
+        survey_measure(survey, (Binning){items + counting.guesses.size, bin_of, &counting}, cost);
+    for (int value = 0; value < tree->values.size; value++)
+        tree->value_rows[value] = noisy_pool(tree->value_rows[value], counts[segments + value]);
+    for (int guess = 0; guess < counting.guesses.size; guess++) {
+        Cell cell = {.key = counting.guesses.keys[guess]};
+        NoisyCount rows = counts[items + guess], *around = &counts[segment_of(tree, cell)];
+        if (noisy_deviations(rows) > GUESS_DEVIATIONS)
+            add_exact_value(tree, cell, rows);
+        else if (noisy_deviations(rows) > NOISE_DEVIATIONS)
+            *around = noisy_sum(*around, rows);
+    }
+    for (int i = 0; i < segments; i++)
+        tree->segments[i]->measured = noisy_pool(tree->segments[i]->measured, counts[i]);
     deallocate(counts);
-    find_support(tree, survey->risk);
-    estimate_masses(tree, survey->rows);
+    key_table_free(&counting.guesses);
+    estimate_ranges(tree, survey->rows, survey->risk, with_tails);
 }
 
 /* The rows whose exact values are not known. */
@@ -96,8 +102,8 @@ static double rows_in_ranges(const RangeTree *tree)
 {
     double rows = 0;
     for (int segment = 0; segment < tree->finite_count; segment++)
-        rows +=
-            range_is_point(tree->segments[segment]) ? 0 : tree->segments[segment]->estimate.count;
+        if (!range_is_point(tree->segments[segment]))
+            rows += tree->segments[segment]->estimate.count;
     return rows;
 }
 
@@ -135,13 +141,12 @@ static bool zoom(Survey *survey, RangeTree *tree)
     double *parts = ALLOCATE(double, tree->finite_count);
     double lightest = mark_clusters(tree, &tree->root, least_rows, parts);
     if (isfinite(lightest)) {
-        double noise = survey_noise(survey, survey->allowance);
+        double part_rows = PART_DEVIATIONS * survey_noise(survey, survey->allowance);
         for (int segment = 0; segment < tree->finite_count; segment++)
             if (parts[segment] > 0)
-                parts[segment] =
-                    fmax(parts[segment] / (CLUSTER_PART_DEVIATIONS * noise), LEAST_ZOOM_PARTS);
-        split_segments(tree, parts);
-        measure_segments(survey, tree, survey_cost(survey, lightest / ZOOM_DEVIATIONS));
+                parts[segment] = fmax(parts[segment] / part_rows, LEAST_ZOOM_PARTS);
+        split_and_measure(survey, tree, parts, survey_cost(survey, lightest / ZOOM_DEVIATIONS),
+                          false);
     }
     deallocate(parts);
     return isfinite(lightest);
@@ -149,24 +154,16 @@ static bool zoom(Survey *survey, RangeTree *tree)
 
 /* Splits segments as finely as the noise still to come allows, and no faster than the round does.
  */
-static void refine(const Survey *survey, RangeTree *tree, int round)
+static void refine(Survey *survey, RangeTree *tree, int round)
 {
-    double noise = survey_noise(survey, survey->allowance);
+    /* However faint the noise, no part is aimed at a single unit. */
+    double noise = fmax(survey_noise(survey, survey->allowance), curator_noise(survey->curator, 1));
     double segments_wanted = FIRST_SEGMENTS * pow(SEGMENT_GROWTH, round - 1);
-    double least_rows = fmax(HEAVY_PART_DEVIATIONS * noise, rows_in_ranges(tree) / segments_wanted);
-    double least_width = kept_extent(tree) / fmin(segments_wanted, MAX_SEGMENTS_BY_WIDTH);
+    double part_rows = fmax(PART_DEVIATIONS * noise, rows_in_ranges(tree) / segments_wanted);
     double *parts = ALLOCATE(double, tree->finite_count);
-    for (int segment = 0; segment < tree->finite_count; segment++) {
-        const Range *range = tree->segments[segment];
-        double rows = range->estimate.count;
-        double by_width =
-            fmin(range_width(tree, range) / least_width, rows / (WIDE_PART_DEVIATIONS * noise));
-        parts[segment] = fmax(rows / least_rows, by_width);
-        /* Small whole numbers are often codes, such as months, whose exact ends matter. */
-        if (tree->feature->whole && range_width(tree, range) <= 10 && fabs(range->low) < 20)
-            parts[segment] = fmax(parts[segment], rows / (CODE_PART_DEVIATIONS * noise));
-    }
-    split_segments(tree, parts);
+    for (int segment = 0; segment < tree->finite_count; segment++)
+        parts[segment] = tree->segments[segment]->estimate.count / part_rows;
+    split_and_measure(survey, tree, parts, ROUND_SHARES[round] * survey->allowance, true);
     deallocate(parts);
 }
 
@@ -174,55 +171,87 @@ static void refine(const Survey *survey, RangeTree *tree, int round)
 static double difficulty_of(const Survey *survey, const RangeTree *tree)
 {
     double rows = survey->rows.count;
-    int points = 0;
+    int points = tree->values.size;
     for (int segment = 0; segment < tree->segment_count; segment++)
         points += tree->segments[segment]->kept && range_is_point(tree->segments[segment]);
-    NoisyCount missing = noisy_difference(survey->rows, tree->root.pooled);
+    NoisyCount missing =
+        noisy_difference(survey->rows, noisy_sum(tree->root.pooled, exact_rows(tree)));
     double missing_share = fmax(missing.count - sqrt(missing.variance) / 2, 0) / rows;
     return LEAST_DIFFICULTY + DIFFICULTY_PER_POINT * LESSER(points, 8) +
-           RANGE_DIFFICULTY * pow(rows_in_ranges(tree) / rows, 0.2) +
+           RANGE_DIFFICULTY * pow(rows_in_ranges(tree) / rows, RANGE_POWER) +
            MISSING_DIFFICULTY * sqrt(missing_share);
 }
 
-/* Looks for many missing rows in one wide bin, if the noise would hide them in narrow ones. */
-static void focus_on_missing_rows(const Survey *survey, RangeTree *tree)
+/* A Binning whose bin 0 has the numbers within the bounds whose exact values are not known. */
+static int is_exact(const void *context, Cell cell)
 {
-    double missing = survey->rows.count - tree->root.pooled.count;
-    double noise = survey_noise(survey, survey->spent + survey->allowance);
-    if (missing > FOCUS_LEAST_SHARE * survey->rows.count && missing < FOCUS_MOST_DEVIATIONS * noise)
-        tree->focus = choose_focus(tree, missing);
+    const RangeTree *tree = context;
+    return !(cell.number >= tree->root.low && cell.number <= tree->root.high) ||
+           range_is_point(tree->segments[segment_of(tree, cell)]) ||
+           key_table_find(&tree->values, cell.key) >= 0;
+}
+
+/* Asks for a search if values repeat more than the ranges explain, as ages and dates do not. */
+static void plan_search(Survey *survey, const RangeTree *tree)
+{
+    double rows = rows_in_ranges(tree), squares = 0, even_squares = 0;
+    if (rows < 1)
+        return;
+    for (int segment = 0; segment < tree->finite_count && tree->feature->whole; segment++) {
+        const Range *range = tree->segments[segment];
+        if (!range_is_point(range))
+            even_squares += pow(range->estimate.count, 2) / range_width(tree, range);
+    }
+    double cost = survey_plan_search(survey, (Binning){1, is_exact, tree}, rows, &squares);
+    survey->request = squares > LUMPINESS * even_squares ? cost : 0;
+}
+
+static void search(Survey *survey, RangeTree *tree)
+{
+    ReleasedNumbers found = measure_numbers(survey->curator, survey->index,
+                                            (Binning){1, is_exact, tree}, survey->grant);
+    double variance = pow(survey_noise(survey, survey->grant), 2);
+    survey_charge(survey, survey->grant);
+    for (int i = 0; i < found.count; i++)
+        if (found.counts[i] >= LEAST_VALUE_SHARE * survey->rows.count)
+            add_exact_value(tree, found.cells[i], (NoisyCount){found.counts[i], variance});
+    estimate_ranges(tree, survey->rows, survey->risk, true);
 }
 
 static void run_number_round(Survey *survey, int round)
 {
     Numbers *numbers = survey->state;
     RangeTree *tree = numbers->tree;
-    if (round > 0) {
-        while (numbers->zooms < MAX_ZOOMS && zoom(survey, tree))
-            numbers->zooms++;
-        double step_share = survey->feature->whole ? WHOLE_STEP_SHARE : FLOAT_STEP_SHARE;
-        if (round == ROUNDS - 1)
-            numbers->steps =
-                measure_steps(survey, tree, rows_in_ranges(tree), step_share * survey->allowance);
-        refine(survey, tree, round);
-        if (round == FOCUS_ROUND)
-            focus_on_missing_rows(survey, tree);
+    if (survey->grant > 0)
+        search(survey, tree);
+    if (!(survey->allowance > 0))
+        return;
+    while (numbers->zooms < MAX_ZOOMS && zoom(survey, tree))
+        numbers->zooms++;
+    if (round == ROUNDS - 1) {
+        double share = survey->feature->whole ? WHOLE_STEP_SHARE : FLOAT_STEP_SHARE;
+        numbers->steps = measure_steps(survey, (Binning){1, is_exact, tree}, rows_in_ranges(tree),
+                                       share * survey->allowance);
     }
-    measure_segments(survey, tree, ROUND_SHARES[round] * survey->allowance);
+    refine(survey, tree, round);
     survey->difficulty = difficulty_of(survey, tree);
+    if (round == PLANNING_ROUND)
+        plan_search(survey, tree);
 }
 
 static NoisyCount count_number_rows(const Survey *survey)
 {
     const RangeTree *tree = ((const Numbers *)survey->state)->tree;
     /* Ranges lose their tails to the threshold, so their totals run low. */
-    return tree->root.kept && rows_in_ranges(tree) == 0 ? tree->root.pooled : UNMEASURED;
+    return tree->root.kept && rows_in_ranges(tree) == 0
+               ? noisy_sum(tree->root.pooled, exact_rows(tree))
+               : UNMEASURED;
 }
 
 static Domain close_numbers(Survey *survey)
 {
     Numbers *numbers = survey->state;
-    estimate_masses(numbers->tree, survey->rows);
+    estimate_ranges(numbers->tree, survey->rows, survey->risk, true);
     Domain domain = make_number_modes(survey, numbers->tree, &numbers->steps);
     range_tree_close(numbers->tree);
     return domain;

@@ -1,24 +1,19 @@
 #include "domain/ranges.h"
 
 #include "base/common.h"
-#include "domain/slope.h"
 #include "domain/step.h"
 
 /* Outside these powers of ten, the first ranges span FAR_DECADES each. */
 #define NEAR_LOW_DECADE (-20)
 #define NEAR_HIGH_DECADE 20
 #define FAR_DECADES 10
-#define MAX_PARTS 20
 #define MAX_CUTS 512
-/* Spilt rows are first cut at this share of the width that they would fill at the end's density. */
-#define SPILL_SHARE 0.6
 
 typedef struct Cuts {
     const RangeTree *tree;
     Range *range;
     int count;
     double starts[MAX_CUTS];
-    bool is_guess[MAX_CUTS];
 } Cuts;
 
 double value_before(const RangeTree *tree, double value)
@@ -64,7 +59,6 @@ static void make_parts(const Cuts *cuts, int spare)
             .low = cuts->starts[i],
             .high = is_last ? range->high : value_before(cuts->tree, cuts->starts[i + 1]),
             .is_inner = range != &cuts->tree->root,
-            .is_guess = cuts->is_guess[i],
             .measured = UNMEASURED,
         };
     }
@@ -118,6 +112,9 @@ RangeTree *range_tree_open(const Feature *feature)
     double magnitudes[MAX_CUTS / 2];
     int count = list_magnitudes(feature->whole, magnitudes);
     Cuts cuts = {tree, root, 1, {root->low}};
+    if (feature->whole && root->high - root->low < FEW_VALUES)
+        for (int i = 1; i < FEW_VALUES; i++)
+            cut_at(&cuts, root->low + i);
     for (int i = count - 1; i >= 0; i--)
         cut_at(&cuts, value_after(tree, -magnitudes[i]));
     for (int i = 0; i < count; i++)
@@ -133,24 +130,25 @@ RangeTree *range_tree_open(const Feature *feature)
     return tree;
 }
 
-static void release_parts(Range *range)
+static void free_parts(Range *range)
 {
     for (int i = 0; i < range->part_count; i++)
-        release_parts(&range->parts[i]);
+        free_parts(&range->parts[i]);
     deallocate(range->parts);
 }
 
 void range_tree_close(RangeTree *tree)
 {
-    release_parts(&tree->root);
+    free_parts(&tree->root);
     deallocate(tree->segments);
     deallocate(tree->starts);
+    key_table_free(&tree->values);
+    deallocate(tree->value_rows);
     deallocate(tree);
 }
 
-int segment_of(const void *context, Cell cell)
+int segment_of(const RangeTree *tree, Cell cell)
 {
-    const RangeTree *tree = context;
     double value = cell.number;
     if (!isfinite(value))
         return tree->finite_count + (cell_is_null(cell) ? 3 : isnan(value) ? 2 : value > 0);
@@ -158,6 +156,33 @@ int segment_of(const void *context, Cell cell)
     for (int size = tree->finite_count; size > 1; size -= size / 2)
         start = start[size / 2] <= value ? start + size / 2 : start;
     return (int)(start - tree->starts);
+}
+
+int item_of(const void *context, Cell cell)
+{
+    const RangeTree *tree = context;
+    int value = key_table_find(&tree->values, cell.key);
+    return value < 0 ? segment_of(tree, cell) : tree->segment_count + value;
+}
+
+void add_exact_value(RangeTree *tree, Cell cell, NoisyCount rows)
+{
+    if (tree->values.size % 64 == 0)
+        REALLOCATE(tree->value_rows, tree->values.size + 64);
+    tree->value_rows[key_table_add(&tree->values, cell.key)] = rows;
+    for (Range *range = &tree->root; range->part_count > 0;) {
+        for (range = range->parts; range->high < cell.number;)
+            range++;
+        range->measured = noisy_difference(range->measured, rows);
+    }
+}
+
+NoisyCount exact_rows(const RangeTree *tree)
+{
+    NoisyCount sum = {0};
+    for (int value = 0; value < tree->values.size; value++)
+        sum = noisy_sum(sum, tree->value_rows[value]);
+    return sum;
 }
 
 static void cut_at_decades(Cuts *cuts)
@@ -176,83 +201,44 @@ static double round_step(double step)
     return decimal(lead < 1.5 ? 1 : lead < 3.2 ? 2 : lead < 7.1 ? 5 : 10, decade);
 }
 
-/* The greatest power of ten that has a multiple in the range, or else less than `step`. */
-static double roundest_power(const Range *range, double step)
+/* In a tail, the cuts go where the rows are expected, and as far again. */
+static void choose_cuts(Cuts *cuts, int parts)
 {
-    int decade = (int)floor(log10(fmax(fabs(range->low), fabs(range->high))));
-    for (;; decade--) {
-        double power = decimal(1, decade);
-        if (power < step || steps_above(range->low, power) <= steps_below(range->high, power))
-            return power;
-    }
-}
-
-static void cut_at_multiples(Cuts *cuts, double step)
-{
-    const Range *range = cuts->range;
-    double roundest = roundest_power(range, step);
-    /* A round number that is a fair part of its step is counted singly, but is no mere guess. */
-    bool is_negligible = step >= 10 || !cuts->tree->feature->whole;
-    bool may_guess = roundest >= step && (is_negligible || (step > 1 && roundest >= 10));
-    double first = steps_above(range->low, step);
-    for (int i = 0; i <= (int)(steps_below(range->high, step) - first); i++) {
-        double start = step_multiple(first + i, step);
-        cut_at(cuts, start);
-        if (may_guess && is_multiple(start, roundest) && cuts->starts[cuts->count - 1] == start) {
-            cuts->is_guess[cuts->count - 1] = is_negligible;
-            cut_at(cuts, value_after(cuts->tree, start));
-        }
-    }
-}
-
-/* For rows that spill just over one end of a wide range, and probably stop within `reach`. */
-static void cut_near_end(Cuts *cuts, double reach, bool at_low)
-{
-    double end = at_low ? cuts->range->low : value_after(cuts->tree, cuts->range->high);
-    cut_at(cuts, at_low ? end + reach : end - 3 * reach);
-    cut_at(cuts, at_low ? end + 3 * reach : end - reach);
-}
-
-static void choose_cuts(Cuts *cuts, int parts, Slope slope)
-{
-    const Range *range = cuts->range;
-    double magnitude = fmax(fabs(range->low), fabs(range->high));
-    if (magnitude / 100 > fmin(fabs(range->low), fabs(range->high))) {
+    Range span = *cuts->range;
+    bool whole = cuts->tree->feature->whole;
+    if (span.curve.direction > 0)
+        span.high =
+            CLAMP(span.curve.end + (span.curve.end - span.low), span.low + whole, span.high);
+    if (span.curve.direction < 0)
+        span.low =
+            CLAMP(span.curve.end - (span.high - span.curve.end), span.low, span.high - whole);
+    double magnitude = fmax(fabs(span.low), fabs(span.high));
+    double step = fmax(round_step(range_width(cuts->tree, &span) / parts), whole);
+    if (magnitude / 100 > fmin(fabs(span.low), fabs(span.high))) {
         cut_at_decades(cuts);
-        return;
-    }
-    double width = range_width(cuts->tree, range);
-    double step = fmax(round_step(width / parts), cuts->tree->feature->whole);
-    double reach = round_step(SPILL_SHARE * (width / fmax(slope.at_low, slope.at_high)));
-    reach = fmax(reach, cuts->tree->feature->whole);
-    if (reach < step * 0.6 && reach < width / 3) {
-        cut_near_end(cuts, reach, slope.at_low > slope.at_high);
     } else if (step_resolves(magnitude, step)) {
-        cut_at_multiples(cuts, magnitude < 10 ? fmin(step, 1) : step);
+        step = magnitude < 10 ? fmin(step, 1) : step;
+        double first = steps_below(span.low, step);
+        for (int i = 0; i <= (int)(steps_above(span.high, step) - first); i++)
+            cut_at(cuts, step_multiple(first + i, step));
     } else {
-        for (int i = 1; i < parts; i++)
-            cut_at(cuts, range->low + (range->high - range->low) * ((double)i / parts));
+        for (int i = 0; i <= parts; i++)
+            cut_at(cuts, span.low + (span.high - span.low) * ((double)i / parts));
     }
-}
-
-static void split_segment(RangeTree *tree, int segment, int parts)
-{
-    Range *range = tree->segments[segment];
-    Slope slope = slope_of_segment(tree, segment);
-    Cuts cuts = {tree, range, 1, {range->low}};
-    choose_cuts(&cuts, parts, slope);
-    if (cuts.count < 2)
-        return;
-    make_parts(&cuts, 0);
-    tree->range_count += cuts.count;
-    for (Range *part = range->parts; part < range->parts + range->part_count; part++)
-        part->expected_share = slope_share(slope, part->low, part->high);
 }
 
 void split_segments(RangeTree *tree, const double *parts)
 {
-    for (int segment = 0; segment < tree->finite_count; segment++)
-        if (parts[segment] >= 2 && !range_is_point(tree->segments[segment]))
-            split_segment(tree, segment, (int)fmin(parts[segment], MAX_PARTS));
+    for (int segment = 0; segment < tree->finite_count; segment++) {
+        Range *range = tree->segments[segment];
+        if (!(parts[segment] >= 2) || range_is_point(range))
+            continue;
+        Cuts cuts = {tree, range, 1, {range->low}};
+        choose_cuts(&cuts, (int)fmin(parts[segment], MAX_PARTS));
+        if (cuts.count > 1) {
+            make_parts(&cuts, 0);
+            tree->range_count += cuts.count;
+        }
+    }
     list_segments(tree);
 }

@@ -3,42 +3,41 @@
 
 #include <float.h>
 
+#include "base/key_table.h"
+#include "domain/curve.h"
 #include "domain/survey.h"
+
+/* A whole feature with no more values than this, such as an hour, has a mode for each. */
+#define FEW_VALUES 32
+/* About the most that one split makes. */
+#define MAX_PARTS 20
 
 typedef struct Range {
     double low, high; /* inclusive; equal for a point, which may be NaN or infinite */
     bool is_null;
     bool is_inner; /* not one of the first ranges */
-    /* A round number cut out of the range after it, in case it is a point mass. */
-    bool is_guess;
     struct Range *parts;
     int part_count;
 
-    double expected_share; /* of its parent, as predicted before it was measured */
-    NoisyCount measured;   /* while it had no parts */
-    NoisyCount pooled;     /* from that and its parts' counts */
-    NoisyCount estimate;   /* from all counts; never negative, and its parts' add up to it */
-    bool passed;           /* it, or a range inside it, passed the threshold */
-    bool kept;             /* it has a probability above zero */
-    bool is_beside;        /* it is kept only for lying beside or between ranges that passed */
+    NoisyCount measured; /* while it had no parts */
+    NoisyCount pooled;   /* from that and its parts' counts */
+    NoisyCount estimate; /* from all counts; never negative, and its parts' add up to it */
+    bool passed;         /* it, or a range around or inside it, passed the threshold */
+    bool kept;           /* it has a probability above zero */
+    Curve curve;         /* of the tail that it is part of */
 } Range;
-
-/* A run of first ranges, too thinly filled to pass one by one, that is counted as a single bin. */
-typedef struct Focus {
-    Range *first;
-    int length; /* 0 if there is no focus */
-    NoisyCount measured;
-} Focus;
 
 typedef struct RangeTree {
     const Feature *feature;
     Range root;
     int range_count;
-    Focus focus;
     /* The ranges without parts: the finite ones in order, then infinities, NaN and NULL. */
     Range **segments;
     int segment_count, finite_count;
     double *starts; /* of the finite segments */
+    /* Exact values that hold many rows. Those rows are counted here, and in no range. */
+    KeyTable values;
+    NoisyCount *value_rows;
 } RangeTree;
 
 static inline bool range_is_point(const Range *range)
@@ -53,16 +52,27 @@ static inline double range_width(const RangeTree *tree, const Range *range)
     return fmax(range->high - range->low + tree->feature->whole, least);
 }
 
-/* Starts with zero, and ranges from 1, 2 and 5 times each power of ten, within the public bounds.
- */
+/* Where a range stops in a direction, taking a whole number to reach up to the next. */
+static inline double range_edge(const RangeTree *tree, const Range *range, int direction)
+{
+    return direction > 0 ? range->high + tree->feature->whole : range->low;
+}
+
+/* Starts with zero and ranges from 1, 2 and 5 times each power of ten, within the public bounds. */
 RangeTree *range_tree_open(const Feature *feature);
 void range_tree_close(RangeTree *tree);
 
-/* The segment that holds a cell; a Binning's function. */
-int segment_of(const void *tree, Cell cell);
+int segment_of(const RangeTree *tree, Cell cell);
 
-/* Cuts each finite segment at round numbers into about parts[segment] parts, unless that is
- * under 2. */
+/* A Binning's function, whose bins are the segments and then the exact values. */
+int item_of(const void *tree, Cell cell);
+
+/* Adds an exact value, and takes its rows out of what the ranges around it have measured. */
+void add_exact_value(RangeTree *tree, Cell cell, NoisyCount rows);
+NoisyCount exact_rows(const RangeTree *tree);
+
+/* Cuts each finite segment at round numbers into about parts[segment] parts, if that is 2 or more.
+ */
 void split_segments(RangeTree *tree, const double *parts);
 
 /* The greatest value of the feature's kind that is less than this one. */

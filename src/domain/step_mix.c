@@ -9,7 +9,7 @@
 #define STEP_DEVIATIONS 4.5
 
 typedef struct Classes {
-    const RangeTree *tree;
+    Binning filter;
     StepMix all;
 } Classes;
 
@@ -18,12 +18,11 @@ StepMix plain_steps(const Feature *feature)
     return (StepMix){1, {feature->whole}, {1}};
 }
 
-/* The coarsest step that divides the value. Point masses need none, so they count nowhere. */
+/* The coarsest step that divides the value. */
 static int class_of(const void *context, Cell cell)
 {
     const Classes *classes = context;
-    const Range *segment = classes->tree->segments[segment_of(classes->tree, cell)];
-    if (!isfinite(segment->low) || (segment->kept && range_is_point(segment)))
+    if (classes->filter.bin_of(classes->filter.context, cell) != 0)
         return -1;
     int coarsest = classes->all.count - 1;
     while (coarsest > 0 && !is_multiple(cell.number, classes->all.steps[coarsest]))
@@ -52,10 +51,10 @@ static StepMix unmix(const StepMix *all, const NoisyCount *counts)
     return mix;
 }
 
-StepMix measure_steps(Survey *survey, const RangeTree *tree, double rows, double max_cost)
+StepMix measure_steps(Survey *survey, Binning filter, double rows, double max_cost)
 {
     const Feature *feature = survey->feature;
-    Classes classes = {tree, plain_steps(feature)};
+    Classes classes = {filter, plain_steps(feature)};
     StepMix *all = &classes.all;
     for (int i = 0; i < feature->step_count; i++)
         if (feature->steps[i] > all->steps[all->count - 1])

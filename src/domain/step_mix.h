@@ -1,7 +1,7 @@
 /* Which steps a feature's values are multiples of: whole numbers, cents, days, or a mixture. */
 #pragma once
 
-#include "domain/ranges.h"
+#include "domain/survey.h"
 
 typedef struct StepMix {
     int count; /* at least 1 */
@@ -14,4 +14,4 @@ typedef struct StepMix {
 StepMix plain_steps(const Feature *feature);
 
 /* Measures the mixture among the `rows` that lie in ranges, for at most this cost. */
-StepMix measure_steps(Survey *survey, const RangeTree *tree, double rows, double max_cost);
+StepMix measure_steps(Survey *survey, Binning filter, double rows, double max_cost);

@@ -1,10 +1,10 @@
-/* The threshold rule: which ranges may have a probability above zero. */
+/* Which of a tree's ranges hold rows, and how many. */
 #pragma once
 
 #include "domain/ranges.h"
 
-/* Sets `passed` and `kept` from the measured counts. An empty range passes with at most `risk`. */
-void find_support(RangeTree *tree, double risk);
-
-/* The run of first ranges that most probably holds the `missing` rows. */
-Focus choose_focus(const RangeTree *tree, double missing);
+/*
+ * Sets `passed`, `kept` and the counts of every range. An empty range passes with probability
+ * `risk` in all. Without `with_tails`, which take time, only ranges that pass are kept.
+ */
+void estimate_ranges(RangeTree *tree, NoisyCount rows, double risk, bool with_tails);

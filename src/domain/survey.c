@@ -3,6 +3,16 @@
 #include "base/common.h"
 
 #define LEAST_NOISE 0.01
+/* The thresholds that a search may have rise in this many steps of this ratio. */
+#define THRESHOLD_COUNT 8
+#define THRESHOLD_RATIO 1.5
+/* Planning a search costs at most this claim, and needs no noise below this share of the rows. */
+#define PLANNING_CLAIM 0.1
+#define PLANNING_NOISE 0.002
+/* The error that a search saves for each row that it gives its exact value. */
+#define EXACT_WORTH 0.5
+#define GAIN_DEVIATIONS 2.5
+#define USUAL_STRENGTH 2500
 
 double survey_noise(const Survey *survey, double cost)
 {
@@ -34,6 +44,64 @@ NoisyCount *survey_measure(Survey *survey, Binning binning, double cost)
     return noisy;
 }
 
+/* The rows of the values that reach a threshold: those ranked above it, and as many as it below. */
+static NoisyCount rows_gained(const double *ranks, double variance, int lower, int higher)
+{
+    double weights[THRESHOLD_COUNT + 1] = {0}, below = 1 / (THRESHOLD_RATIO - 1);
+    for (int i = lower; i < higher; i++)
+        weights[i] = 1;
+    weights[lower] += below;
+    if (higher < THRESHOLD_COUNT)
+        weights[higher] -= below;
+    else
+        weights[THRESHOLD_COUNT] = 1;
+    NoisyCount gain = {0};
+    for (int i = 0; i <= THRESHOLD_COUNT; i++)
+        gain = noisy_sum(gain, (NoisyCount){weights[i] * ranks[i], pow(weights[i], 2) * variance});
+    return gain;
+}
+
+double survey_plan_search(Survey *survey, Binning filter, double rows, double *squares)
+{
+    double lowest = label_threshold(survey->curator, survey->max_request);
+    double thresholds[THRESHOLD_COUNT + 1];
+    for (int i = 0; i <= THRESHOLD_COUNT; i++)
+        thresholds[i] = fmax(lowest, LEAST_VALUE_SHARE * rows) * pow(THRESHOLD_RATIO, i);
+    double cost = fmin(PLANNING_CLAIM * survey->claim_cost, survey->allowance / 4);
+    cost = fmin(cost, survey_cost(survey, PLANNING_NOISE * rows));
+    double noise = survey_noise(survey, cost);
+    if (rows < thresholds[1] + 4 * GAIN_DEVIATIONS * noise)
+        return 0;
+    double *ranks = measure_ranks(survey->curator, survey->index, filter, thresholds,
+                                  COUNT_OF(thresholds), cost);
+    survey_charge(survey, cost);
+
+    /* What the same cost would save in error elsewhere. */
+    double price = survey_noise(survey, survey->claim_cost) / (2 * survey->claim_cost);
+    double unit_rows = curator_noise(survey->curator, 1), best_cost = 0;
+    for (int i = THRESHOLD_COUNT - 1, best = THRESHOLD_COUNT; i >= 0; i--) {
+        cost = survey->max_request * pow((lowest - unit_rows) / (thresholds[i] - unit_rows), 2);
+        NoisyCount gain = rows_gained(ranks, noise * noise, i, best);
+        if (EXACT_WORTH * (gain.count - GAIN_DEVIATIONS * sqrt(gain.variance)) >
+            price * (cost - best_cost)) {
+            best = i;
+            best_cost = cost;
+            *squares = ranks[i] / (thresholds[i + 1] - thresholds[i]) * pow(thresholds[i], 2);
+            for (int above = i; above <= THRESHOLD_COUNT; above++)
+                *squares += ranks[above] * thresholds[above] * (1 + THRESHOLD_RATIO);
+        }
+    }
+    deallocate(ranks);
+    return best_cost;
+}
+
+int survey_mode_limit(const Survey *survey, int usual, int most)
+{
+    if (curator_noise(survey->curator, 1) == 0)
+        return 2 * usual;
+    return (int)CLAMP(usual * cbrt(survey->strength / USUAL_STRENGTH), usual, most);
+}
+
 uint32_t bin_weight(double count, double mode_count)
 {
     double weight = mode_count > 0 ? count / mode_count * 0x1p30 : 1;
@@ -44,4 +112,14 @@ DomainMode single_mode(Bin bin, NoisyCount rows)
 {
     bin.weight = 1;
     return (DomainMode){duplicate(&bin, 1, sizeof bin), 1, rows.count, rows.variance};
+}
+
+void survey_code(const Survey *survey, const Domain *domain, int (*mode_of)(const void *, Cell),
+                 const void *context)
+{
+    double shares[MAX_MODES];
+    for (int mode = 0; mode < domain->mode_count; mode++)
+        shares[mode] = domain->modes[mode].count;
+    curator_code_feature(survey->curator, survey->index,
+                         (Binning){domain->mode_count, mode_of, context, shares});
 }

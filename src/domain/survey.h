@@ -7,20 +7,28 @@
 #include "privacy/histograms.h"
 
 #define ROUNDS 5
+/* A search is not aimed at values that hold a smaller share of the rows. */
+#define LEAST_VALUE_SHARE 1e-4
 
 typedef struct Survey {
     Curator *curator;
     const Feature *feature;
     int index;
-    double risk;     /* the chance allowed of keeping a range, NULL or rare tail that is empty */
-    NoisyCount rows; /* at least 1 */
-    /* The rows as counted directly. Unlike `rows`, it shares no noise with any feature's counts. */
-    NoisyCount counted;
-    /* The error to expect in this feature's shape, in units of the noise on one count. */
-    double difficulty;
-    bool is_finished; /* it needs no more rounds */
-    double spent;
-    double allowance; /* what is left to spend in this round and all later ones */
+
+    /* Set by the stage. */
+    double risk;       /* the chance allowed of keeping a range, NULL or rare tail that is empty */
+    NoisyCount rows;   /* at least 1 */
+    double strength;   /* the rows over the noise, were the budget divided evenly among features */
+    double claim_cost; /* what a feature of difficulty 1 gets in all */
+    double max_request;
+    double grant;     /* what came of the last round's request */
+    double allowance; /* what is left to spend in this round and all later ones, with the grant */
+
+    /* Set by the survey. */
+    double difficulty; /* the error to expect in its shape, in units of the noise on one count */
+    double request;    /* a cost that it asks for in the next round, beyond its share */
+    bool is_finished;  /* it needs nothing more than it requests */
+    double spent;      /* apart from grants */
     void *state;
 } Survey;
 
@@ -35,8 +43,6 @@ typedef struct SurveyMethod {
     Domain (*close)(Survey *survey);
 } SurveyMethod;
 
-extern const SurveyMethod NUMBER_SURVEY, LABEL_SURVEY;
-
 /* The noise on a count at this cost. Never quite zero, so that variances can be divided by. */
 double survey_noise(const Survey *survey, double cost);
 double survey_cost(const Survey *survey, double noise);
@@ -46,8 +52,22 @@ void survey_charge(Survey *survey, double cost);
 /* A histogram, paid from the allowance. */
 NoisyCount *survey_measure(Survey *survey, Binning binning, double cost);
 
+/*
+ * Spends a little on how often the filter's values repeat, and returns the cost of the search that
+ * is best value, or 0. They have about these `rows`. Also sets the sum of the squared counts of the
+ * values that it would find.
+ */
+double survey_plan_search(Survey *survey, Binning filter, double rows, double *squares);
+
+/* A limit on modes that is `usual` for a typical table, and grows with rows times epsilon. */
+int survey_mode_limit(const Survey *survey, int usual, int most);
+
 /* The weight of a bin that holds this many of its mode's rows. */
 uint32_t bin_weight(double count, double mode_count);
 
 /* A mode with one bin. */
 DomainMode single_mode(Bin bin, NoisyCount rows);
+
+/* Codes the feature. Cells whose mode is -1 are spread over the modes by their counts. */
+void survey_code(const Survey *survey, const Domain *domain, int (*mode_of)(const void *, Cell),
+                 const void *context);

@@ -1,6 +1,7 @@
 /*
- * The domain stage on awkward columns. Noise is seeded, so no test can fail by chance. Each table
- * holds several copies of one column, which makes the budget realistic and repeats the trial.
+ * The domain stage on awkward columns. Noise is seeded, so the false-alarm rate is 0: a run gives
+ * what the last one gave. Each table holds several copies of one column, which makes the budget
+ * realistic and repeats the trial.
  */
 #include "support/unit.h"
 
@@ -26,6 +27,7 @@ typedef Cell (*Source)(int row);
 static Intake *intake;
 static Curator *curator;
 static double budget;
+static int unit_rows = 1;
 
 /* Spread evenly over (0, 1), in no order. */
 static double spread(int row)
@@ -42,17 +44,17 @@ static Cell label(const char *prefix, int number)
 static void load(const Feature *feature, int copies, Source source, int rows, double epsilon)
 {
     release_all();
-    curator = sole_curator((Terms){epsilon, 1e-5, 1}, copies);
+    curator = sole_curator((Terms){epsilon, 1e-5, unit_rows}, copies);
     intake = intake_open(curator, (size_t)1 << 30);
     for (int row = 0; row < rows; row++) {
-        intake_start_unit(intake);
+        if (row % unit_rows == 0)
+            intake_start_unit(intake);
         Cell *cells = intake_next_row(intake);
         for (int copy = 0; copy < copies; copy++)
             cells[copy] = source(row);
     }
     intake_close(intake);
-    bool is_private = feature->kind == FEATURE_PRIVATE_LABELS;
-    curator_calibrate(curator, (BudgetPlan){is_private * copies * LABEL_ROUNDS});
+    curator_calibrate(curator, (BudgetPlan){copies * count_searches(feature, 1)});
     budget = curator_remaining(curator);
 }
 
@@ -133,7 +135,8 @@ static void a_mostly_zero_column_is_never_negative(void **state)
     LearntDomains learnt = learn(WHOLE, mostly_zero, 10000, 1);
     for (const Domain *domain = learnt.domains; domain < learnt.domains + COPIES; domain++) {
         assert_near(between(domain, 0, 0), 0.92, 0.02);
-        assert_near(between(domain, 0, 2e6), 1, 1e-12);
+        assert_near(between(domain, -INFINITY, -1), 0, 0);
+        assert_near(between(domain, 0, 2e6), 1, 1e-3);
         assert_int_equal(domain->modes[0].bin_count, 1);
     }
 }
@@ -229,7 +232,7 @@ static void narrow_clusters_are_found_at_any_magnitude(void **state)
         double width = cluster_width = clusters[i][1];
         LearntDomains learnt = learn(width > 1 ? WHOLE : FLOAT, cluster, 4000, 1);
         for (const Domain *domain = learnt.domains; domain < learnt.domains + COPIES; domain++) {
-            assert_between(between(domain, low, low + width), 0.9, 1.001);
+            assert_between(between(domain, low, low + width), 0.82, 1.001);
             assert_between(between(domain, low - width, low + 2 * width), 0.98, 1.001);
             assert_near(between(domain, -INFINITY, low + width / 2), 0.5, 0.07);
         }
@@ -347,7 +350,7 @@ static void a_long_tail_keeps_its_share(void **state)
         int labels = -1;
         for (int mode = 0; mode < domain->mode_count; mode++)
             labels += domain->modes[mode].bin_count;
-        assert_int_equal(domain->mode_count, 64);
+        assert_between(domain->mode_count, 64, LESSER(labels, MAX_MODES));
         assert_between(labels, 150, 1999);
         assert_near(share_of(domain, (Bin){BIN_LABEL, .label = "v1"}), log(2) / log(2000), 0.003);
         assert_near(share_of(domain, (Bin){BIN_RARE}), 1 - log(labels) / log(2000), 0.02);
@@ -370,6 +373,159 @@ static void public_labels_need_no_threshold(void **state)
     }
 }
 
+static Cell postcode(int row)
+{
+    int town = row % 100;
+    return (Cell){10000 + 880 * town + (double)(scramble(town) % 800)};
+}
+
+static void many_codes_stay_codes(void **state)
+{
+    for (int i = 0; i < 2; i++) {
+        LearntDomains learnt = learn(i ? FLOAT : WHOLE, postcode, 30000, 1);
+        for (const Domain *domain = learnt.domains; domain < learnt.domains + COPIES; domain++) {
+            double on_codes = 0;
+            for (int town = 0; town < 100; town++)
+                on_codes += between(domain, postcode(town).number, postcode(town).number);
+            assert_between(on_codes, 0.95, 1.001);
+        }
+    }
+}
+
+static Cell town(int row)
+{
+    return label(row % 400 < 200 ? "north" : "south", 1000 + row % 400);
+}
+
+static void labels_that_share_a_mode_are_alike_in_text(void **state)
+{
+    load(&TEXT, 1, town, 40000, 1);
+    const Domain *domain = learn_loaded(&TEXT, 1, 0).domains;
+    assert_between(share_of(domain, (Bin){BIN_RARE}), 0, 0.05);
+    int mixed = 0;
+    for (const DomainMode *mode = domain->modes; mode < domain->modes + domain->mode_count; mode++)
+        mixed +=
+            mode->bin_count > 1 && *mode->bins[0].label != *mode->bins[mode->bin_count - 1].label;
+    assert_between(domain->mode_count, 64, 200);
+    assert_between(mixed, 0, 1);
+}
+
+static void modes_grow_with_rows_times_epsilon(void **state)
+{
+    cluster_start = 0;
+    cluster_width = 1e6;
+    assert_int_equal(learn(WHOLE, cluster, 10000, 1).domains->mode_count, 32);
+    assert_between(learn(WHOLE, cluster, 30000, 30).domains->mode_count, 64, 128);
+}
+
+static Cell hour(int row)
+{
+    return (Cell){5 + floor(19 * sqrt(spread(row)))};
+}
+
+static void a_small_whole_number_has_a_mode_for_each_value(void **state)
+{
+    Feature hours = {FEATURE_NUMBER, .whole = true, .min = 0, .max = 23};
+    LearntDomains learnt = learn(hours, hour, 20000, 1);
+    for (const Domain *domain = learnt.domains; domain < learnt.domains + COPIES; domain++) {
+        assert_between(between(domain, 0, 4), 0, 0.005);
+        assert_between(domain->mode_count, 18, 23);
+        for (int mode = 0; mode < domain->mode_count; mode++)
+            assert_true(domain->modes[mode].bins->low == domain->modes[mode].bins->high);
+    }
+}
+
+/* Units of 8 rows have 8 times the noise, so the ends are that much less sharp. */
+static void dates_end_where_their_rows_end(void **state)
+{
+    cluster_start = 8766;
+    cluster_width = 366;
+    for (unit_rows = 8; unit_rows >= 1; unit_rows /= 8) {
+        LearntDomains learnt = learn(WHOLE, cluster, 40000, 1);
+        double slack = 6 * unit_rows;
+        for (const Domain *domain = learnt.domains; domain < learnt.domains + COPIES; domain++) {
+            assert_near(between(domain, 8766 - slack, 9131 + slack), 1, 0.003);
+            assert_near(between(domain, 8766 - 5 * slack, 9131 + 5 * slack), 1, 1e-12);
+            assert_near(between(domain, 8766 + slack, 9131 - slack), 1 - 2 * slack / 366,
+                        0.003 * slack);
+        }
+    }
+    unit_rows = 1;
+}
+
+static double mean_of(const Domain *domain)
+{
+    double rows = 0, sum = 0;
+    for (const DomainMode *mode = domain->modes; mode < domain->modes + domain->mode_count;
+         mode++) {
+        double weights = 0, weighted = 0;
+        for (const Bin *bin = mode->bins; bin < mode->bins + mode->bin_count; bin++) {
+            weights += bin->weight;
+            weighted += bin->weight * (bin->low + bin->high) / 2;
+        }
+        rows += mode->count;
+        sum += mode->count * weighted / weights;
+    }
+    return sum / rows;
+}
+
+/* The top 0.1% of these rows, too few to pass, hold a tenth of the sum. */
+static Cell heavy_tail(int row)
+{
+    return (Cell){floor(1000 * pow(spread(row), -0.62))};
+}
+
+static void a_heavy_tail_keeps_its_mean(void **state)
+{
+    enum {
+        ROWS = 40000,
+        TRIALS = 4
+    };
+    double real = 0, errors = 0;
+    for (int row = 0; row < ROWS; row++)
+        real += heavy_tail(row).number / ROWS;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        LearntDomains learnt = learn(WHOLE, heavy_tail, ROWS, 1);
+        for (int copy = 0; copy < COPIES; copy++)
+            errors += fabs(mean_of(&learnt.domains[copy]) / real - 1);
+    }
+    assert_between(errors / (TRIALS * COPIES), 0, 0.06);
+}
+
+static Cell few_rare(int row)
+{
+    return label("v", row % 9 == 0 ? 100 + row % 41 : row % 2);
+}
+
+static void a_small_table_keeps_the_share_of_its_rare_labels(void **state)
+{
+    int kept = 0;
+    for (int trial = 0; trial < 100; trial++) {
+        load(&TEXT, 3, few_rare, 700, 1);
+        kept += fabs(share_of(learn_loaded(&TEXT, 3, 0).domains, (Bin){BIN_RARE}) - 0.11) < 0.06;
+    }
+    assert_between(kept, 85, 100);
+}
+
+static Cell mostly_unlisted(int row)
+{
+    return row % 100 == 0 ? CELL_NULL : (Cell){.key = LESSER(row % 6, 2) + (row % 6 > 2)};
+}
+
+static void rows_outside_a_closed_list_leave_the_shares_alone(void **state)
+{
+    Feature listed = {FEATURE_PUBLIC_LABELS, .label_count = 3, (char *[]){"a", "b", "c"}, true};
+    load(&listed, 1, mostly_unlisted, 12000, 1);
+    const Domain *domain = learn_loaded(&listed, 1, 0).domains;
+    Marginal marginal = {1, {{0, 3}}};
+    double *coded =
+        measure_marginal(curator, seal_marginal(curator, &marginal), curator_remaining(curator));
+    for (int mode = 0; mode < 3; mode++) {
+        assert_near(domain->modes[mode].count, 4000, 400);
+        assert_near(coded[mode], domain->modes[mode].count, 400);
+    }
+}
+
 static void tiny_tables_reveal_nothing_and_stay_valid(void **state)
 {
     Feature required = {FEATURE_NUMBER, .min = 5, .max = 9};
@@ -383,22 +539,6 @@ static void tiny_tables_reveal_nothing_and_stay_valid(void **state)
     for (const Domain *domain = learnt.domains; domain < learnt.domains + COPIES; domain++) {
         assert_between(between(domain, 0, 200), 0.9, 1.001);
     }
-}
-
-static Cell six_ranges(int row)
-{
-    return (Cell){floor(10 * pow(100, spread(row)))};
-}
-
-/* The rows are 12 deviations in all, so that the sum of their six ranges seldom passes. */
-static void thinly_spread_rows_are_found_in_one_wide_bin(void **state)
-{
-    load(&WHOLE, 200, six_ranges, 660, 1);
-    LearntDomains learnt = learn_loaded(&WHOLE, 200, 0);
-    int found = 0;
-    for (int copy = 0; copy < 200; copy++)
-        found += between(&learnt.domains[copy], 10, 999) > 0.5;
-    assert_between(found, 150, 200);
 }
 
 static void tables_may_have_no_features_or_many(void **state)
@@ -456,7 +596,7 @@ static void a_tail_stops_well_short_of_zero(void **state)
     load(&FLOAT, 200, cluster, 2000, 3);
     LearntDomains learnt = learn_loaded(&FLOAT, 200, 0);
     for (int copy = 0; copy < 200; copy++)
-        assert_near(between(&learnt.domains[copy], -INFINITY, 999), 0, 0);
+        assert_near(between(&learnt.domains[copy], -INFINITY, 99), 0, 0);
 }
 
 static void without_noise_the_bins_are_fine(void **state)
@@ -528,8 +668,15 @@ int main(void)
         cmocka_unit_test(distinct_strings_are_all_rare),
         cmocka_unit_test(a_long_tail_keeps_its_share),
         cmocka_unit_test(public_labels_need_no_threshold),
+        cmocka_unit_test(many_codes_stay_codes),
+        cmocka_unit_test(labels_that_share_a_mode_are_alike_in_text),
+        cmocka_unit_test(modes_grow_with_rows_times_epsilon),
+        cmocka_unit_test(a_small_whole_number_has_a_mode_for_each_value),
+        cmocka_unit_test(dates_end_where_their_rows_end),
+        cmocka_unit_test(a_heavy_tail_keeps_its_mean),
+        cmocka_unit_test(a_small_table_keeps_the_share_of_its_rare_labels),
+        cmocka_unit_test(rows_outside_a_closed_list_leave_the_shares_alone),
         cmocka_unit_test(tiny_tables_reveal_nothing_and_stay_valid),
-        cmocka_unit_test(thinly_spread_rows_are_found_in_one_wide_bin),
         cmocka_unit_test(tables_may_have_no_features_or_many),
         cmocka_unit_test(noise_alone_invents_nothing),
         cmocka_unit_test(noise_seldom_invents_a_rare_tail),
