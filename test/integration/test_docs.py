@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 PROJECT = Path(__file__).parents[2]
+DEMO = PROJECT / "test/tools/demo"
 PAGES = sorted([*PROJECT.glob("*.md"), *PROJECT.glob("docs/**/*.md")])
 
 
@@ -31,7 +32,10 @@ def test_the_examples_run_from_top_to_bottom(page, db, tmp_path):
     script.write_text(examples(page))
     if re.search(r"^\s*CREATE EXTENSION dpsynth", examples(page), re.MULTILINE):
         db.execute("DROP EXTENSION dpsynth")
-    files = ["-f", PROJECT / "test/tools/demo/customers.sql", "-f", script]
+    files = ["-f", DEMO / "customers.sql"]
+    if re.search(r"'shop['.]", examples(page)) and "CREATE SCHEMA shop" not in examples(page):
+        files += ["-c", "SET shop.customers = 1000", "-f", DEMO / "shop.sql"]
+    files += ["-f", script]
     command = ["psql", "-Xq", "-v", "ON_ERROR_STOP=1", *files, db.info.dbname]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert result.returncode == 0, result.stderr

@@ -72,7 +72,7 @@ static void parallel_for_visits_each_index_once(void **state)
         assert_int_equal(visits[i], 60);
 }
 
-#define SIDE 160
+#define SIDE 40
 
 static void square_a_constant(void *wrong_cells, int index, int thread)
 {
@@ -80,7 +80,7 @@ static void square_a_constant(void *wrong_cells, int index, int thread)
     for (int i = 0; i < SIDE * SIDE; i++)
         factor[i] = (float)(index % 100);
     Matrix square = {factor, SIDE, SIDE, SIDE};
-    multiply((Matrix){product, SIDE, SIDE, SIDE}, 1, square, square, 0);
+    multiply((Matrix){product, SIDE, SIDE, SIDE}, 1, transposed(square), square, 0);
     for (int i = 0; i < SIDE * SIDE; i++)
         ((int *)wrong_cells)[thread] += product[i] != SIDE * factor[0] * factor[0];
 }
@@ -100,7 +100,7 @@ static void products_are_right_in_threads_and_start_none(void **state)
     int wrong_cells[4] = {0};
     parallel_set_threads(4);
     blas_load();
-    parallel_for(1000, square_a_constant, wrong_cells);
+    parallel_for(100000, square_a_constant, wrong_cells);
     assert_int_equal(count_threads(), 4);
     parallel_set_threads(1);
     assert_memory_equal(wrong_cells, (int[4]){0}, sizeof wrong_cells);
