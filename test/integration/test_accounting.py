@@ -184,3 +184,17 @@ def test_nothing_of_one_odd_person_shows_in_a_model(db):
         ).fetchone()
         assert 4000 < rows < 6000 and heavy == 0, method
     assert not re.search("canary|987654321|10000|5001", " ".join(notices))
+
+
+def test_finding_what_columns_hold_is_inside_the_charge(db):
+    db.execute("""
+        CREATE TABLE logs AS
+        SELECT i AS entry_no, (date '2020-01-01' + i % 900)::text AS day,
+               '{"n": ' || i || '}' AS doc
+        FROM generate_series(1, 4000) AS i;
+        SELECT dpsynth_train('model', 'logs', 8, 1e-6, 'mst')""")
+    found = db.execute("SELECT array_agg(treatment) FROM dpsynth.columns").fetchone()[0]
+    assert found == ["key", "formatted", "document"]
+    mechanisms = db.execute("SELECT mechanisms FROM dpsynth.models").fetchone()[0]
+    assert 0.95 * 8 <= recompute_epsilon(mechanisms, 1e-6) <= 8
+    assert_within_the_gaussian_budget(mechanisms, 8, 1e-6)

@@ -48,7 +48,8 @@ def test_placeholders_meet_checks_on_json_and_uuid_versions(newest):
     synthesize(
         newest,
         """id uuid PRIMARY KEY CHECK (uuid_extract_version(id) = 7),
-           doc text NOT NULL CHECK (doc IS JSON OBJECT), list text NOT NULL CHECK (list IS JSON ARRAY),
+           doc text NOT NULL CHECK (doc IS JSON OBJECT),
+           list text NOT NULL CHECK (list IS JSON ARRAY),
            j jsonb CHECK (JSON_VALUE(j, '$.k' RETURNING int) > 0)""",
         sample=100,
     )

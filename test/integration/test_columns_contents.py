@@ -8,7 +8,7 @@ import pytest
 from samples import fit, refused_for_free, share, treatments
 from spending import one
 
-MOMENTS = """(SELECT i, timestamp '2023-01-01' + i * interval '3 hours 7 minutes 1.237 seconds' AS t,
+MOMENTS = """(SELECT i, timestamp '2023-01-01' + i * interval '3:07:01.237' AS t,
               (i * 7919 % 500000) / 100.0 AS n FROM generate_series(1, 3000) AS i) AS moments"""
 
 TIME_FORMATS = [
@@ -124,7 +124,8 @@ def test_other_values_among_dates_keep_their_share(scratch):
 DOCUMENT = """jsonb_build_object(
     'plan', CASE WHEN i % 2 = 0 THEN 'free' ELSE 'pro' END, 'visits', i % 2 * 5000 + i % 997,
     'at', to_char(t, 'YYYY-MM-DD'), 'coupon', CASE WHEN i % 3 = 0 THEN 'x"y' END,
-    'user', jsonb_build_object('email', i || '@real.org', 'geo', jsonb_build_object('x', round(n, 2))),
+    'user', jsonb_build_object('email', i || '@real.org',
+                               'geo', jsonb_build_object('x', round(n, 2))),
     'only ' || i, 1) || CASE WHEN i % 4 = 0 THEN '{"beta": true}'::jsonb ELSE '{}' END"""
 
 

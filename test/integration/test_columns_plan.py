@@ -21,7 +21,8 @@ def table(db):
     db.execute("""
         CREATE TABLE t (id serial, name text, born date, died date CHECK (died > born),
                         days int GENERATED ALWAYS AS (died - born) STORED, extra json);
-        INSERT INTO t (name, born) SELECT i, '2000-01-01' FROM generate_series(1, 500) AS i""")
+        INSERT INTO t (name, born)
+        SELECT md5(i::text), '2000-01-01' FROM generate_series(1, 500) AS i""")
 
 
 def plan(db, epsilon=1, options="{}"):

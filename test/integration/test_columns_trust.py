@@ -165,7 +165,8 @@ def test_a_stated_constraint_may_not_use_user_code(scratch):
 
 def test_a_reader_needs_no_rights_on_what_the_checks_name(db, connect):
     db.execute("""
-        CREATE SCHEMA hidden; CREATE EXTENSION citext SCHEMA hidden; SET search_path = public, hidden;
+        CREATE SCHEMA hidden; CREATE EXTENSION citext SCHEMA hidden;
+        SET search_path = public, hidden;
         CREATE TYPE hidden.mood AS ENUM ('ok', 'sad')""")
     synthesize(db, "a mood, b citext, CHECK (a = 'ok' OR b <> 'X')", "'ok', 'x'", 300, 1)
     reader, session = new_role(db, connect)

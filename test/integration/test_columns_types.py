@@ -106,7 +106,7 @@ def test_every_type_has_a_placeholder(db, types):
 
 
 def test_a_type_without_equality_is_null_where_it_may_be(db):
-    synthesize(db, "a json, b json NOT NULL", """'{"secret": 1}', '{"secret": 1}'""")
+    synthesize(db, "a json, b json NOT NULL", """'["secret"]', '["secret"]'""")
     assert treatments(db) == {"a": "null", "b": "placeholder"}
     assert share(db, "a IS NULL AND b::text LIKE '%placeholder%'") == 1
 

@@ -90,3 +90,43 @@ def test_neighbouring_tables_show_the_same(taped, options, ordinary_rows):
         replayed = all_that_shows(taped, options, ordinary_rows, awkward_row, replaying=True)
         assert taped.execute("SELECT tape_finish()").fetchone()[0] > 0.3
         assert [a == b for a, b in zip(recorded, replayed, strict=True)] == [True] * len(recorded)
+
+
+CONTENTS = """
+    CREATE TABLE logs AS
+    SELECT i / 2 AS person, 7000 + i AS entry_no, to_char(day, 'DD/MM/YYYY') AS day,
+           to_char(day, 'YYYYMMDD')::int AS day_key, '$' || i || '.50' AS price,
+           json_build_object('n', i, 'in', json_build_object('b', i % 2 = 0))::text AS doc,
+           ARRAY['t' || i % 7, 'u' || i % 11, 'v' || i % 13] AS tags
+    FROM generate_series(2, 1500) AS i, LATERAL (SELECT date '2020-01-01' + i) AS days (day);
+    SELECT dpsynth_set_budget('logs', 1000, 0.1)"""
+
+# One repeats an id, and each has formats, keys and elements that no other row has.
+ODD_ENTRIES = [
+    """7002, '12/31/2020', 20201399, '1.000,00 EUR', '{"mine": {"a": 1}, "n": "x"}', '{mine}'""",
+    """-1, 'never', 0, '$1,000.123', '{"in": 5, "broken', '{t1,NULL,t1}'""",
+]
+
+
+@pytest.mark.parametrize("options", [{}, {"unit": "person", "max_rows_per_unit": 2}])
+def test_what_is_found_in_columns_does_not_depend_on_one_unit(taped, options):
+    taped.execute(CONTENTS)
+
+    def model_with(entry):
+        taped.execute("CREATE TEMP TABLE kept AS TABLE logs; TRUNCATE logs")
+        for _ in range(options.get("max_rows_per_unit", 1) if entry else 0):
+            taped.execute(f"INSERT INTO logs VALUES (0, {entry})")
+        taped.execute("INSERT INTO logs SELECT * FROM kept WHERE person > 0; DROP TABLE kept")
+        taped.execute("SELECT tape_start(%s, %s::int)", (bool(entry), int(bool(entry))))
+        train = "SELECT taped_train('model', 'logs', 50, 1e-6, 'mst', %s)"
+        taped.execute(train, (json.dumps(options),))
+        shown = taped.execute("""
+            SELECT dpsynth_export('model'), array_agg(treatment) FROM dpsynth.columns""").fetchone()
+        taped.execute("SELECT dpsynth_drop('model')")
+        return shown
+
+    recorded = model_with(None)
+    assert recorded[1][1:] == ["key", "formatted", "formatted", "formatted", "document", "set"]
+    for entry in ODD_ENTRIES:
+        assert model_with(entry) == recorded
+        assert taped.execute("SELECT tape_finish()").fetchone()[0] > 0.3

@@ -176,6 +176,16 @@ static double unmatched_keys(Span a, Span b)
 
 #define WRAP(function) typeof(function) __real_##function, __wrap_##function
 
+/* Labels must hash alike in both trainings, though an earlier scan drew one more secret in one. */
+WRAP(label_store_open);
+LabelStore *__wrap_label_store_open(Secret *secret)
+{
+    Secret *fresh = secret_open();
+    LabelStore *store = __real_label_store_open(fresh);
+    secret_close(fresh);
+    return store;
+}
+
 WRAP(release_count);
 double __wrap_release_count(Curator *curator, double rows)
 {
