@@ -241,12 +241,9 @@ static const double *slice_of(Factor *factor, int state)
     return slice;
 }
 
-void conditional_give(Conditional *conditional, int feature, double value)
+static void give_mode(Conditional *conditional, Factor *factor, int mode)
 {
-    Factor *factor = &conditional->factors[conditional->factor_of[feature]];
-    int size = factor->node->size, mode = mode_of(factor->index, value);
-    if (mode == NONE)
-        return;
+    int size = factor->node->size;
     conditional->is_stale = true;
     if (factor->given) {
         for (size_t row = 0; row < factor->rows; row++)
@@ -256,6 +253,23 @@ void conditional_give(Conditional *conditional, int feature, double value)
         Factor *parent = &conditional->factors[factor->parent];
         multiply_into(parent->given, parent->cells, slice_of(factor, mode), factor->row_in);
     }
+}
+
+void conditional_give(Conditional *conditional, int feature, double value)
+{
+    Factor *factor = &conditional->factors[conditional->factor_of[feature]];
+    int mode = mode_of(factor->index, value);
+    if (mode != NONE)
+        give_mode(conditional, factor, mode);
+}
+
+void conditional_give_draw(Conditional *conditional, int feature, const Draw *draw)
+{
+    Factor *factor = &conditional->factors[conditional->factor_of[feature]];
+    int mode = 0;
+    while (factor->first_bins[mode + 1] <= draw->bin_index)
+        mode++;
+    give_mode(conditional, factor, mode);
 }
 
 void conditional_clear(Conditional *conditional)

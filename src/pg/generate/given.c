@@ -75,7 +75,7 @@ static void apply_condition(Rules *rules, ColumnDecoder *column, const JsonbValu
 {
     const Filter *filter = read_filter(column, json);
     column->is_given = true;
-    if (!apply_filter(filter))
+    if (rules->decoder->model->links || !apply_filter(filter))
         add_rule(rules,
                  (Rule){RULE_FILTER, column->column->name, .column = column, .filter = filter});
 }

@@ -10,6 +10,7 @@
 
 #include "base/common.h"
 #include "pg/expr/inline.h"
+#include "pg/generate/cascade/cascade.h"
 #include "pg/generate/given.h"
 #include "pg/generate/keys.h"
 #include "pg/generate/repair.h"
@@ -38,6 +39,12 @@ struct RowMaker {
     int output_count;
     uint64 seed;
     bool has_made_row;
+
+    /* For a model with links, whose decoder here only holds the row for filters and casts. */
+    Cascade *cascade;
+    MemoryContext cascade_memory;
+    double scale;
+    int64 next_row;
 };
 
 /* With every rule and key planned, and no sampler or outputs yet. */
@@ -128,6 +135,13 @@ RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description
     Bitmapset *asked = open_outputs(maker, description, needed), *done = NULL;
     if (given)
         apply_given(maker->rules, given);
+    if (model->links) {
+        maker->cascade_memory =
+            AllocSetContextCreate(CurrentMemoryContext, "dpsynth cascade", ALLOCSET_DEFAULT_SIZES);
+        maker->seed = seed;
+        maker->scale = INFINITY;
+        return maker;
+    }
     Bitmapset *judged = judged_columns(maker->rules);
     maker->rules->judged = prepare_columns(decoder, judged, &done);
     maker->rest =
@@ -140,9 +154,16 @@ RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description
     return maker;
 }
 
+void row_maker_set_scale(RowMaker *maker, double scale)
+{
+    maker->scale = scale;
+}
+
 /* Judging a row by an expression, or repairing it, can raise errors that must be caught. */
 bool row_maker_allows_parallel(const RowMaker *maker)
 {
+    if (maker->cascade_memory)
+        return CAN_ATTEMPT_IN_PARALLEL;
     ListCell *cell;
     foreach(cell, maker->rules->list) {
         const Rule *rule = lfirst(cell);
@@ -207,12 +228,54 @@ static void fill_outputs(const RowMaker *maker, Datum *values, bool *nulls)
     }
 }
 
-void row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls)
+static bool passes_filters(const RowMaker *maker)
 {
+    ListCell *rule;
+    foreach(rule, maker->rules->list)
+        if (((Rule *)lfirst(rule))->kind == RULE_FILTER &&
+            !rule_holds(maker->decoder, lfirst(rule)))
+            return false;
+    return true;
+}
+
+/* Rows are numbered among those that pass the filters. */
+static bool take_from_cascade(RowMaker *maker, int64 number)
+{
+    const Model *model = maker->decoder->model;
+    if (!maker->cascade || number < maker->next_row) {
+        MemoryContextReset(maker->cascade_memory);
+        MemoryContext caller = MemoryContextSwitchTo(maker->cascade_memory);
+        maker->cascade = cascade_open(model, maker->seed, maker->scale);
+        maker->next_row = 0;
+        MemoryContextSwitchTo(caller);
+    }
+    Row *row = maker->decoder->row;
+    for (int misses = 0; maker->next_row <= number;) {
+        const FamilyRow *made = cascade_next(maker->cascade);
+        if (!made)
+            return false;
+        memcpy(row->values, made->values, schema_width(&model->schema) * sizeof(Datum));
+        memcpy(row->nulls, made->nulls, schema_width(&model->schema) * sizeof(bool));
+        misses = passes_filters(maker) ? 0 : misses + 1;
+        maker->next_row += misses == 0;
+        if (misses == MAX_GIVEN_DRAWS)
+            refuse_given();
+    }
+    return true;
+}
+
+bool row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls)
+{
+    if (maker->cascade_memory) {
+        if (!take_from_cascade(maker, row))
+            return false;
+        fill_outputs(maker, values, nulls);
+        return true;
+    }
     /* A count of rows needs no values, once one row has shown that the rules can be met. */
     if (maker->output_count == 0 && maker->has_made_row && (uint64)row < maker->keys.limit &&
         (!maker->keys.checks || maker->keys.limit >= LARGE_CAPACITY))
-        return;
+        return true;
     maker->has_made_row = true;
     maker->decoder->row_number = row;
     maker->decoder->ordinal = ordinal_of_row(&maker->keys, row);
@@ -221,6 +284,7 @@ void row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls)
     if (is_repaired)
         forget_repairs(maker->rules);
     fill_outputs(maker, values, nulls);
+    return true;
 }
 
 void fit_row_count(Model *model)

@@ -23,11 +23,16 @@ typedef struct RowMaker RowMaker;
  */
 RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description,
                          const Bitmapset *needed, uint64 seed, Jsonb *given);
+/* For a model with links: how many persons there are, as a multiple. At first they never end. */
+void row_maker_set_scale(RowMaker *maker, double scale);
+
 /*
  * A valid row that depends on (model, seed, given, row) only. It sets the needed attributes and no
  * others. Values lie in the current memory context, or in the one where the maker was opened.
+ * False if the table ends before this row, as one with links may; it is then cheapest to go in
+ * order.
  */
-void row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls);
+bool row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls);
 
 /* Whether its rows can be made while the query runs in parallel (see pg/util/attempt.h). */
 bool row_maker_allows_parallel(const RowMaker *maker);

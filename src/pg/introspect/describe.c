@@ -88,6 +88,17 @@ static SchemaBuilder open_builder(Relation relation, const Options *options)
     return builder;
 }
 
+static void treat_supplied_columns(SchemaBuilder *builder)
+{
+    for (int i = 0; i < builder->schema->column_count; i++) {
+        Column *column = &builder->schema->columns[i];
+        if (!builder->columns[i].options->supplied)
+            continue;
+        set_transform(column, TRANSFORM_LINKED, builder->columns[i].options->supplied);
+        column->assumed_public = false;
+    }
+}
+
 static void leave_unlearnt(Column *column, const char *reason)
 {
     set_transform(column, column->bounds.nullable ? TRANSFORM_NULL : TRANSFORM_PLACEHOLDER, reason);
@@ -215,7 +226,8 @@ static void add_column_features(SchemaBuilder *builder, int index)
         add_parts(builder, index);
     } else if (column->transform == TRANSFORM_ONE_HOT) {
         column->features[column->feature_count++] = facts->one_hot_group;
-    } else if (column->transform != TRANSFORM_NULL && !facts->is_unit && !facts->options->skip &&
+    } else if (column->transform != TRANSFORM_NULL && !facts->options->supplied &&
+               !facts->is_unit && !facts->options->skip &&
                (column->bounds.nullable || may_learn_parent_keys(builder->schema, index))) {
         add_feature(builder->schema, index,
                     (Feature){FEATURE_PUBLIC_LABELS, column->bounds.nullable, .label_count = 1,
@@ -275,6 +287,7 @@ Schema *describe_source(Oid source, const Options *options)
     SchemaBuilder builder = open_builder(relation, options);
     read_constraints(&builder);
     narrow_bounds(&builder);
+    treat_supplied_columns(&builder);
     treat_foreign_keys(&builder);
     require_unit(&builder);
     treat_unlearnt_columns(&builder);

@@ -72,9 +72,10 @@ static ForeignScan *make_plan(PlannerInfo *root, RelOptInfo *scanned, Oid relati
                             attributes_in_use(scanned), NIL, NIL, outer);
 }
 
+/* The rows of a model with links can only be made in order. */
 static bool is_parallel_safe(PlannerInfo *root, RelOptInfo *scanned, RangeTblEntry *entry)
 {
-    return true;
+    return !load_model(entry->relid)->links;
 }
 
 static void restart_scan(ForeignScanState *node)
@@ -153,19 +154,20 @@ static int acquire_sample(Relation table, int log_level, HeapTuple *rows, int wa
     RowRange range = relation_row_range(relation, model);
     *total_rows = (double)range.count;
     *dead_rows = 0;
-    range.count = Min(range.count, wanted_rows);
+    range.count = range.scale > 0 ? wanted_rows : Min(range.count, wanted_rows);
 
     Bitmapset *needed = needed_attributes(list_make1_int(0), description);
     RowStream stream = whole_stream(
         open_relation_maker(relation, model, description, needed, range.seed, NULL, false), range);
     TupleTableSlot *slot = MakeSingleTupleTableSlot(description, &TTSOpsVirtual);
     prepare_slot(slot);
-    for (int row = 0; row < range.count; row++) {
+    int count = 0;
+    while (count < range.count && !TTS_EMPTY(next_row(&stream, slot))) {
         CHECK_FOR_INTERRUPTS();
-        rows[row] = ExecCopySlotHeapTuple(next_row(&stream, slot));
+        rows[count++] = ExecCopySlotHeapTuple(slot);
     }
     ExecDropSingleTupleTableSlot(slot);
-    return (int)range.count;
+    return count;
 }
 
 /* pg_stats would show the values of a model that is not private to anyone with SELECT. */

@@ -87,9 +87,9 @@ void prepare_slot(TupleTableSlot *slot)
 TupleTableSlot *next_row(RowStream *stream, TupleTableSlot *slot)
 {
     ExecClearTuple(slot);
-    if (stream->next >= stream->end)
+    if (stream->next >= stream->end ||
+        !row_maker_make(stream->maker, stream->next++, slot->tts_values, slot->tts_isnull))
         return slot;
-    row_maker_make(stream->maker, stream->next++, slot->tts_values, slot->tts_isnull);
     return ExecStoreVirtualTuple(slot);
 }
 

@@ -16,6 +16,10 @@ typedef struct RowStream {
 
 static inline RowStream whole_stream(RowMaker *maker, RowRange range)
 {
+    if (range.scale > 0) {
+        row_maker_set_scale(maker, range.scale);
+        return (RowStream){maker, range.first, PG_INT64_MAX};
+    }
     return (RowStream){maker, range.first, range.first + range.count};
 }
 

@@ -51,9 +51,8 @@ static void reject_option(const DefElem *option, const char *hint)
             errmsg("invalid option \"%s\"", option->defname), errhint("%s", hint));
 }
 
-static RowRange parse_row_range(List *options, int64 rows_of_model)
+static RowRange parse_row_range(List *options, RowRange range)
 {
-    RowRange range = {.count = rows_of_model};
     ListCell *cell;
     foreach(cell, options) {
         DefElem *option = lfirst(cell);
@@ -65,7 +64,7 @@ static RowRange parse_row_range(List *options, int64 rows_of_model)
         else if (strcmp(option->defname, "rows") != 0)
             reject_option(option, "The options of a model are seed, rows and first_row.");
         else if (pg_strcasecmp(value, ROWS_OF_MODEL) != 0)
-            range.count = pg_strtoint64(value);
+            range = (RowRange){range.seed, range.first, pg_strtoint64(value)};
     }
     check_row_range(range);
     return range;
@@ -73,13 +72,14 @@ static RowRange parse_row_range(List *options, int64 rows_of_model)
 
 RowRange relation_row_range(Oid relation, const Model *model)
 {
-    return parse_row_range(GetForeignTable(relation)->options, model->row_count);
+    return parse_row_range(GetForeignTable(relation)->options,
+                           (RowRange){.count = model->row_count, .scale = model->links ? 1 : 0});
 }
 
 void validate_relation_options(List *options, Oid catalog)
 {
     if (catalog == ForeignTableRelationId) {
-        parse_row_range(options, 0);
+        parse_row_range(options, (RowRange){0});
         return;
     }
     ListCell *cell;

@@ -14,6 +14,8 @@
 typedef struct RowRange {
     uint64 seed;
     int64 first, count;
+    /* If not 0, the rows end with this multiple of a model's persons, and `count` is a guess. */
+    double scale;
 } RowRange;
 
 /* Raises an error unless the OID is a foreign table on our server, with or without weights. */

@@ -10,6 +10,15 @@
 #include "pg/util/query.h"
 #include "pg/util/session.h"
 
+static bool sources_depend_on_session(const TrainingRequest *request)
+{
+    ListCell *source;
+    foreach(source, training_sources(request))
+        if (rows_depend_on_session(lfirst_oid(source)))
+            return true;
+    return false;
+}
+
 void record_recipe(Oid model, const TrainingRequest *request)
 {
     catalog_query(
@@ -22,7 +31,7 @@ void record_recipe(Oid model, const TrainingRequest *request)
         "custom_settings = excluded.custom_settings, custom_digest = excluded.custom_digest",
         ARGUMENTS(oid_argument(model), text_argument(request->options),
                   {TEXTARRAYOID, lasting_settings()},
-                  bool_argument(rows_depend_on_session(request->source)),
+                  bool_argument(sources_depend_on_session(request)),
                   {TEXTARRAYOID, custom_setting_names()}));
     update_children(model);
 }
@@ -82,7 +91,7 @@ static SavedRole become_trainer(Oid model, double epsilon, TrainingRequest *requ
     SavedRole saved = become_role(owner);
     apply_settings(settings, PGC_USERSET);
     lock_source(request->source);
-    if (caller != owner && rows_depend_on_session(request->source))
+    if (caller != owner && sources_depend_on_session(request))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("only its owner can retrain model \"%s\"", get_rel_name(model)),
                 errdetail("The rows of its source depend on the session that reads them."),

@@ -24,6 +24,7 @@
 #include "pg/store/store.h"
 #include "pg/train/retrain.h"
 #include "pg/train/source.h"
+#include "pg/train/train_schema.h"
 #include "pg/transforms/summary.h"
 #include "pg/util/progress.h"
 #include "pg/util/settings.h"
@@ -91,8 +92,18 @@ Schema *preview_training(const TrainingRequest *request)
 
 void check_training(const TrainingRequest *request)
 {
+    if (OidIsValid(request->source_schema)) {
+        check_schema_training(request);
+        return;
+    }
     CheckedRequest checked = check_request(request);
     ledger_check(&checked.charge);
+}
+
+List *training_sources(const TrainingRequest *request)
+{
+    return OidIsValid(request->source_schema) ? schema_sources(request)
+                                              : list_make1_oid(request->source);
 }
 
 /* Of two trainings under one new name, the second waits here, and is refused before it pays. */
@@ -151,13 +162,8 @@ static Model *learn_model(const CheckedRequest *checked, Oid source)
     return model;
 }
 
-Oid train_model(const TrainingRequest *request)
+static Oid train_table(const TrainingRequest *request)
 {
-    /* After an error, aborting the (sub)transaction frees it. */
-    MemoryContext memory =
-        AllocSetContextCreate(CurTransactionContext, "dpsynth training", ALLOCSET_DEFAULT_SIZES);
-    MemoryContext caller = MemoryContextSwitchTo(memory);
-
     CheckedRequest checked = check_request(request);
     reserve_model_name(request->model_name, &checked);
     int64 ledger_id = ledger_charge(&checked.charge);
@@ -172,12 +178,22 @@ Oid train_model(const TrainingRequest *request)
     fit_row_count(model);
     Oid relation = store_model(request->model_name, model, request->source, ledger_id,
                                checked.options->replace);
-    record_recipe(relation, request);
 
     report_progress("evaluating", EVALUATING_START);
     record_training_metrics(relation, request->source);
     explain_treatments(model);
+    return relation;
+}
 
+Oid train_model(const TrainingRequest *request)
+{
+    /* After an error, aborting the (sub)transaction frees it. */
+    MemoryContext memory =
+        AllocSetContextCreate(CurTransactionContext, "dpsynth training", ALLOCSET_DEFAULT_SIZES);
+    MemoryContext caller = MemoryContextSwitchTo(memory);
+    Oid relation =
+        OidIsValid(request->source_schema) ? train_schema(request) : train_table(request);
+    record_recipe(relation, request);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(memory);
     return relation;

@@ -4,14 +4,7 @@
 #include "postgres.h"
 
 #include "model/schema.h"
-
-typedef struct TrainingRequest {
-    const char *model_name;
-    Oid source;
-    double epsilon, delta;
-    const char *method;
-    const char *options; /* JSON */
-} TrainingRequest;
+#include "pg/train/request.h"
 
 /* Checks all but the budget, and says how columns would be treated. The name may be NULL. */
 Schema *preview_training(const TrainingRequest *request);
@@ -19,5 +12,8 @@ Schema *preview_training(const TrainingRequest *request);
 /* Raises whatever can be refused without reading a row or charging the budget. */
 void check_training(const TrainingRequest *request);
 
-/* Runs as the current user, and returns the model's relation. */
+/* The OIDs of the tables that it would read. */
+List *training_sources(const TrainingRequest *request);
+
+/* Runs as the current user, and returns the model's relation, or the first of a schema's. */
 Oid train_model(const TrainingRequest *request);

@@ -1,0 +1,21 @@
+/*
+ * The rows of one table of a model with links. Persons are made in turn, each with their family, so
+ * tables that are opened with the same seed and scale join. Only the tables that this one needs are
+ * made, and a smaller scale gives the first rows of a greater one.
+ */
+#pragma once
+
+#include "pg/generate/cascade/family.h"
+
+typedef struct Cascade Cascade;
+
+/* `scale` multiplies the number of persons. If it is infinite, they never end. */
+Cascade *cascade_open(const Model *table, uint64 seed, double scale);
+
+/* The next row, which lasts until the next call; or NULL. */
+const FamilyRow *cascade_next(Cascade *cascade);
+
+/* The number of the last row's person. */
+int64 cascade_person(const Cascade *cascade);
+/* What the last row would have in a table that it owns, which need not be trained yet. */
+Siblings cascade_children(Cascade *cascade, const FamilyRow *row, int table);

@@ -1,0 +1,19 @@
+/* Gives the columns of a row's foreign keys their values, as overrides of its decoder. */
+#pragma once
+
+#include "pg/generate/cascade/family.h"
+
+/* `tables` has a maker for each table that this one refers to. */
+void open_link_makers(TableMaker *table, TableMaker **tables);
+
+void supply_null(TableMaker *table, FamilyRow *row, int column);
+/* False if the column's type cannot hold the value. */
+bool supply_value(TableMaker *table, FamilyRow *row, int column, ColumnType *type, Datum value);
+
+/* False if there is no row to refer to, and the key cannot be NULL. */
+bool supply_link(TableMaker *table, LinkMaker *link, FamilyRow *row, Random *random);
+
+/* Lets later persons' rows refer to the family in hand. */
+void offer_family(TableMaker *table, LinkMaker *link);
+/* Lets any row refer to this one, of a table that no person owns. */
+void offer_unowned_row(TableMaker *table, LinkMaker *link, const FamilyRow *row);

@@ -1,0 +1,22 @@
+/* Makes one row of a family: drawn in its context, tied to its relatives, and valid. */
+#pragma once
+
+#include "pg/generate/cascade/family.h"
+
+/* Its links are opened apart, once all the makers exist. */
+TableMaker *table_maker_open(const Model *model, uint64 seed);
+
+/* When a row is due, if its table has a timeline. */
+typedef struct Due {
+    Moment moment; /* its day is NaN for NULL */
+    double earliest;
+} Due;
+
+/*
+ * Adds a row to the table's family. The table's Conditional must be marked with what all the
+ * siblings are given. NULL if no valid row was found.
+ */
+FamilyRow *add_member(TableMaker *table, Record place, uint64 key, Due due);
+
+/* Gives the table's rows the values that come last. `tables` is by position. */
+void finish_members(TableMaker *table, TableMaker **tables);

@@ -1,0 +1,142 @@
+/* Stored models promise the same rows for the same seed: a change here needs a new format version.
+ */
+#include "pg/generate/cascade/siblings.h"
+
+#include "base/common.h"
+#include "pg/generate/cascade/members.h"
+
+#define PRESENT_DRAWS 16
+
+/* A feature is NULL in the real rows to which it does not apply, which noise blurs. */
+static double draw_present_scalar(Conditional *conditional, Random *random, int feature)
+{
+    for (int attempt = 0; feature != NONE && attempt < PRESENT_DRAWS; attempt++) {
+        double value = conditional_draw_one(conditional, random, feature);
+        if (!isnan(value))
+            return value;
+    }
+    return 0;
+}
+
+static Random children_random(const FamilyRow *parent, int table, int stream)
+{
+    return (Random){scramble(parent->key + (2 * table + stream + 1) * GOLDEN_RATIO_BITS) ^ 1};
+}
+
+Siblings siblings_of(TableMaker *parents, const FamilyRow *parent, const Links *links, int table)
+{
+    const Timeline *timeline = &links->timeline;
+    double count = drawn_scalar(&parent->draws[links->size_feature]);
+    count = count >= 1 ? floor(fmin(count, MAX_CHILDREN)) : 0;
+    if (timeline->column == NONE || count == 0)
+        return (Siblings){count, NAN, NAN};
+
+    Random random = children_random(parent, table, 0);
+    double start = drawn_or(parent, timeline->start_feature, 0);
+    double span = count < 2 ? 0 : drawn_or(parent, timeline->span_feature, 0);
+    if (isnan(start) || isnan(span)) {
+        conditional_clear(parents->conditional);
+        conditional_give(parents->conditional, links->size_feature, count);
+    }
+    if (isnan(start))
+        start = draw_present_scalar(parents->conditional, &random, timeline->start_feature);
+    if (isnan(span))
+        span = draw_present_scalar(parents->conditional, &random, timeline->span_feature);
+    return decode_siblings(timeline, timeline_window(timeline, parent->record.scalars), count,
+                           start, span, &random);
+}
+
+static void give_shared_contexts(TableMaker *table, const Record *place)
+{
+    const Links *links = table->links;
+    conditional_clear(table->conditional);
+    for (const Context *context = links->contexts; context < links->contexts + links->context_count;
+         context++)
+        if (context->kind < CONTEXT_TIME)
+            conditional_give(table->conditional, context->feature,
+                             context_value(links, context, place));
+    conditional_mark(table->conditional);
+}
+
+/* A time drawn from the model as it stands, to within a code of its context. NaN for NULL. */
+static double draw_time(TableMaker *table, Random *random)
+{
+    const Links *links = table->links;
+    for (const Context *context = links->contexts; context < links->contexts + links->context_count;
+         context++) {
+        if (context->kind != CONTEXT_TIME)
+            continue;
+        const Coding *coding = &context->coding;
+        double drawn = conditional_draw_one(table->conditional, random, context->feature);
+        if (isnan(drawn) && table->model->schema.columns[links->timeline.column].bounds.nullable)
+            return NAN;
+        int code = drawn > 0 ? (int)fmin(drawn, coding->count) : 0;
+        double first = code > 0 ? coding->values[code - 1] + 1 : links->timeline.begin;
+        double last = code < coding->count ? coding->values[code] : links->timeline.end;
+        return floor(first + random_unit(random) * (last - first + 1));
+    }
+    return NAN;
+}
+
+/* Rows without a time come last, as they do in training. */
+static Moment *plan_times(TableMaker *table, Window window, Siblings siblings, Random *random)
+{
+    const Timeline *timeline = &table->links->timeline;
+    int count = (int)siblings.count, timed = count;
+    Moment *moments = ALLOCATE(Moment, count);
+    for (int i = 0; table->model->schema.columns[timeline->column].bounds.nullable && i < count;
+         i++)
+        if (isnan(draw_time(table, random)))
+            moments[--timed] = (Moment){NAN, NAN};
+    double *gaps = ALLOCATE(double, timed);
+    for (int i = 0; i + 1 < timed; i++)
+        gaps[i] = decode_gap(timeline,
+                             draw_present_scalar(table->conditional, random, timeline->gap_feature),
+                             random);
+    if (timed > 0)
+        plan_moments(timeline, window, siblings, gaps, timed, random, moments);
+    return moments;
+}
+
+void add_children(TableMaker *table, const FamilyRow *parent)
+{
+    const Timeline *timeline = &table->links->timeline;
+    int position = table->model->position;
+    Record place = {position, .parent = &parent->record,
+                    .siblings =
+                        siblings_of(table->link_makers->parent, parent, table->links, position)};
+    if (place.siblings.count == 0)
+        return;
+    give_shared_contexts(table, &place);
+    Random random = children_random(parent, position, 1);
+    Due due = {0};
+    const Moment *moments = NULL;
+    if (timeline->column != NONE) {
+        Window window = timeline_window(timeline, parent->record.scalars);
+        moments = plan_times(table, window, place.siblings, &random);
+        due.earliest = window.origin;
+    }
+    for (int i = 0; i < (int)place.siblings.count; i++) {
+        if (moments)
+            due.moment = moments[i];
+        const FamilyRow *row = add_member(table, place, random_bits(&random), due);
+        if (!row)
+            continue;
+        place.previous = &row->record;
+        if (moments)
+            due.earliest = fmax(due.earliest, row->record.scalars[timeline->column]);
+    }
+}
+
+void add_orphans(TableMaker *table, int64 person)
+{
+    double rate = table->links->orphan_rate;
+    int count = (int)(floor((double)(person + 1) * rate) - floor((double)person * rate));
+    Record place = {table->model->position, .siblings = {0, NAN, NAN}};
+    Random random = {scramble(table->seed + person)};
+    for (int i = 0; i < count; i++) {
+        give_shared_contexts(table, &place);
+        double day = draw_time(table, &random);
+        add_member(table, place, random_bits(&random), (Due){{day, NAN}, day});
+    }
+}

@@ -1,0 +1,28 @@
+/* The tables of a training with links, and how each one's columns are treated. */
+#pragma once
+
+#include "model/model.h"
+#include "pg/introspect/graph/graph.h"
+
+/* Marks a rule that needs a feature, until its table has been described. */
+#define FEATURE_TO_COME MAX_FEATURES
+
+/* A source table and its model go by the same position. A model has no domains until trained. */
+typedef struct Tables {
+    Graph *graph;
+    Model **models;
+} Tables;
+
+/* Describes every table from the catalog and the options. Reads no row. */
+Tables describe_tables(Graph *graph);
+
+/* Describes the table again, after its links have changed. */
+void describe_table(const Tables *tables, SourceTable *table);
+
+/* Whether the column's values are learnt as they stand, and no rule across tables gives them. */
+bool column_is_free(const Model *model, int column);
+bool column_is_integer(const SourceColumn *column);
+bool column_is_in_key(const SourceTable *table, int column);
+/* The rule that gives the column its values, or NULL. */
+const CrossRule *rule_of_column(const Links *links, int column);
+void add_cross_rule(Links *links, CrossRule rule);

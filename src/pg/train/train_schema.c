@@ -1,0 +1,137 @@
+#include "pg/train/train_schema.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "utils/inval.h"
+#include "utils/snapmgr.h"
+
+#include "base/blas.h"
+#include "base/common.h"
+#include "pg/evaluate/record.h"
+#include "pg/ledger/ledger.h"
+#include "pg/store/members.h"
+#include "pg/store/store.h"
+#include "pg/train/cascade/fit.h"
+#include "pg/transforms/summary.h"
+#include "pg/util/progress.h"
+
+/* Sets these advisory locks apart from those that SQL can take. */
+#define SCHEMA_NAME_LOCKS 0x6473
+#define STORING_START 0.85
+#define EVALUATING_START 0.9
+
+/* A request that has passed every check. */
+typedef struct CheckedSchema {
+    const Method *method;
+    const SchemaOptions *options;
+    Tables tables;
+    Charge charge;
+} CheckedSchema;
+
+static Charge charge_for(const TrainingRequest *request, const Graph *graph)
+{
+    Charge charge = {.source = graph->unit->relation,
+                     .model_name = request->model_name,
+                     .method = request->method,
+                     .epsilon = request->epsilon,
+                     .delta = request->delta,
+                     .max_rows_per_unit = 1};
+    for (int i = 0; i < graph->count; i++) {
+        const SourceTable *table = graph->tables[i];
+        if (table->role == ROLE_OWNED)
+            charge.owned_tables = lappend_oid(charge.owned_tables, table->relation);
+        else if (table->role == ROLE_UNOWNED)
+            charge.other_tables = lappend_oid(charge.other_tables, table->relation);
+    }
+    return charge;
+}
+
+static CheckedSchema check_request(const TrainingRequest *request)
+{
+    CheckedSchema checked = {find_method(request->method), parse_schema_options(request->options)};
+    if (!checked.method->is_private || request->epsilon == INFINITY)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("a schema needs a private method and a finite epsilon"),
+                errhint("Without privacy, train each table with dpsynth_train."));
+    guarantee_check((Guarantee){request->epsilon, request->delta});
+    blas_load();
+
+    checked.tables = describe_tables(schema_graph(request->source_schema, checked.options));
+    check_tables_readable(&checked.tables);
+    if (request->model_name)
+        check_schema_model_name(request->model_name, checked.tables.models[0],
+                                checked.options->replace);
+    checked.charge = charge_for(request, checked.tables.graph);
+    return checked;
+}
+
+Tables preview_schema_training(const TrainingRequest *request)
+{
+    return check_request(request).tables;
+}
+
+void check_schema_training(const TrainingRequest *request)
+{
+    CheckedSchema checked = check_request(request);
+    ledger_check(&checked.charge);
+}
+
+List *schema_sources(const TrainingRequest *request)
+{
+    const Graph *graph =
+        schema_graph(request->source_schema, parse_schema_options(request->options));
+    List *sources = NIL;
+    for (int i = 0; i < graph->count; i++)
+        sources = lappend_oid(sources, graph->tables[i]->relation);
+    return sources;
+}
+
+/* Of two trainings under one new name, the second waits here, and is refused before it pays. */
+static void reserve_schema_name(const char *name)
+{
+    LOCKTAG tag;
+    SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, 0, string_hash(name, NAMEDATALEN), SCHEMA_NAME_LOCKS);
+    LockAcquire(&tag, ExclusiveLock, false, false);
+    AcceptInvalidationMessages();
+}
+
+static void evaluate_tables(const Tables *tables, Oid first)
+{
+    ListCell *relation;
+    foreach(relation, model_members(first)) {
+        int position = foreach_current_index(relation);
+        if (tables->graph->tables[position]->role == ROLE_PUBLIC)
+            continue;
+        record_training_metrics(lfirst_oid(relation), tables->graph->tables[position]->relation);
+        explain_treatments(tables->models[position]);
+    }
+}
+
+Oid train_schema(const TrainingRequest *request)
+{
+    reserve_schema_name(request->model_name);
+    CheckedSchema checked = check_request(request);
+    const Tables *tables = &checked.tables;
+
+    /* Public tables come first, since one that is too large is refused before the charge. */
+    PushCopiedSnapshot(GetTransactionSnapshot());
+    read_public_tables(tables);
+    int64 ledger_id = ledger_charge(&checked.charge);
+    start_progress();
+    fit_tables(tables, checked.method, (Guarantee){request->epsilon, request->delta});
+    PopActiveSnapshot();
+    ledger_confirm(&checked.charge);
+
+    report_progress("storing", STORING_START);
+    Oid *sources = ALLOCATE(Oid, tables->graph->count);
+    for (int i = 0; i < tables->graph->count; i++) {
+        sources[i] = tables->graph->tables[i]->relation;
+        tables->models[i]->unit = checked.options->unit;
+    }
+    Oid first = store_schema_model(request->model_name, tables->models[0], sources, ledger_id,
+                                   checked.options->replace);
+    report_progress("evaluating", EVALUATING_START);
+    evaluate_tables(tables, first);
+    return first;
+}
