@@ -1,8 +1,6 @@
 #include "metrics/scores.h"
 
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
 
 #include "base/common.h"
 
@@ -26,17 +24,4 @@ const Score *find_score(const Scores *scores, const char *metric, const char *co
             return score;
     }
     return NULL;
-}
-
-char *format_text(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    size_t size = vsnprintf(NULL, 0, format, arguments) + 1;
-    va_end(arguments);
-    char *text = ALLOCATE(char, size);
-    va_start(arguments, format);
-    vsnprintf(text, size, format, arguments);
-    va_end(arguments);
-    return text;
 }

@@ -1,6 +1,8 @@
 /* The results of a comparison. */
 #pragma once
 
+#include "base/text.h"
+
 #include <stdbool.h>
 
 typedef struct Score {
@@ -21,6 +23,3 @@ void add_score(Scores *scores, Score score);
 
 /* The first score of this metric, of any column if `column` is NULL; else NULL. */
 const Score *find_score(const Scores *scores, const char *metric, const char *column);
-
-/* For the names of scores. */
-char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -112,3 +112,11 @@ int wrap_column(Schema *schema, int column, TransformKind transform, const char 
     whole->feature_count = 0;
     return add_part(schema, column, part);
 }
+
+void require_values(Schema *schema, int part)
+{
+    Column *column = &schema->columns[part];
+    column->bounds.nullable = false;
+    for (int slot = 0; slot < column->feature_count; slot++)
+        schema->features[column->features[slot]].nullable = true;
+}

@@ -35,6 +35,13 @@
     X(FORMATTED, true, 0, 1, 0, 1)                                                                 \
     X(DOCUMENT, true, 1, 1, 1, 1)                                                                  \
     X(SET, true, 1, 1, 0, 1)                                                                       \
+    X(STAND_IN, true, 1, 1, 1, 0)                                                                  \
+    X(NULL_WITH, true, 0, 2, 0, 0)                                                                 \
+    X(ORDERED, true, 0, 2, 0, 0)                                                                   \
+    X(RESIDUAL, true, 1, 1, 6, 0)                                                                  \
+    X(LOOKUP, true, 1, 1, 3, 0)                                                                    \
+    X(CLOCK, true, 1, 1, 0, 0)                                                                     \
+    X(CALENDAR, true, 2, 0, 1, 0)                                                                  \
     X(LINKED, false, 0, 0, 0, 0)
 
 #define TRANSFORM_CONSTANT(kind, ...) TRANSFORM_##kind,
@@ -157,3 +164,9 @@ int add_part(Schema *schema, int whole, Column part);
  * transform whose first input is that part. Returns the part.
  */
 int wrap_column(Schema *schema, int column, TransformKind transform, const char *reason);
+
+/*
+ * For a part that is to have a value in every synthetic row, although it has none in some real
+ * ones. Its features are NULL in those, and a NULL that is drawn from them is drawn again.
+ */
+void require_values(Schema *schema, int part);

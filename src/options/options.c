@@ -79,10 +79,13 @@ typedef enum ColumnKey {
     KEYS,
     ELEMENTS,
     UNIQUE,
+    TIME_ZONE,
+    FIRST_FINDING,
 } ColumnKey;
 
-static const char *const COLUMN_KEYS[] = {"min",    "max",  "categories", "skip",  "parent",
-                                          "format", "keys", "elements",   "unique"};
+static const char *const COLUMN_KEYS[] = {
+    "min",    "max",       "categories",          "skip", "parent", "format", "keys", "elements",
+    "unique", "time_zone", FINDINGS(FINDING_NAME)};
 
 static void read_contents(const Json *option, ColumnKey key, ContentOptions *contents)
 {
@@ -102,6 +105,24 @@ static void read_contents(const Json *option, ColumnKey key, ContentOptions *con
         contents->is_key = option_flag(option);
     else
         contents->members = key == KEYS ? read_keys(option) : read_elements(option);
+}
+
+/* false forbids it. true states one that is about no other column, and their names any other. */
+static Directive read_directive(const Json *option, Finding finding)
+{
+    int most = MOST_NAMED_COLUMNS[finding];
+    if (most == 0)
+        return (Directive){!option_flag(option), option_flag(option)};
+    if (option->kind == JSON_BOOLEAN && !option_flag(option))
+        return (Directive){.is_forbidden = true};
+    TextList names = option->kind == JSON_STRING
+                         ? (TextList){duplicate(&option->text, 1, sizeof(char *)), 1}
+                         : read_texts(option, 1, most, "columns, or one column, or false");
+    for (int i = 0; i < names.count; i++)
+        for (int j = 0; j < i; j++)
+            require_option(strcmp(names.items[i], names.items[j]) != 0, option,
+                           "a list of different columns");
+    return (Directive){false, true, names.items, names.count};
 }
 
 static ColumnOptions read_column(const Json *object)
@@ -124,6 +145,10 @@ static ColumnOptions read_column(const Json *object)
             column.skip = option_flag(&option);
         else if (key == PARENT)
             column.parent = option_text(&option);
+        else if (key == TIME_ZONE)
+            column.time_zone = option_text(&option);
+        else if (key >= FIRST_FINDING)
+            column.directives[key - FIRST_FINDING] = read_directive(&option, key - FIRST_FINDING);
         else
             read_contents(&option, key, &column.contents);
     }
@@ -173,6 +198,7 @@ typedef enum OptionKey {
     MAX_ROWS_PER_UNIT,
     EXPECTED_ROWS,
     REPLACE,
+    DISCOVER,
     EPOCHS,
     BATCH_SIZE,
     LATENT_POINTS,
@@ -192,6 +218,7 @@ static const char *const OPTION_KEYS[] = {
     [MAX_ROWS_PER_UNIT] = "max_rows_per_unit",
     [EXPECTED_ROWS] = "expected_rows",
     [REPLACE] = "replace",
+    [DISCOVER] = "discover",
     [EPOCHS] = "epochs",
     [BATCH_SIZE] = "batch_size",
     [LATENT_POINTS] = "latent_points",
@@ -227,6 +254,9 @@ static void read_option(const Json *option, Options *options)
         break;
     case EXPECTED_ROWS:
         options->expected_rows = option_number(option, 1, 1e15);
+        break;
+    case DISCOVER:
+        options->forbids_discovery = !option_flag(option);
         break;
     case REPLACE:
         options->replace = option_flag(option);

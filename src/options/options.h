@@ -1,6 +1,7 @@
 /* The `options` argument of training, parsed. Nothing here has been checked against a table. */
 #pragma once
 
+#include "discovery/directives.h"
 #include "methods/settings.h"
 #include "model/member.h"
 
@@ -32,6 +33,8 @@ typedef struct ColumnOptions {
     /* Where a foreign key gets its values: "public" for the real parent, else the parent's model.
      */
     char *parent;
+    Directive directives[FINDING_COUNT];
+    char *time_zone;
     /* Not from users. Why the column gets its values from other tables' rows; or NULL. */
     char *supplied;
     bool unique; /* not from users: as if it had a unique index of its own */
@@ -50,6 +53,7 @@ typedef struct Options {
     int max_rows_per_unit; /* 1 without a unit */
     double expected_rows;  /* the user's own statement, for dpsynth_plan; 0 if not given */
     bool replace;
+    bool forbids_discovery; /* of all that the columns' own options do not state */
     Settings settings;
 } Options;
 

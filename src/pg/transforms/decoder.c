@@ -202,7 +202,7 @@ void decode_columns(Decoder *decoder, DecodeOrder order)
                              : column->transform->decode(column, value);
         row->nulls[column->index] = !has_value;
         if (!has_value)
-            column->is_valid &= column->column->bounds.nullable || column->column->is_part;
+            column->is_valid &= !must_have_value(column);
         else if (unlikely(column->is_operand) && isnan(column->number))
             column->number = number_from_datum(&column->type->number, *value);
     }
@@ -291,10 +291,14 @@ void require_number_feature(const ColumnDecoder *column, int slot)
                    "a feature does not suit its column");
 }
 
+bool must_have_value(const ColumnDecoder *column)
+{
+    return !column->column->bounds.nullable && !column->column->is_part;
+}
+
 bool may_lack_value(const ColumnDecoder *column)
 {
-    if (column->column->bounds.nullable || column->column->is_part ||
-        column->column->feature_count == 0)
+    if (!must_have_value(column) || column->column->feature_count == 0)
         return false;
     const Domain *domain = domain_of(column, 0);
     return count_bins(domain, BIN_NULL) > 0 ||
@@ -315,6 +319,13 @@ bool is_in_bounds(const ColumnDecoder *column, double number)
     return (number >= bounds->min && number <= bounds->max) ||
            (!isfinite(number) && (number < 0 ? bounds->min <= column->type->number.min
                                              : bounds->max >= column->type->number.max));
+}
+
+NumberRange column_extent(const ColumnDecoder *column)
+{
+    check_stack_depth();
+    return column->transform->extent ? column->transform->extent(column)
+                                     : (NumberRange){-INFINITY, INFINITY};
 }
 
 uint64 count_choices(const ColumnDecoder *column)

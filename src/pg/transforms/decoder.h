@@ -130,6 +130,16 @@ const Draw *draw_present(ColumnDecoder *column, int slot);
 /* The same for a feature in which NULL is a value, and NaN marks those rows. */
 const Draw *draw_not_nan(ColumnDecoder *column, int slot);
 
+/* For a feature that is NULL where the column is, which in a part that is NOT NULL does not count.
+ */
+static inline const Draw *draw_own(ColumnDecoder *column, int slot)
+{
+    const Draw *draw = draw_of(column, slot);
+    bool is_missing =
+        draw->bin->kind == BIN_NULL && column->column->is_part && !column->column->bounds.nullable;
+    return unlikely(is_missing) ? draw_present(column, slot) : draw;
+}
+
 /* Uniform bits for the row in hand. Each stream is independent of the others. */
 static inline uint64 row_bits(const Decoder *decoder, uint64 stream)
 {
@@ -165,11 +175,15 @@ static inline bool decode_draw(ColumnDecoder *column, const Draw *draw, Datum *v
 void require_own_feature(const ColumnDecoder *column, int slot);
 /* Fails unless the feature holds numbers, if the column has it. */
 void require_number_feature(const ColumnDecoder *column, int slot);
+/* Whether a row is not valid if the column is NULL. */
+bool must_have_value(const ColumnDecoder *column);
 /* Whether the draws of the first feature can leave a NOT NULL column without a value. */
 bool may_lack_value(const ColumnDecoder *column);
 /* Whether the schema or the options narrow the range of the column's type. */
 bool has_stated_range(const ColumnDecoder *column);
 bool is_in_bounds(const ColumnDecoder *column, double number);
+/* A range that holds every number that the column can take. */
+NumberRange column_extent(const ColumnDecoder *column);
 
 static inline bool takes_parent_rows(const ColumnDecoder *column)
 {

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "access/detoast.h"
+#include "access/htup_details.h"
 #include "mb/pg_wchar.h"
 #include "parser/parse_type.h"
 #include "parser/parser.h"
@@ -24,17 +25,19 @@ struct RowEncoder {
     Intake *intake;
 };
 
-static ColumnType find_type(const RowEncoder *encoder, const Column *column)
+ColumnType source_column_type(const Schema *schema, Oid source, int index)
 {
+    const Column *column = &schema->columns[index];
+    if (column->is_part && !column->type_name)
+        return source_column_type(schema, source, column->whole);
     Oid type, collation;
     int32 typmod;
-    if (column->is_part && column->type_name) {
+    if (column->is_part) {
         typenameTypeIdAndMod(NULL, linitial(raw_parser(column->type_name, RAW_PARSE_TYPE_NAME)),
                              &type, &typmod);
         collation = get_typcollation(type);
     } else {
-        get_atttypetypmodcoll(encoder->source, get_attnum(encoder->source, column->name), &type,
-                              &typmod, &collation);
+        get_atttypetypmodcoll(source, get_attnum(source, column->name), &type, &typmod, &collation);
     }
     return column_type(type, typmod, collation);
 }
@@ -46,11 +49,10 @@ static ColumnEncoder *read_column(RowEncoder *encoder, int index)
     if (own->is_read)
         return own;
     own->is_read = true;
+    own->type = source_column_type(own->schema, encoder->source, index);
     if (column->is_part) {
-        const ColumnEncoder *whole = read_column(encoder, column->whole);
-        own->type = column->type_name ? find_type(encoder, column) : whole->type;
+        read_column(encoder, column->whole);
     } else {
-        own->type = find_type(encoder, column);
         own->position = list_length(encoder->inputs);
         encoder->inputs = lappend(encoder->inputs, pstrdup(quote_identifier(column->name)));
     }

@@ -5,6 +5,9 @@
 #include "pg/types/types.h"
 #include "privacy/intake.h"
 
+/* The type in which a column or part of the schema has its real values. */
+ColumnType source_column_type(const Schema *schema, Oid source, int index);
+
 typedef struct RowEncoder RowEncoder;
 
 /* Use an encoder only between pin_settings and unpin_settings. */

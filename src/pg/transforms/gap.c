@@ -85,21 +85,14 @@ static void open_decoder(ColumnDecoder *column)
     column->may_fail = true;
 }
 
-static const Draw *gap_draw(ColumnDecoder *column, int slot)
-{
-    const Column *stored = column->column;
-    return stored->is_part && !stored->bounds.nullable ? draw_present(column, slot)
-                                                       : draw_of(column, slot);
-}
-
 static bool decode(ColumnDecoder *column, Datum *value)
 {
     const Column *stored = column->column;
     const ColumnDecoder *anchor = decoder_input(column, 0);
     double start = decoded_is_null(anchor) ? NAN : anchor->number;
     if (!isfinite(start) && stored->feature_count > OWN_VALUE)
-        return decode_draw(column, gap_draw(column, OWN_VALUE), value);
-    const Draw *draw = stored->feature_count > DISTANCE ? gap_draw(column, DISTANCE) : NULL;
+        return decode_draw(column, draw_own(column, OWN_VALUE), value);
+    const Draw *draw = stored->feature_count > DISTANCE ? draw_own(column, DISTANCE) : NULL;
     if (decoded_is_null(anchor) || (draw && draw->bin->kind != BIN_NUMBERS))
         return false;
     double number = gap_apply(column->state, start, draw ? draw->number : stored->step);

@@ -139,7 +139,12 @@ static void open_decoder(ColumnDecoder *column)
 
 static bool decode(ColumnDecoder *column, Datum *value)
 {
-    return decode_draw(column, plain_draw(column), value);
+    return decode_draw(column, draw_own(column, 0), value);
+}
+
+NumberRange plain_extent(const ColumnDecoder *column)
+{
+    return extent_of(domain_of(column, 0));
 }
 
 static bool condition(ColumnDecoder *column, const Filter *filter)
@@ -151,7 +156,7 @@ static bool condition(ColumnDecoder *column, const Filter *filter)
 
 #define PLAIN_FUNCTIONS                                                                            \
     .describe = describe_plain, .open_encoder = open_encoder, .encode = encode,                    \
-    .open_decoder = open_decoder, .decode = decode, .condition = condition
+    .open_decoder = open_decoder, .decode = decode, .extent = plain_extent, .condition = condition
 
 const Transform NUMBER_TRANSFORM = {"number", PLAIN_FUNCTIONS};
 const Transform CATEGORY_TRANSFORM = {"category", PLAIN_FUNCTIONS};

@@ -10,7 +10,7 @@
 #include "postgres.h"
 
 #include "base/random.h"
-#include "model/model.h"
+#include "model/sampler.h"
 #include "privacy/cell.h"
 
 typedef struct ColumnEncoder ColumnEncoder;
@@ -54,6 +54,8 @@ typedef struct Transform {
     /* A repair's change to the draws, where a value made up for the column would not do. */
     void (*move)(ColumnDecoder *column, Random *random);
 
+    /* A range that holds every number that it can decode. */
+    NumberRange (*extent)(const ColumnDecoder *column);
     /*
      * Gives the sampler conditions that follow from the filter. True if they imply it; otherwise
      * rows that fail the filter are drawn again.

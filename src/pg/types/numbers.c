@@ -135,7 +135,13 @@ static void add_step(Feature *feature, double step)
 
 Feature number_feature(const NumberFormat *format)
 {
-    static const int64 TIME_STEPS[] = {1000, USECS_PER_SEC, USECS_PER_MINUTE, USECS_PER_HOUR,
+    static const int64 TIME_STEPS[] = {1000,
+                                       USECS_PER_SEC,
+                                       USECS_PER_MINUTE,
+                                       5 * USECS_PER_MINUTE,
+                                       15 * USECS_PER_MINUTE,
+                                       30 * USECS_PER_MINUTE,
+                                       USECS_PER_HOUR,
                                        USECS_PER_DAY};
     static const double DECIMAL_STEPS[] = {1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 1, 10, 100, 1000};
     Feature feature = {FEATURE_NUMBER, .whole = format->whole, .min = format->min,

@@ -1,0 +1,37 @@
+/* The formulas that may predict a column, and the terms that score them. */
+#pragma once
+
+#include "discovery/search.h"
+#include "model/formula.h"
+
+typedef struct Equation {
+    const Probe *target;
+    const Probe *terms[MAX_TERMS];
+    Formula formula;
+    const struct Equation *rival; /* the one that it is to improve on; NULL for no formula at all */
+} Equation;
+
+typedef struct Equations {
+    Equation *items;
+    int count;
+} Equations;
+
+/* Those of one term, and optionally of two. On a wide table, only between columns that lie near. */
+Equations list_equations(const Discovery *discovery, bool with_two_terms);
+/* Those of one term more. Each has the equation as its rival. */
+Equations list_extensions(const Discovery *discovery, const Equation *equation);
+
+/* `features` needs room for MAX_TERMS + 1. */
+FeatureList equation_reads(const Equation *equation, int *features);
+/* Not finite where a term is not. */
+double equation_predict(const Equation *equation, const Cell *row);
+bool equation_holds(const Equation *equation, double prediction, double value);
+
+/* 1 where it holds, and not just as 0 = 0 + 0 does; -1 where it fails. */
+double exactness_term(const void *equation, const Neighbours *rows);
+/* How much less the residual differs between two rows than the column does, or the rival's
+ * residual. */
+double tightness_term(const void *equation, const Neighbours *rows);
+
+/* As in "amount = quantity * unit_price". */
+char *equation_words(const Equation *equation);

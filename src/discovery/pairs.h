@@ -1,0 +1,10 @@
+/* Rules between two columns that leave their features as they are. */
+#pragma once
+
+#include "discovery/search.h"
+
+/* Columns that are NULL in the same rows. */
+void find_shared_nulls(Discovery *discovery);
+
+/* A column that is never below another, although their ranges overlap. */
+void find_orders(Discovery *discovery);

@@ -1,0 +1,356 @@
+#include "discovery/residuals.h"
+
+#include <float.h>
+
+#include "base/common.h"
+#include "discovery/equations.h"
+#include "discovery/stand_ins.h"
+
+/* Mean terms: that end a search; that are worth a longer formula; and that such a formula must
+ * gain. */
+#define LEAST_SCORE 0.03
+#define PROMISING_TIGHTNESS 0.1
+#define LEAST_GAIN 0.02
+/* The tightness at which a residual serves better than the column's own values. */
+#define TIGHT_FOR_TIMES 0.17
+#define TIGHT_FOR_AMOUNTS 0.33
+/* Only a ratio that is a constant, but for rounding, is this tight. */
+#define TIGHT_BUT_FOR_ROUNDING 0.55
+/* The share of exceptions that a rule may have and still be called exact. */
+#define EXACT_EXCEPTIONS 0.01
+#define COUNT_NOISE 0.002
+/* A search ends after so many candidates that were confirmed, but not adopted. */
+#define MAX_MISSES 2
+
+/* Of equivalent rules, a sum or product gives no values of the wrong sign, and none between steps.
+ */
+#define INVERSE_PENALTY 0.15
+/* Tables tend to list a column after those that it comes from. */
+#define LATER_TERM_PENALTY 0.02
+
+typedef struct Candidates {
+    Discovery *discovery;
+    Equations list;
+    bool *is_tried;
+    Search search;
+} Candidates;
+
+static Candidates open_candidates(Discovery *discovery, Equations list,
+                                  double (*term)(const void *, const Neighbours *))
+{
+    Candidates candidates = {discovery, list, ALLOCATE(bool, list.count),
+                             open_search(discovery, list.count)};
+    add_candidates(&candidates.search, (Scoring){term, list.items, sizeof(Equation), list.count});
+    return candidates;
+}
+
+static void close_candidates(Candidates *candidates)
+{
+    close_search(&candidates->search);
+    deallocate(candidates->list.items);
+    deallocate(candidates->is_tried);
+}
+
+static bool is_stated(const Equation *equation)
+{
+    return directive_of(equation->target, FINDING_RESIDUAL)->is_stated;
+}
+
+static bool lacks_stated_terms(const Equation *equation)
+{
+    return equation->formula.term_count <
+           directive_of(equation->target, FINDING_RESIDUAL)->column_count;
+}
+
+static double preference(const void *context, int index)
+{
+    const Candidates *candidates = context;
+    const Schema *schema = candidates->discovery->schema;
+    const Equation *equation = &candidates->list.items[index];
+    if (candidates->is_tried[index] || !is_underived(schema, equation->target))
+        return -INFINITY;
+    double bonus = is_stated(equation) ? STATED : 0;
+    for (int i = 0; i < equation->formula.term_count; i++) {
+        if (!may_depend(schema, FINDING_RESIDUAL, equation->target, equation->terms[i]))
+            return -INFINITY;
+        if (!equation->rival)
+            bonus -= INVERSE_PENALTY * (equation->formula.weights[i] < 0) +
+                     LATER_TERM_PENALTY * (equation->terms[i] > equation->target);
+    }
+    return bonus;
+}
+
+/* The best candidate left, with its score. False if that is too low, and is not stated. */
+static bool next_equation(Candidates *candidates, double least, Equation *equation, Estimate *score)
+{
+    int index = pick_candidate(&candidates->search, preference, candidates);
+    if (index == NONE)
+        return false;
+    candidates->is_tried[index] = true;
+    *equation = candidates->list.items[index];
+    *score = confirm_candidate(&candidates->search, index);
+    return is_stated(equation) || surely_above(*score, least);
+}
+
+/* How the rows fare under an equation. */
+enum {
+    ROWS_EXACT,
+    ROWS_ABOVE,
+    ROWS_BELOW,
+    ROWS_UNPREDICTED, /* the column has a value, but a term has none */
+    ROWS_KIND_COUNT,
+};
+
+static int kind_of_row(const void *context, const Cell *row)
+{
+    const Equation *equation = context;
+    double value = row[equation->target->feature].number;
+    double prediction = equation_predict(equation, row);
+    if (!isfinite(value))
+        return NONE;
+    if (!isfinite(prediction))
+        return ROWS_UNPREDICTED;
+    if (equation_holds(equation, prediction, value))
+        return ROWS_EXACT;
+    return value > prediction ? ROWS_ABOVE : ROWS_BELOW;
+}
+
+typedef struct Fit {
+    Estimate *shares; /* by the kinds above */
+    double predicted; /* the share of rows with a value and a prediction */
+    bool is_exact;
+} Fit;
+
+static Fit measure_fit(Discovery *discovery, const Equation *equation)
+{
+    int features[MAX_TERMS + 1];
+    Estimate *shares = estimate_shares(
+        discovery,
+        (RowBinning){ROWS_KIND_COUNT, kind_of_row, equation, equation_reads(equation, features)},
+        COUNT_NOISE, 1);
+    Estimate exceptions = {shares[ROWS_ABOVE].value + shares[ROWS_BELOW].value, shares->noise};
+    double predicted = fmax(shares[ROWS_EXACT].value + exceptions.value, shares->noise);
+    return (Fit){shares, predicted,
+                 surely_above(shares[ROWS_EXACT], predicted / 2) &&
+                     !surely_above(exceptions, EXACT_EXCEPTIONS * predicted)};
+}
+
+/* The mean term over the pairs of rows that have both a value and a prediction. */
+static double measure_tightness(Discovery *discovery, Equation equation, const Fit *fit)
+{
+    int features[MAX_TERMS + 1];
+    equation.rival = NULL;
+    Estimate mean = estimate_mean(discovery, equation_reads(&equation, features),
+                                  (Scoring){tightness_term, &equation});
+    return surely_above(mean, 0) ? mean.value / pow(fmin(fit->predicted, 1), 2) : 0;
+}
+
+static int sign_of_row(const void *context, const Cell *row)
+{
+    return row[((const Probe *)context)->feature].number < 0 ? 0 : NONE;
+}
+
+/* A residual forgets the column's range, of which a floor at 0 is the part that people notice. */
+static bool is_never_negative(Discovery *discovery, const Probe *probe)
+{
+    RowBinning negatives = {1, sign_of_row, probe, {&probe->feature, 1}};
+    return !surely_above(*estimate_shares(discovery, negatives, COUNT_NOISE / 4, 1), 0);
+}
+
+static Feature residual_feature(const Equation *equation)
+{
+    Feature feature = equation->target->bounds;
+    if (equation->formula.is_product) {
+        feature = (Feature){FEATURE_NUMBER};
+        for (int decimals = 4; equation->formula.keeps_ratios && decimals >= 0; decimals--)
+            feature.steps[feature.step_count++] = 1 / pow(10, decimals);
+    }
+    feature.nullable = true;
+    feature.max =
+        feature.whole ? fmin(0x1p65, fmax(2 * (feature.max - feature.min), 0x1p33)) : DBL_MAX;
+    feature.min = -feature.max;
+    return feature;
+}
+
+static bool can_turn_negative(const Equation *equation, const Fit *fit)
+{
+    bool subtracts = surely_above(fit->shares[ROWS_BELOW], 0);
+    for (int i = 0; i < equation->formula.term_count; i++)
+        subtracts |= equation->formula.weights[i] < 0;
+    return subtracts && !equation->formula.is_product && !is_instant(equation->target) &&
+           equation->target->bounds.min < 0;
+}
+
+static void adopt(Discovery *discovery, Equation equation, const Fit *fit)
+{
+    Schema *schema = discovery->schema;
+    Probe *target = &discovery->probes[equation.target->feature];
+    if (!fit->is_exact && !is_instant(target))
+        separate_stand_ins(discovery, target);
+    equation.formula.grid = measure_grid(discovery, target);
+
+    Column *column = &schema->columns[target->modelled];
+    if (can_turn_negative(&equation, fit) && is_never_negative(discovery, target))
+        column->bounds.min = 0;
+    const char *rest = fit->is_exact                 ? ""
+                       : equation.formula.is_product ? " * a learnt ratio"
+                                                     : " + a learnt gap";
+    set_transform(column, TRANSFORM_RESIDUAL, format_text("%s%s", equation_words(&equation), rest));
+    for (int i = 0; i < equation.formula.term_count; i++)
+        add_input(column, equation.terms[i]->column);
+    store_formula(&equation.formula, column);
+    schema->features[column->features[0]] = residual_feature(&equation);
+
+    bool needs_value = false;
+    for (int i = 0; i < equation.formula.term_count; i++)
+        needs_value |= !target->bounds.nullable && equation.terms[i]->bounds.nullable;
+    if (needs_value || surely_above(fit->shares[ROWS_UNPREDICTED], 0)) {
+        Feature own = target->bounds;
+        own.nullable = true;
+        add_feature(schema, target->modelled, own);
+    }
+}
+
+static bool adopt_if_tight(Discovery *discovery, Equation equation, const Fit *fit)
+{
+    double tightness = fit->is_exact ? 1 : measure_tightness(discovery, equation, fit);
+    double least = equation.target->scale == SCALE_AMOUNT ? TIGHT_FOR_AMOUNTS : TIGHT_FOR_TIMES;
+    if (tightness < least && !is_stated(&equation))
+        return false;
+    equation.formula.keeps_ratios =
+        tightness >= TIGHT_BUT_FOR_ROUNDING || fit->shares[ROWS_EXACT].value > fit->predicted / 4;
+    adopt(discovery, equation, fit);
+    return true;
+}
+
+/* Adds terms for as long as each makes the residual tighter. */
+static Equation extend(Discovery *discovery, Equation equation)
+{
+    while (can_continue(discovery)) {
+        Equations list = list_extensions(discovery, &equation);
+        if (list.count == 0)
+            break;
+        Candidates candidates = open_candidates(discovery, list, tightness_term);
+        Equation longer;
+        Estimate gain;
+        bool is_better = next_equation(&candidates, LEAST_GAIN, &longer, &gain);
+        close_candidates(&candidates);
+        if (!is_better)
+            break;
+        equation = longer;
+        equation.rival = NULL;
+    }
+    return equation;
+}
+
+void find_exact_rules(Discovery *discovery)
+{
+    Equations list = list_equations(discovery, true);
+    if (list.count == 0)
+        return;
+    Candidates candidates = open_candidates(discovery, list, exactness_term);
+    Equation equation;
+    Estimate score;
+    for (int misses = 0;
+         misses < MAX_MISSES && next_equation(&candidates, LEAST_SCORE, &equation, &score);) {
+        if (is_stated(&equation) && (lacks_stated_terms(&equation) || !surely_above(score, 0))) {
+            for (int i = 0; i < list.count; i++)
+                candidates.is_tried[i] |= list.items[i].target == equation.target;
+            continue;
+        }
+        Fit fit = measure_fit(discovery, &equation);
+        if (!fit.is_exact) {
+            equation = extend(discovery, equation);
+            fit = measure_fit(discovery, &equation);
+        }
+        misses += !adopt_if_tight(discovery, equation, &fit);
+    }
+    close_candidates(&candidates);
+}
+
+static Equation gap_between(const Probe *target, const Probe *anchor)
+{
+    Formula formula = {.rounds_down = target->scale == SCALE_DATE, .scale = 1, .term_count = 1};
+    formula.weights[0] = anchor->traits->unit / target->traits->unit;
+    return (Equation){target, {anchor}, formula};
+}
+
+/* 1 where the candidate's anchor lies between the column and the rival's anchor. */
+static double betweenness_term(const void *candidate, const Neighbours *rows)
+{
+    const Equation *equation = candidate;
+    double value = rows->row[equation->target->feature].number;
+    double nearer = equation_predict(equation, rows->row);
+    double farther = equation_predict(equation->rival, rows->row);
+    if (!isfinite(value) || !isfinite(farther))
+        return 0;
+    return farther <= nearer && nearer <= value ? 1 : -1;
+}
+
+/* Of ordered, shipped and delivered, each is measured from the one before, which keeps their order.
+ */
+static Equation anchor_nearer(Discovery *discovery, Equation equation, double predicted)
+{
+    Equations list = {ALLOCATE(Equation, discovery->probe_count)};
+    FOR_EACH_PROBE(anchor, discovery)
+    {
+        if (!is_instant(anchor) || anchor == equation.terms[0] ||
+            !may_depend(discovery->schema, FINDING_RESIDUAL, equation.target, anchor))
+            continue;
+        list.items[list.count] = gap_between(equation.target, anchor);
+        list.items[list.count++].rival = &equation;
+    }
+    if (list.count == 0)
+        return equation;
+    Candidates candidates = open_candidates(discovery, list, betweenness_term);
+    Equation nearer;
+    Estimate score;
+    bool is_between = next_equation(&candidates, 0, &nearer, &score) && score.value > predicted / 2;
+    close_candidates(&candidates);
+    return is_between ? gap_between(nearer.target, nearer.terms[0]) : equation;
+}
+
+/* A time is measured from an earlier one, where it is free to be. */
+static Equation orient_gap(Discovery *discovery, Equation equation)
+{
+    const Probe *anchor = equation.terms[0];
+    Fit fit = measure_fit(discovery, &equation);
+    if (fit.shares[ROWS_BELOW].value > 2 * fit.shares[ROWS_ABOVE].value &&
+        is_underived(discovery->schema, anchor) &&
+        may_depend(discovery->schema, FINDING_RESIDUAL, anchor, equation.target))
+        equation = gap_between(anchor, equation.target);
+    return anchor_nearer(discovery, equation, fit.predicted);
+}
+
+static void rule_out_pair(Candidates *candidates, const Probe *a, const Probe *b)
+{
+    for (int i = 0; i < candidates->list.count; i++) {
+        const Equation *equation = &candidates->list.items[i];
+        candidates->is_tried[i] |= (equation->target == a && equation->terms[0] == b) ||
+                                   (equation->target == b && equation->terms[0] == a);
+    }
+}
+
+void find_residuals(Discovery *discovery)
+{
+    Equations list = list_equations(discovery, false);
+    if (list.count == 0)
+        return;
+    Candidates candidates = open_candidates(discovery, list, tightness_term);
+    Equation equation;
+    Estimate score;
+    for (int misses = 0;
+         misses < MAX_MISSES && next_equation(&candidates, LEAST_SCORE, &equation, &score);) {
+        const Probe *target = equation.target, *term = equation.terms[0];
+        if (is_instant(target) && !is_stated(&equation))
+            equation = orient_gap(discovery, equation);
+        if (score.value > PROMISING_TIGHTNESS || is_stated(&equation))
+            equation = extend(discovery, equation);
+        Fit fit = measure_fit(discovery, &equation);
+        if (!adopt_if_tight(discovery, equation, &fit)) {
+            rule_out_pair(&candidates, target, term);
+            misses++;
+        }
+    }
+    close_candidates(&candidates);
+}
