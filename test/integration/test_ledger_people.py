@@ -5,7 +5,7 @@ import math
 import pytest
 from psycopg import errors
 
-from spending import load, one, total, train
+from spending import load, new_role, one, set_cap, total, train
 
 SHOP = """
     CREATE TABLE customers (id int PRIMARY KEY, flag bool);
@@ -61,3 +61,39 @@ def test_a_release_through_a_join_is_no_guarantee_for_a_person(db):
     train(db, "orders", 1, unit="customer")
     train(db, "v", 1, unit=None)
     assert people(db)["public.customers"] == (math.inf, [1, 2], [2])
+
+
+def train_schema(session, epsilon):
+    query = "SELECT dpsynth_train_schema(%s, 'public', %s, method => 'mst', options => %s)"
+    session.execute(query, [f"synth_{epsilon}", epsilon, '{"unit": "customers"}'])
+
+
+def test_a_schema_is_one_charge_that_all_its_tables_pay_or_none(db, connect):
+    db.execute(SHOP)
+    load(db, "unowned")
+    set_cap(db, "lines", 2)
+    with pytest.raises(errors.ConfigurationLimitExceeded, match=r"public\.lines"):
+        train_schema(db, 3)
+    name, spender = new_role(db, connect)
+    db.execute(f"GRANT pg_read_all_data TO {name}")
+    db.execute(f"GRANT CREATE ON DATABASE {db.info.dbname} TO {name}")
+    db.execute("SELECT dpsynth_grant_budget('customers', %s)", [name])
+    with pytest.raises(errors.InsufficientPrivilege, match="spend"):
+        train_schema(spender, 1)
+    assert one(db, "SELECT count(*) FROM dpsynth.ledger") == 0
+
+    train_schema(db, 2)
+    assert db.execute("SELECT source::text, epsilon FROM dpsynth.ledger").fetchall() == [
+        ("customers", 2)
+    ]
+    owned = ["each row of public.customers, with the rows it owns"]
+    shown = "SELECT source::text, protects FROM dpsynth.budgets WHERE epsilon_spent = 2"
+    assert dict(db.execute(shown).fetchall()) == dict.fromkeys(
+        ["customers", "profiles", "orders", "lines"], owned
+    ) | {"unowned": ["single rows"]}
+
+    train(db, "orders", 1, unit="customer")
+    train(db, "unowned", 1)
+    assert people(db)["public.customers"] == (total(2, 1), [1, 2], [])
+    train(db, "profiles", 1, unit="flag")
+    assert people(db)["public.customers"] == (math.inf, [1, 2, 4], [4])
