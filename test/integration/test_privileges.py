@@ -12,6 +12,7 @@ from spending import QUICK, balance, load, new_role, one, set_cap, total, train
 ROLES = ["superuser", "owner", "trainer", "analyst", "stranger"]
 OPTIONS = json.dumps(QUICK)
 REPLACING = json.dumps(QUICK | {"replace": True})
+SHOP_OPTIONS = """method => 'mst', options => '{"unit": "buyers"}'"""
 
 # A role passes if the query returns a row.
 PROBES = {
@@ -23,6 +24,8 @@ PROBES = {
         f"SELECT dpsynth_train('m', 't', 1, options => '{REPLACING}')"
     ),
     "dpsynth_plan": "SELECT FROM dpsynth_plan('t', 1)",
+    "dpsynth_train_schema": f"SELECT dpsynth_train_schema('synth', 'shop', 1, {SHOP_OPTIONS})",
+    "dpsynth_plan_schema": f"SELECT FROM dpsynth_plan_schema('shop', 1, {SHOP_OPTIONS})",
     "dpsynth_train_async": "SELECT dpsynth_train_async('new', 't', 1)",
     "dpsynth_wait": "SELECT dpsynth_wait(1)",
     "dpsynth_cancel": "SELECT dpsynth_cancel(1)",
@@ -141,9 +144,11 @@ def cast(db, connect):
     for role in ROLES[1:]:
         names[role], sessions[role] = new_role(db, connect)
     owner, trainer = sessions["owner"], sessions["trainer"]
-    load(owner, "t")
-    owner.execute(f"GRANT SELECT ON t TO {names['trainer']}")
-    owner.execute("SELECT dpsynth_grant_budget('t', %s)", [names["trainer"]])
+    db.execute("CREATE SCHEMA shop; CREATE SCHEMA synth; GRANT ALL ON SCHEMA shop, synth TO PUBLIC")
+    for table in ("t", "shop.buyers"):
+        load(owner, table)
+        owner.execute(f"GRANT SELECT ON {table} TO {names['trainer']}")
+        owner.execute("SELECT dpsynth_grant_budget(%s, %s)", [table, names["trainer"]])
     job = one(trainer, f"SELECT dpsynth_train_async('m', 't', 1, options => '{OPTIONS}')")
     trainer.execute("SELECT dpsynth_wait(%s)", [job])
     trainer.execute(
@@ -165,7 +170,7 @@ def try_every_cell(cast):
 
 def test_every_cell_of_the_matrix(cast):
     assert try_every_cell(cast) == documented_matrix()
-    assert one(cast["superuser"], "SELECT count(*) FROM dpsynth.ledger") == 1 + 3 + 2
+    assert one(cast["superuser"], "SELECT count(*) FROM dpsynth.ledger") == 1 + 3 + 2 + 3
 
 
 @pytest.mark.parametrize("default_privileges", [False, True])
