@@ -119,7 +119,7 @@ static void learn_time_range(Survey *survey, Curator *curator)
 {
     Timeline *timeline = &survey->table->links->timeline;
     Feature features[TIME_FEATURES] = {survey->time_feature, survey->time_feature};
-    curator_calibrate(curator, (BudgetPlan){0});
+    curator_calibrate(curator, (BudgetPlan){count_searches(features, TIME_FEATURES)});
     Domain *domains = learn_domains(curator, features, TIME_FEATURES, 0.95).domains;
     double steps = steps_per_scalar(&survey->table->columns[timeline->column].type.number);
     double begin = domain_quantile(&domains[FIRST_TIME], RANGE_TAIL);
