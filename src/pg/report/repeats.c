@@ -49,8 +49,11 @@ static double most_rows_of_a_value(Oid source, const char *name, const char *pat
     double most = 0;
     scan_query(
         psprintf(
-            "SELECT max(n), count(*), 1 - count(*) / sum(n)::float8 FROM (SELECT count(*) AS n "
-            "FROM %s WHERE %s::text COLLATE \"C\" ~ '%s' GROUP BY %s::text) AS counts",
+            "SELECT pg_catalog.max(n), pg_catalog.count(*), 1 OPERATOR(pg_catalog.-) "
+            "(pg_catalog.count(*) OPERATOR(pg_catalog./) pg_catalog.sum(n)::pg_catalog.float8) "
+            "FROM (SELECT pg_catalog.count(*) AS n FROM %s "
+            "WHERE %s::pg_catalog.text COLLATE pg_catalog.\"C\" OPERATOR(pg_catalog.~) '%s' "
+            "GROUP BY %s::pg_catalog.text) AS counts",
             relation_sql_name(source), column, pattern, column),
         take_counts, &most);
     return most;
