@@ -209,6 +209,13 @@ CREATE OR REPLACE FUNCTION dpsynth_train_async(
 COMMENT ON FUNCTION dpsynth_train_async IS
     'Queues a dpsynth_train for a background worker, which starts at commit, and returns its id';
 
+CREATE OR REPLACE FUNCTION dpsynth_train_schema_async(
+    target text, source regnamespace, epsilon float8, delta float8 DEFAULT 1e-6,
+    method text DEFAULT 'dpctgan', options jsonb DEFAULT '{}'
+) RETURNS bigint LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION dpsynth_train_schema_async IS
+    'Queues a dpsynth_train_schema for a background worker, and returns its id';
+
 CREATE OR REPLACE FUNCTION dpsynth_cancel(job bigint) RETURNS boolean
 LANGUAGE c STRICT AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_cancel IS

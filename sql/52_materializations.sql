@@ -28,9 +28,15 @@ SELECT pg_catalog.pg_extension_config_dump('dpsynth.materialization_ids', '');
 -- Whoever may create in the extension's schema could offer a closer match than dpsynth_sample.
 CREATE OR REPLACE FUNCTION dpsynth.sample_rows(model anyelement, n bigint, seed bigint DEFAULT NULL,
                                     given jsonb DEFAULT NULL, first_row bigint DEFAULT 0)
-RETURNS SETOF anyelement LANGUAGE c PARALLEL RESTRICTED SUPPORT dpsynth.sample_support
+RETURNS SETOF anyelement LANGUAGE c SUPPORT dpsynth.sample_support
 AS 'MODULE_PATHNAME', 'dpsynth_sample';
 COMMENT ON FUNCTION dpsynth.sample_rows IS 'dpsynth_sample, in a schema where nobody can overload it';
+
+CREATE OR REPLACE FUNCTION dpsynth.scaled_rows(model anyelement, scale float8, seed bigint,
+                                    given jsonb DEFAULT NULL, first_row bigint DEFAULT 0)
+RETURNS SETOF anyelement LANGUAGE c SUPPORT dpsynth.sample_support
+AS 'MODULE_PATHNAME', 'dpsynth_sample';
+COMMENT ON FUNCTION dpsynth.scaled_rows IS 'The same, with a scale in place of a number of rows';
 
 CREATE OR REPLACE FUNCTION dpsynth.sample_call(model regclass, n bigint, scale float8, seed bigint)
 RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -164,6 +170,13 @@ CREATE OR REPLACE FUNCTION dpsynth_materialize(
 ) RETURNS regclass LANGUAGE c AS 'MODULE_PATHNAME';
 COMMENT ON FUNCTION dpsynth_materialize IS
     'Creates a plain table of synthetic rows, refreshed through pg_cron if a schedule is given';
+
+CREATE OR REPLACE FUNCTION dpsynth_materialize_schema(
+    source regnamespace, target text, scale float8 DEFAULT 1, schedule text DEFAULT NULL,
+    retrain_epsilon float8 DEFAULT NULL
+) RETURNS regnamespace LANGUAGE c AS 'MODULE_PATHNAME';
+COMMENT ON FUNCTION dpsynth_materialize_schema IS
+    'Creates plain tables of a schema''s model, with the keys, checks and indexes of its source';
 
 CREATE OR REPLACE FUNCTION dpsynth_refresh(target regclass, retrain_epsilon float8 DEFAULT NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME';

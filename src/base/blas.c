@@ -77,10 +77,10 @@ static void open_library(void)
 static void add_buffer(void)
 {
     void *buffers[MAX_THREADS];
-    blas.buffer_count++;
-    for (int i = 0; i < blas.buffer_count; i++)
+    int count = ++blas.buffer_count;
+    for (int i = 0; i < count; i++)
         buffers[i] = blas.take_buffer(0);
-    for (int i = 0; i < blas.buffer_count; i++)
+    for (int i = 0; i < count; i++)
         blas.return_buffer(buffers[i]);
     sem_post(&blas.free_buffers);
 }

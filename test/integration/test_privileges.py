@@ -25,6 +25,11 @@ PROBES = {
     ),
     "dpsynth_plan": "SELECT FROM dpsynth_plan('t', 1)",
     "dpsynth_train_schema": f"SELECT dpsynth_train_schema('synth', 'shop', 1, {SHOP_OPTIONS})",
+    "dpsynth_train_schema_async": (
+        f"SELECT dpsynth_train_schema_async('synth', 'shop', 1, {SHOP_OPTIONS})"
+    ),
+    "dpsynth_materialize_schema": "SELECT dpsynth_materialize_schema('shared', 'synth')",
+    "dpsynth.scaled_rows": "SELECT FROM dpsynth.scaled_rows(NULL::m, 1, 0)",
     "dpsynth_plan_schema": f"SELECT FROM dpsynth_plan_schema('shop', 1, {SHOP_OPTIONS})",
     "dpsynth_train_async": "SELECT dpsynth_train_async('new', 't', 1)",
     "dpsynth_wait": "SELECT dpsynth_wait(1)",
@@ -157,6 +162,10 @@ def cast(db, connect):
         "CREATE TABLE exported AS SELECT dpsynth_export('m') AS blob;"
         "GRANT SELECT ON exported TO PUBLIC"
     )
+    db.execute(f"""
+        SELECT dpsynth_train_schema('shared', 'shop', 1, {SHOP_OPTIONS});
+        GRANT SELECT ON shared.buyers TO {names["owner"]}, {names["trainer"]}, {names["analyst"]};
+        GRANT USAGE ON SCHEMA shared TO PUBLIC""")
     db.execute(
         "CREATE SCHEMA twin CREATE TABLE t (flag bool) GRANT SELECT ON t TO PUBLIC;"
         "GRANT USAGE ON SCHEMA twin TO PUBLIC"
@@ -170,7 +179,7 @@ def try_every_cell(cast):
 
 def test_every_cell_of_the_matrix(cast):
     assert try_every_cell(cast) == documented_matrix()
-    assert one(cast["superuser"], "SELECT count(*) FROM dpsynth.ledger") == 1 + 3 + 2 + 3
+    assert one(cast["superuser"], "SELECT count(*) FROM dpsynth.ledger") == 2 + 3 + 2 + 3
 
 
 @pytest.mark.parametrize("default_privileges", [False, True])

@@ -56,7 +56,8 @@ Datum dpsynth_sample_support(PG_FUNCTION_ARGS)
         PG_RETURN_POINTER(NULL);
     List *arguments = ((FuncExpr *)request->node)->args;
     Node *count = estimate_expression_value(request->root, list_nth(arguments, COUNT_ARGUMENT));
-    if (!IsA(count, Const) || ((Const *)count)->constisnull)
+    if (!IsA(count, Const) || ((Const *)count)->constisnull ||
+        ((Const *)count)->consttype != INT8OID)
         PG_RETURN_POINTER(NULL);
     request->rows = (double)DatumGetInt64(((Const *)count)->constvalue);
     PG_RETURN_POINTER(request);

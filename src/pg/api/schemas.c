@@ -43,6 +43,13 @@ Datum dpsynth_train_schema(PG_FUNCTION_ARGS)
     PG_RETURN_OID(get_rel_namespace(first));
 }
 
+PG_FUNCTION_INFO_V1(dpsynth_train_schema_async);
+Datum dpsynth_train_schema_async(PG_FUNCTION_ARGS)
+{
+    TrainingRequest request = schema_request(fcinfo, 1);
+    PG_RETURN_INT64(submit_job(&request));
+}
+
 static void return_row(FunctionCallInfo fcinfo, const char *table, const Column *column,
                        const char *treatment, const char *reason, const char *advice)
 {

@@ -42,7 +42,7 @@ static Comparison compare_query(const ComparedQuery *query, const ComparisonSett
     Comparison comparison;
     PG_TRY();
     {
-        parallel_set_threads(training_threads);
+        parallel_set_threads(count_threads());
         comparison = compare_sources(real, synthetic, holdout, settings);
     }
     PG_FINALLY();

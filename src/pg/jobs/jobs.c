@@ -12,9 +12,8 @@
 #include "pg/util/query.h"
 #include "pg/util/session.h"
 
-void check_job_sources(const TrainingRequest *request)
+static void check_job_source(Oid source)
 {
-    Oid source = request->source;
     lock_source(source);
     if (get_rel_persistence(source) == RELPERSISTENCE_TEMP)
         ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -29,20 +28,28 @@ void check_job_sources(const TrainingRequest *request)
                         "nothing of the session but its roles and settings."));
 }
 
+void check_job_sources(const TrainingRequest *request)
+{
+    ListCell *source;
+    foreach(source, training_sources(request))
+        check_job_source(lfirst_oid(source));
+}
+
 int64 submit_job(const TrainingRequest *request)
 {
     check_training(request);
     check_job_sources(request);
     QueryResult job = catalog_query(
         "INSERT INTO dpsynth.job_store (model_name, source, epsilon, delta, method, options, "
-        "submitted_by, session_role, settings, privileged_settings) "
-        "VALUES ($1, $2, $3, $4, $5, $6::jsonb, $7, $8, $9, $10) RETURNING id",
+        "submitted_by, session_role, settings, privileged_settings, source_schema) "
+        "VALUES ($1, $2, $3, $4, $5, $6::jsonb, $7, $8, $9, $10, $11) RETURNING id",
         ARGUMENTS(text_argument(request->model_name), oid_argument(request->source),
                   double_argument(request->epsilon), double_argument(request->delta),
                   text_argument(request->method), text_argument(request->options),
                   oid_argument(GetUserId()), oid_argument(GetSessionUserId()),
                   {TEXTARRAYOID, session_settings(PGC_USERSET)},
-                  {TEXTARRAYOID, session_settings(PGC_SUSET)}));
+                  {TEXTARRAYOID, session_settings(PGC_SUSET)},
+                  text_argument(get_namespace_name(request->source_schema))));
     launch_worker_at_commit();
     return DatumGetInt64(result_value(&job, 0, 0, NULL));
 }

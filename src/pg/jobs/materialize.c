@@ -134,6 +134,7 @@ Oid materialize_model(Oid model, const char *target, Argument row_count, Schedul
 
 Oid materialize_schema(Oid source, const char *target, double scale, Schedule schedule)
 {
+    check_scale(scale);
     Oid member = find_schema_member(source);
     if (!OidIsValid(member))
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),

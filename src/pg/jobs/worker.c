@@ -1,6 +1,7 @@
 #include "pg/jobs/worker.h"
 
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -107,7 +108,8 @@ static void run_job(void)
         ROLE,
         SESSION_ROLE,
         SETTINGS,
-        PRIVILEGED_SETTINGS
+        PRIVILEGED_SETTINGS,
+        SOURCE_SCHEMA
     };
     begin_transaction();
     pgstat_report_activity(STATE_RUNNING, psprintf("dpsynth job " INT64_FORMAT, claimed_job));
@@ -115,7 +117,7 @@ static void run_job(void)
         launch_worker(MyDatabaseId);
     QueryResult job = catalog_query(
         "SELECT model_name, source, epsilon, delta, method, options, submitted_by, session_role, "
-        "settings, privileged_settings FROM dpsynth.job_store WHERE id = $1",
+        "settings, privileged_settings, source_schema FROM dpsynth.job_store WHERE id = $1",
         ARGUMENTS(bigint_argument(claimed_job)));
     TrainingRequest request = {
         .model_name = result_text(&job, 0, MODEL_NAME),
@@ -125,6 +127,9 @@ static void run_job(void)
         .method = result_text(&job, 0, METHOD),
         .options = result_text(&job, 0, OPTIONS),
     };
+    const char *source_schema = result_text(&job, 0, SOURCE_SCHEMA);
+    if (source_schema)
+        request.source_schema = get_namespace_oid(source_schema, false);
 
     /* Connecting as the submitter would shut out roles that cannot log in. */
     Oid session_role = DatumGetObjectId(result_value(&job, 0, SESSION_ROLE, NULL));

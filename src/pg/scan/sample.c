@@ -58,11 +58,16 @@ RowStream open_sample(FunctionCallInfo fcinfo, TupleDesc description, const Bitm
         .seed =
             PG_ARGISNULL(SEED_ARGUMENT) ? random_seed() : (uint64)PG_GETARG_INT64(SEED_ARGUMENT),
         .first = PG_GETARG_INT64(FIRST_ROW_ARGUMENT),
-        .count = PG_GETARG_INT64(COUNT_ARGUMENT),
     };
-    check_row_range(range);
     Jsonb *given = PG_ARGISNULL(GIVEN_ARGUMENT) ? NULL : PG_GETARG_JSONB_P_COPY(GIVEN_ARGUMENT);
     const Model *model = load_sampled_model(relation, last);
+    if (get_fn_expr_argtype(fcinfo->flinfo, COUNT_ARGUMENT) == FLOAT8OID) {
+        check_scale(PG_GETARG_FLOAT8(COUNT_ARGUMENT));
+        range = scale_row_range(range, model, PG_GETARG_FLOAT8(COUNT_ARGUMENT));
+    } else {
+        range.count = PG_GETARG_INT64(COUNT_ARGUMENT);
+        check_row_range(range);
+    }
     return whole_stream(
         open_relation_maker(relation, model, description, needed, range.seed, given, true), range);
 }

@@ -9,7 +9,7 @@
 
 enum {
     MODEL_ARGUMENT,
-    COUNT_ARGUMENT,
+    COUNT_ARGUMENT, /* a scale, in dpsynth.scaled_rows */
     SEED_ARGUMENT,
     GIVEN_ARGUMENT,
     FIRST_ROW_ARGUMENT

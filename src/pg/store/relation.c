@@ -1,5 +1,7 @@
 #include "pg/store/relation.h"
 
+#include <math.h>
+
 #include "catalog/namespace.h"
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_foreign_table.h"
@@ -11,11 +13,13 @@
 #include "utils/ruleutils.h"
 #include "utils/varlena.h"
 
+#include "model/links.h"
 #include "pg/util/query.h"
 
 /* `rows` follows the model by default, so that replacing a model need not lock out its readers. */
 #define ROWS_OF_MODEL "auto"
 #define DEFAULT_OPTIONS "seed '0', rows '" ROWS_OF_MODEL "', first_row '0'"
+#define MAX_SCALE 1000000
 #define COLUMN_OPTION "column_name"
 
 void require_model_relation(Oid relation)
@@ -51,35 +55,65 @@ static void reject_option(const DefElem *option, const char *hint)
             errmsg("invalid option \"%s\"", option->defname), errhint("%s", hint));
 }
 
-static RowRange parse_row_range(List *options, RowRange range)
+void check_scale(double scale)
 {
-    ListCell *cell;
-    foreach(cell, options) {
-        DefElem *option = lfirst(cell);
-        const char *value = defGetString(option);
-        if (strcmp(option->defname, "seed") == 0)
-            range.seed = pg_strtoint64(value);
-        else if (strcmp(option->defname, "first_row") == 0)
-            range.first = pg_strtoint64(value);
-        else if (strcmp(option->defname, "rows") != 0)
-            reject_option(option, "The options of a model are seed, rows and first_row.");
-        else if (pg_strcasecmp(value, ROWS_OF_MODEL) != 0)
-            range = (RowRange){range.seed, range.first, pg_strtoint64(value)};
-    }
+    if (!(scale > 0 && scale <= MAX_SCALE))
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("scale must be above 0, and at most %d", MAX_SCALE));
+}
+
+RowRange scale_row_range(RowRange range, const Model *model, double scale)
+{
+    bool is_public = model->links && model->links->is_public;
+    double rows = round((double)model->row_count * (is_public ? 1 : scale));
+    range.count = scale == 1 ? model->row_count : (int64)Min(rows, (double)(PG_INT64_MAX / 2));
+    range.scale = model->links ? scale : 0;
     check_row_range(range);
     return range;
 }
 
+/* What a relation's options say, before there is a model to apply them to. */
+typedef struct RowOptions {
+    RowRange range;
+    bool has_count;
+    double scale;
+} RowOptions;
+
+static RowOptions parse_row_options(List *options)
+{
+    RowOptions parsed = {.scale = 1};
+    ListCell *cell;
+    foreach(cell, options) {
+        DefElem *option = lfirst(cell);
+        const char *value = defGetString(option);
+        if (strcmp(option->defname, "seed") == 0) {
+            parsed.range.seed = pg_strtoint64(value);
+        } else if (strcmp(option->defname, "first_row") == 0) {
+            parsed.range.first = pg_strtoint64(value);
+        } else if (strcmp(option->defname, "scale") == 0) {
+            parsed.scale = DatumGetFloat8(DirectFunctionCall1(float8in, CStringGetDatum(value)));
+        } else if (strcmp(option->defname, "rows") == 0) {
+            parsed.has_count = pg_strcasecmp(value, ROWS_OF_MODEL) != 0;
+            parsed.range.count = parsed.has_count ? pg_strtoint64(value) : 0;
+        } else {
+            reject_option(option, "The options of a model are seed, rows, scale and first_row.");
+        }
+    }
+    check_scale(parsed.scale);
+    check_row_range(parsed.range);
+    return parsed;
+}
+
 RowRange relation_row_range(Oid relation, const Model *model)
 {
-    return parse_row_range(GetForeignTable(relation)->options,
-                           (RowRange){.count = model->row_count, .scale = model->links ? 1 : 0});
+    RowOptions options = parse_row_options(GetForeignTable(relation)->options);
+    return options.has_count ? options.range : scale_row_range(options.range, model, options.scale);
 }
 
 void validate_relation_options(List *options, Oid catalog)
 {
     if (catalog == ForeignTableRelationId) {
-        parse_row_range(options, (RowRange){0});
+        parse_row_options(options);
         return;
     }
     ListCell *cell;

@@ -24,6 +24,11 @@ void require_model_relation(Oid relation);
 /* Raises an error if the range runs backward or past the largest bigint. */
 void check_row_range(RowRange range);
 
+void check_scale(double scale);
+
+/* Makes the range end at that multiple of the model's rows, or of its persons if it has any. */
+RowRange scale_row_range(RowRange range, const Model *model, double scale);
+
 /* The rows that the relation's options select. */
 RowRange relation_row_range(Oid relation, const Model *model);
 

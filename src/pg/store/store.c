@@ -204,26 +204,27 @@ Oid store_schema_model(const char *target, Model *model, const Oid *sources, int
 {
     SchemaDestination destination = find_schema_destination(target, model, replace);
     List *listed = NIL;
-    for (int i = 0; i < model->table_count; i++)
-        listed = lappend_oid(listed, sources ? sources[i] : InvalidOid);
-    for (int i = 0; i < model->table_count; i++)
-        if (OidIsValid(list_nth_oid(listed, i)))
-            read_definition(model->tables[i], list_nth_oid(listed, i), listed);
+    for (int i = 0; sources && i < model->table_count; i++)
+        listed = lappend_oid(listed, sources[i]);
+    for (int i = 0; sources && i < model->table_count; i++)
+        read_definition(model->tables[i], sources[i], listed);
 
     Entry entry =
-        write_schema_row(&destination, model, list_nth_oid(listed, model->position), ledger_id);
+        write_schema_row(&destination, model, sources ? sources[0] : InvalidOid, ledger_id);
     if (!OidIsValid(destination.namespace))
         run_query(psprintf("CREATE SCHEMA %s", quote_identifier(destination.name)), NULL);
-    List *relations = NIL;
+    Oid first = InvalidOid;
     for (int i = 0; i < model->table_count; i++) {
         if (model->tables[i]->is_hidden)
             continue;
         destination.tables[i].namespace = get_namespace_oid(destination.name, false);
-        relations = lappend_oid(relations, store_table(destination.tables[i], model->tables[i],
-                                                       list_nth_oid(listed, i), &entry));
+        Oid relation = store_table(destination.tables[i], model->tables[i],
+                                   sources ? sources[i] : InvalidOid, &entry);
+        if (!OidIsValid(first))
+            first = relation;
     }
     forget_orphans();
-    return linitial_oid(relations);
+    return first;
 }
 
 static bool is_own_empty_namespace(Oid namespace)

@@ -3,6 +3,7 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
+#include "pg/store/members.h"
 #include "pg/store/relation.h"
 #include "pg/train/children.h"
 #include "pg/train/source.h"
@@ -13,9 +14,11 @@
 static bool sources_depend_on_session(const TrainingRequest *request)
 {
     ListCell *source;
-    foreach(source, training_sources(request))
+    foreach(source, training_sources(request)) {
+        lock_source(lfirst_oid(source));
         if (rows_depend_on_session(lfirst_oid(source)))
             return true;
+    }
     return false;
 }
 
@@ -23,13 +26,13 @@ void record_recipe(Oid model, const TrainingRequest *request)
 {
     catalog_query(
         "INSERT INTO dpsynth.recipe_store "
-        "SELECT $1, $2::jsonb, $3, names, salt, dpsynth.settings_digest(names, salt) "
+        "SELECT unnest($1), $2::jsonb, $3, names, salt, dpsynth.settings_digest(names, salt) "
         "FROM gen_random_uuid() AS salt, (SELECT CASE WHEN $4 THEN $5 ELSE '{}' END) AS "
         "kept(names) "
         "ON CONFLICT (model) WHERE model <> 0::oid DO UPDATE "
         "SET options = excluded.options, settings = excluded.settings, salt = excluded.salt, "
         "custom_settings = excluded.custom_settings, custom_digest = excluded.custom_digest",
-        ARGUMENTS(oid_argument(model), text_argument(request->options),
+        ARGUMENTS(oid_list_argument(model_members(model)), text_argument(request->options),
                   {TEXTARRAYOID, lasting_settings()},
                   bool_argument(sources_depend_on_session(request)),
                   {TEXTARRAYOID, custom_setting_names()}));
@@ -52,27 +55,33 @@ static void require_same_custom_settings(Oid model)
             errhint("Set them as they were, or use dpsynth_train with the option \"replace\"."));
 }
 
-/* A load often takes the name of the table that it replaces, so the name counts before the OID. */
+/* A load often takes the name of what it replaces, so a source's name counts before its OID. */
+static const char RECIPE_QUERY[] =
+    "SELECT CASE WHEN schema_id IS NULL THEN coalesce(to_regclass(trained_on)::oid, former.oid)"
+    "  ELSE coalesce(to_regnamespace(quote_ident(whole.source_name))::oid, relnamespace) END,"
+    " stored.delta, stored.method, options || '{\"replace\": true}', settings"
+    " FROM dpsynth.model_store AS stored JOIN dpsynth.recipe_store AS recipe ON recipe.model = $1"
+    " LEFT JOIN dpsynth.ledger_store AS charge ON charge.id = ledger_id"
+    " LEFT JOIN dpsynth.schema_store AS whole ON whole.id = schema_id"
+    " LEFT JOIN pg_class AS former ON former.oid = stored.source"
+    " WHERE stored.model = $1 AND NOT imported";
+
 static TrainingRequest read_recipe(Oid model, double epsilon, Datum *settings)
 {
-    QueryResult recipe =
-        catalog_query("SELECT present.oid, stored.delta, stored.method, options || '{\"replace\": "
-                      "true}', settings "
-                      "FROM dpsynth.model_store AS stored JOIN dpsynth.recipe_store AS recipe ON "
-                      "recipe.model = $1 "
-                      "LEFT JOIN dpsynth.ledger_store AS charge ON charge.id = ledger_id "
-                      "JOIN pg_class AS present ON present.oid = coalesce(to_regclass(trained_on), "
-                      "stored.source::regclass) "
-                      "WHERE stored.model = $1 AND NOT imported",
-                      ARGUMENTS(oid_argument(model)));
-    if (recipe.count == 0)
+    QueryResult recipe = catalog_query(RECIPE_QUERY, ARGUMENTS(oid_argument(model)));
+    Oid source =
+        recipe.count > 0 ? DatumGetObjectId(result_value(&recipe, 0, 0, NULL)) : InvalidOid;
+    if (!OidIsValid(source))
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("model \"%s\" has no source to retrain on", get_rel_name(model)),
-                errhint("Train it with dpsynth_train and the option \"replace\"."));
+                errhint("Train it again, with the option \"replace\"."));
     *settings = result_value(&recipe, 0, 4, NULL);
+    bool is_schema = is_schema_member(model);
     return (TrainingRequest){
-        .model_name = relation_sql_name(model),
-        .source = DatumGetObjectId(result_value(&recipe, 0, 0, NULL)),
+        .model_name = is_schema ? quote_identifier(get_namespace_name(get_rel_namespace(model)))
+                                : relation_sql_name(model),
+        .source = is_schema ? InvalidOid : source,
+        .source_schema = is_schema ? source : InvalidOid,
         .epsilon = epsilon,
         .delta = DatumGetFloat8(result_value(&recipe, 0, 1, NULL)),
         .method = result_text(&recipe, 0, 2),
@@ -90,7 +99,6 @@ static SavedRole become_trainer(Oid model, double epsilon, TrainingRequest *requ
 
     SavedRole saved = become_role(owner);
     apply_settings(settings, PGC_USERSET);
-    lock_source(request->source);
     if (caller != owner && sources_depend_on_session(request))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("only its owner can retrain model \"%s\"", get_rel_name(model)),

@@ -10,3 +10,6 @@ extern bool allow_replication;
 
 /* Call it once, when the library loads. */
 void define_settings(void);
+
+/* How many threads dpsynth.threads grants, the session's own included. */
+int count_threads(void);

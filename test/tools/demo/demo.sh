@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Trains on the invented customers, or on the table in the folder DEMO_DATA, and shows the result.
+# Trains on the invented shop and customers, or on the table in the folder DEMO_DATA, and shows the result.
 # `make demo` runs this against a throw-away cluster.
 set -euo pipefail
 
@@ -40,6 +40,9 @@ load_folder() {
 if [ -n "$folder" ]; then
     load_folder
 else
+    sql -f "$here/shop.sql"
+    sql -v source=shop -v model=shop_synth -v target=staging -v epsilon="${EPSILON:-3}" \
+        <"$here/shop_demo.sql"
     sql -f "$here/customers.sql"
     source=customers
 fi

@@ -14,7 +14,7 @@ SELECT round(extract(epoch FROM clock_timestamp() - :'started'), 1) AS seconds \
 \echo
 
 SELECT string_agg(quote_ident(column_name), ', ' ORDER BY ordinal) AS first_columns
-FROM dpsynth.columns WHERE ordinal <= 9 \gset
+FROM dpsynth.columns WHERE model = :'model'::regclass AND ordinal <= 9 \gset
 \echo SELECT :first_columns FROM :model LIMIT 5;
 SELECT :first_columns FROM :model LIMIT 5;
 
@@ -26,7 +26,7 @@ SELECT false, to_jsonb(t.*) FROM :model AS t;
 CREATE TEMPORARY TABLE cells AS
 SELECT is_real, ordinal, column_name, treatment, nullif(value, 'null') AS value
 FROM both_tables, jsonb_each(cells) JOIN dpsynth.columns ON column_name = key
-WHERE treatment NOT IN ('key', 'placeholder', 'null');
+WHERE model = :'model'::regclass AND treatment NOT IN ('key', 'placeholder', 'null');
 
 \echo Real and synthetic, side by side:
 WITH commonest AS (
@@ -64,7 +64,7 @@ ORDER BY ordinal, figure = 'share of NULL';
 
 \echo SELECT metric, value FROM dpsynth.metrics WHERE column_name IS NULL;
 SELECT metric, trim_scale(round(value::numeric, 4)) AS value FROM dpsynth.metrics
-WHERE column_name IS NULL AND value IS NOT NULL;
+WHERE model = :'model'::regclass AND column_name IS NULL AND value IS NOT NULL;
 
 \echo SELECT source, epsilon_spent, epsilon_left FROM dpsynth.budgets;
 SELECT source, epsilon_spent, epsilon_left FROM dpsynth.budgets;

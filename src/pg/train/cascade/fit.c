@@ -192,7 +192,7 @@ void fit_tables(const Tables *tables, const Method *method, Guarantee guarantee)
     Budget *budget = budget_open(guarantee);
     PG_TRY();
     {
-        parallel_set_threads(training_threads);
+        parallel_set_threads(count_threads());
         blas_load();
         fit_within(tables, method, budget);
     }
