@@ -10,6 +10,14 @@
 
 static const int COARSE_SIZES[MAX_RESOLUTIONS - 1] = {110, 64, 40, 24, 16, 11, 8, 6, 4, 3, 2};
 
+int count_modes(const Domain *domains, int feature_count)
+{
+    int modes = 0;
+    for (int feature = 0; feature < feature_count; feature++)
+        modes += domains[feature].mode_count;
+    return modes;
+}
+
 float *mode_shares(const Domain *domain)
 {
     float *shares = ALLOCATE(float, domain->mode_count);

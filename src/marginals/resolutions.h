@@ -17,6 +17,9 @@ static inline int axis_bin(Axis axis, int mode)
     return axis.bin_of_mode ? axis.bin_of_mode[mode] : mode;
 }
 
+/* Of these features together. */
+int count_modes(const Domain *domains, int feature_count);
+
 /* The modes' noisy counts as positive shares that sum to 1. */
 float *mode_shares(const Domain *domain);
 

@@ -10,11 +10,15 @@
 #define DOMAIN_START 0.1
 #define FIT_START 0.15
 #define FIT_END 0.85
+/* Between a network's hidden layers. Training holds about a dozen floats for each. */
+#define MAX_HIDDEN_WEIGHTS 1200000
 
-extern const Method DPCTGAN, AIM, MST, PATECTGAN, CTGAN, GAN, CGAN, WGAN, ADSGAN, SMOTE;
+extern const Method DPCTGAN, AIM, MST, PATECTGAN, CTGAN, GAN, CGAN, WGAN, ADSGAN, SMOTE, TABSYNRL,
+    TABDDPM;
 
 const Method *const METHODS[] = {
-    &DPCTGAN, &AIM, &MST, &PATECTGAN, &CTGAN, &GAN, &CGAN, &WGAN, &ADSGAN, &SMOTE, NULL,
+    &DPCTGAN, &AIM,    &MST,   &PATECTGAN, &CTGAN,   &GAN, &CGAN,
+    &WGAN,    &ADSGAN, &SMOTE, &TABSYNRL,  &TABDDPM, NULL,
 };
 
 const Method *find_method(const char *name)
@@ -26,6 +30,30 @@ const Method *find_method(const char *name)
         strcat(strcat(strcat(hint, " "), (*method)->name), method[1] ? "," : ".");
     }
     fail(FAULT_INVALID_ARGUMENT, hint, "unknown method \"%s\"", name);
+}
+
+/* A layer of the critic reads the one before it, and one of the generator reads all before it. */
+static void check_layers(const char *option, LayerWidths layers, bool reads_all)
+{
+    int weights = 0;
+    for (int layer = 1, inputs = 0; layer < layers.count; layer++) {
+        inputs = reads_all * inputs + layers.widths[layer - 1];
+        weights += inputs * layers.widths[layer];
+    }
+    if (weights > MAX_HIDDEN_WEIGHTS)
+        fail(FAULT_LIMIT_EXCEEDED, "Use fewer or narrower layers, such as [256, 256].",
+             "option \"%s\" asks for %d weights between its layers, and the limit is %d", option,
+             weights, MAX_HIDDEN_WEIGHTS);
+}
+
+void check_settings(const Method *method, const Settings *settings, bool has_target)
+{
+    if (method->needs_target && !has_target)
+        fail(FAULT_INVALID_ARGUMENT,
+             "Name the column to predict, as in '{\"target\": \"churned\"}'.",
+             "method \"%s\" needs option \"target\"", method->name);
+    check_layers("generator_layers", settings->generator_layers, true);
+    check_layers("critic_layers", settings->critic_layers, false);
 }
 
 double signal_to_noise(const Curator *curator, double rows)
@@ -52,6 +80,10 @@ static BudgetPlan plan_budget(const Method *method, const Curator *curator, cons
 Model *synthesize(const Method *method, Curator *curator, const Schema *schema,
                   const Settings *settings, uint64_t seed)
 {
+    const char *name = method->name;
+    /* Of several tables that are trained together, only some may have a target. */
+    if (method->needs_target && schema->target_feature < 0)
+        method = &DPCTGAN;
     BudgetPlan plan = plan_budget(method, curator, schema, settings);
     curator_calibrate(curator, plan);
 
@@ -64,7 +96,7 @@ Model *synthesize(const Method *method, Curator *curator, const Schema *schema,
     Guarantee guarantee = budget_guarantee(curator_budget(curator));
     Model *model = ALLOCATE(Model, 1);
     *model = (Model){
-        .method = duplicate_text(method->name),
+        .method = duplicate_text(name),
         .epsilon = guarantee.epsilon,
         .delta = guarantee.delta,
         .row_count = llround(source_rows),

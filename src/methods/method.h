@@ -21,6 +21,7 @@ typedef struct Training {
 typedef struct Method {
     const char *name;
     bool is_private;
+    bool needs_target;
     /* Plans DP-SGD from the first noisy count and its signal_to_noise; NULL if there is none. */
     BudgetPlan (*plan)(const Settings *settings, double rows, double signal);
     /* Spends all that remains, and sets the model's network. */
@@ -32,6 +33,9 @@ extern const Method *const METHODS[];
 
 /* Fails, listing the methods, if there is none of that name. */
 const Method *find_method(const char *name);
+
+/* Fails on options that the method cannot train with. Call it before the charge. */
+void check_settings(const Method *method, const Settings *settings, bool has_target);
 
 /* The rows over the noise on one count, were all the remaining budget spent on it. */
 double signal_to_noise(const Curator *curator, double rows);

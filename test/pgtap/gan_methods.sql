@@ -1,4 +1,4 @@
--- The GANs beside the default one, through SQL. Each bound lies far outside the spread of repeated
+-- The networks beside the default one, through SQL. Each bound lies far outside the spread of repeated
 -- trainings, so that a false alarm is rarer than one in a million.
 BEGIN;
 CREATE EXTENSION pgtap;
@@ -11,17 +11,20 @@ SELECT i % 100 AS level, i % 100 >= 50 AS high, 200 - i % 100 - i / 100 % 20 AS 
 FROM generate_series(0, 3999) i;
 CREATE TABLE gan_empty (n int, label text);
 SELECT dpsynth_set_budget('gan_source', 'Infinity', 1);
+SELECT dpsynth_set_budget('gan_empty', 'Infinity', 1);
 
 CREATE TABLE gans (method text, epsilon float8);
 INSERT INTO gans VALUES ('patectgan', 8), ('ctgan', 'Infinity'), ('gan', 'Infinity'),
-                        ('cgan', 'Infinity'), ('wgan', 'Infinity'), ('adsgan', 'Infinity');
+                        ('cgan', 'Infinity'), ('wgan', 'Infinity'), ('adsgan', 'Infinity'),
+                        ('tabddpm', 'Infinity'), ('tabsynrl', 8);
 SELECT dpsynth_train('by_' || method, 'gan_source', epsilon, method => method,
                      options => '{"epochs": 15, "latent_points": 1024, "target": "high"}')
 FROM gans;
 CREATE VIEW gan_rows AS
 SELECT 'patectgan' AS method, * FROM by_patectgan UNION ALL SELECT 'ctgan', * FROM by_ctgan
 UNION ALL SELECT 'gan', * FROM by_gan UNION ALL SELECT 'cgan', * FROM by_cgan
-UNION ALL SELECT 'wgan', * FROM by_wgan UNION ALL SELECT 'adsgan', * FROM by_adsgan;
+UNION ALL SELECT 'wgan', * FROM by_wgan UNION ALL SELECT 'adsgan', * FROM by_adsgan
+UNION ALL SELECT 'tabddpm', * FROM by_tabddpm UNION ALL SELECT 'tabsynrl', * FROM by_tabsynrl;
 
 SELECT cmp_ok(corr(level, falling), '<', -0.2::float8, method || ' keeps a falling trend')
 FROM gan_rows GROUP BY method;
@@ -32,16 +35,24 @@ SELECT cmp_ok(avg((level >= 50)::int), '>', 0.7, 'given reaches through the cond
 FROM dpsynth_sample(NULL::by_cgan, 2000, given => '{"high": true}');
 
 SELECT results_eq(
-    $$SELECT method FROM dpsynth.models WHERE source = 'gan_source'::regclass AND private$$,
-    $$VALUES ('patectgan')$$, 'only patectgan is private');
+    $$SELECT method FROM dpsynth.models WHERE source = 'gan_source'::regclass AND private
+      ORDER BY method$$,
+    $$VALUES ('patectgan'), ('tabsynrl')$$, 'only two of them are private');
 SELECT throws_ok(format($$SELECT dpsynth_train('refused', 'gan_source', 1, method => %L)$$, method),
                  '22023', NULL, method || ' is refused at a finite epsilon')
 FROM gans WHERE epsilon = 'Infinity';
 SELECT lives_ok(
-    format($$SELECT dpsynth_train(%L, 'gan_empty', %L, method => %L, options => '{"epochs": 1}')$$,
+    format($$SELECT dpsynth_train(%L, 'gan_empty', %L, method => %L,
+                                  options => '{"epochs": 1, "latent_points": 256, "target": "n"}')$$,
            'empty_' || method, epsilon, method),
     method || ' trains on an empty table')
 FROM gans;
+
+SELECT throws_ok($$SELECT dpsynth_train('refused', 'gan_source', 1, method => 'tabsynrl')$$,
+                 '22023', 'method "tabsynrl" needs option "target"');
+SELECT throws_ok($$SELECT dpsynth_train('refused', 'gan_source', 1,
+                                        options => '{"generator_layers": [1024, 1024, 1024]}')$$,
+                 '54000', NULL, 'a network too large for memory is refused');
 
 CREATE TABLE gan_cloud AS
 SELECT sin(i) + sin(3.1 * i) AS x, sin(i) + sin(5.3 * i) AS y, sin(i) + sin(7.7 * i) AS z,

@@ -69,6 +69,15 @@ static void fill_rare_flag(Cell *cells, Shape shape, Random *random)
     cells[1].key = random_unit(random) < (cells[0].key ? 0.8 : 0.05);
 }
 
+/* The first feature is 1 where most of the others are, but for one row in ten. */
+static void fill_majority(Cell *cells, Shape shape, Random *random)
+{
+    uint64_t ones = 0;
+    for (int feature = 1; feature < shape.features; feature++)
+        ones += cells[feature].key = random_below(random, 2);
+    cells[0].key = (2 * (int)ones >= shape.features) != (random_unit(random) < 0.1);
+}
+
 static void take_rows(Curator *curator, Shape shape)
 {
     Random random = {1};
@@ -169,7 +178,7 @@ static void the_critic_learns_what_marginals_cannot_see(void **state)
     release_all();
 }
 
-/* Each count is within 5 deviations of the domain stage's noise, plus 3% for sampling. */
+/* Each count is within 5 deviations of the domain stage's noise, plus 3 of sampling's. */
 static void assert_shares_kept(const char *name, Shape shape, Settings settings)
 {
     const Model *model = train_with(name, shape, settings);
@@ -184,7 +193,7 @@ static void assert_shares_kept(const char *name, Shape shape, Settings settings)
                     count +=
                         labels[row * shape.features + feature] == mode->bins[bin].label[0] - 'a';
             assert_near(count, mode->count,
-                        5 * sqrt(mode->variance) + 0.03 * fabs(mode->count) + 8);
+                        5 * sqrt(mode->variance) + 3 * sqrt(fabs(mode->count)) + 3);
         }
     }
     release_all();
@@ -197,10 +206,12 @@ static void every_method_keeps_the_shares_of_one_and_two_features(void **state)
         for (const Method *const *method = METHODS; *method; method++) {
             bool is_quick = strcmp((*method)->name, "dpctgan") == 0 && THOROUGH;
             for (int i = 0; i < ((*method)->is_private ? COUNT_OF(epsilons) : 1); i++)
-                assert_shares_kept((*method)->name,
-                                   (Shape){8192, features, LABELS, epsilons[i], .has_target = true,
-                                           .fill = fill_skewed},
-                                   (Settings){.epochs = is_quick ? 0 : 1});
+                assert_shares_kept(
+                    (*method)->name,
+                    (Shape){8192, features, LABELS, epsilons[i], .has_target = true,
+                            .fill = fill_skewed},
+                    (Settings){.epochs = is_quick ? 0 : 1,
+                               .latent_points = is_quick ? 0 : 2048 * !(*method)->is_private});
         }
     }
 }
@@ -229,6 +240,50 @@ static void a_rare_flag_keeps_its_relation(void **state)
     release_all();
 }
 
+static double majority_share(const Model *model)
+{
+    int features = model->schema.feature_count, agreeing = 0, *labels = draw_labels(model, DRAWS);
+    for (int row = 0; row < DRAWS; row++, labels += features) {
+        int ones = 0;
+        for (int feature = 1; feature < features; feature++)
+            ones += labels[feature];
+        agreeing += labels[0] == (2 * ones >= features);
+    }
+    return (double)agreeing / DRAWS;
+}
+
+static void the_reward_ties_the_target_to_all_other_features(void **state)
+{
+    Shape shape = {2000, 16, 2, 1, .has_target = true, .fill = fill_majority};
+    double plain = majority_share(train("dpctgan", shape));
+    assert_between(majority_share(train("tabsynrl", shape)), plain + 0.03, 1);
+    release_all();
+}
+
+static void diffusion_learns_a_chain(void **state)
+{
+    Settings settings = {.epochs = 25, .latent_points = 1024, .generator_layers = {1, {64}}};
+    assert_near(agreement(train_with("tabddpm", (Shape){5000, 4, LABELS}, settings)),
+                0.9 + 0.1 / LABELS, 0.08);
+    release_all();
+}
+
+static void check_without_target(void *settings)
+{
+    check_settings(find_method("dpctgan"), settings, false);
+}
+
+static void networks_too_large_for_memory_are_refused(void **state)
+{
+    LayerWidths two = {2, {1024, 1024}}, three = {3, {1024, 1024, 1024}};
+    Settings largest = {.generator_layers = two, .critic_layers = two};
+    assert_false(catch_failure(check_without_target, &largest).raised);
+    Failure failure = catch_failure(check_without_target, &(Settings){.generator_layers = three});
+    assert_non_null(strstr(failure.message, "generator_layers"));
+    failure = catch_failure(check_without_target, &(Settings){.critic_layers = three});
+    assert_non_null(strstr(failure.message, "critic_layers"));
+}
+
 static void tiny_and_constant_tables_train(void **state)
 {
     const Shape shapes[] = {
@@ -241,6 +296,10 @@ static void tiny_and_constant_tables_train(void **state)
         train("aim", shapes[i]);
         train("mst", shapes[i]);
         train("smote", shapes[i]);
+        train_with("tabddpm", shapes[i], (Settings){.epochs = 1, .latent_points = 16});
+        Shape with_target = shapes[i];
+        with_target.has_target = true;
+        train_with("tabsynrl", with_target, (Settings){.epochs = 1});
         for (int gan = 0; gan < COUNT_OF(OTHER_GANS); gan++)
             train_with(OTHER_GANS[gan], shapes[i], (Settings){.epochs = 1, .latent_points = 16});
         release_all();
@@ -365,6 +424,9 @@ int main(void)
         cmocka_unit_test(the_critic_learns_what_marginals_cannot_see),
         cmocka_unit_test(the_target_draws_the_tree_to_itself),
         cmocka_unit_test(every_gan_learns_a_chain),
+        cmocka_unit_test(the_reward_ties_the_target_to_all_other_features),
+        cmocka_unit_test(diffusion_learns_a_chain),
+        cmocka_unit_test(networks_too_large_for_memory_are_refused),
         cmocka_unit_test(threads_do_not_change_the_model),
         cmocka_unit_test(gans_honour_their_settings),
         cmocka_unit_test(gans_train_on_five_hundred_features),

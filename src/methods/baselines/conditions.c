@@ -74,9 +74,7 @@ static void add_groups(Conditions *conditions, const uint8_t *labels, int stride
 
 static void group_by_feature(Conditions *conditions, const Training *training, int feature)
 {
-    int first_mode = 0;
-    for (int earlier = 0; earlier < feature; earlier++)
-        first_mode += training->domains[earlier].mode_count;
+    int first_mode = count_modes(training->domains, feature);
     const Domain *domain = &training->domains[feature];
     add_groups(conditions, conditions->rows + (conditions->row_count ? feature : 0),
                training->feature_count, domain->mode_count, first_mode, mode_shares(domain),

@@ -71,9 +71,7 @@ Pate *pate_new(const Training *training, const Codes *codes, int query_count)
         1 / hypot(teachers / LABEL_GAIN, 1 / sqrt(pate->query_cost) / MAX_LABEL_NOISE);
     pate->kernels = similarity_kernels(codes);
     pate->random = (Random){scramble(training->seed)};
-    int modes = 0;
-    for (int feature = 0; feature < training->feature_count; feature++)
-        modes += training->domains[feature].mode_count;
+    int modes = count_modes(training->domains, training->feature_count);
     pate->ballot.similarities = ALLOCATE(PerQuery, modes);
     return pate;
 }

@@ -18,6 +18,7 @@
 #define MIN_POINTS 256
 #define MAX_POINTS 32768
 #define MAX_WEIGHTS 2e6
+#define MAX_ASKED_WEIGHTS 2e7
 /* A differing category counts as much as half of a number's range. */
 #define MISMATCH_SQUARED 0.25F
 
@@ -127,12 +128,10 @@ static void add_class(Smote *smote, const size_t *members, size_t member_count, 
 
 static int choose_point_count(const Training *training, size_t rows)
 {
-    double modes = 0;
-    for (int feature = 0; feature < training->feature_count; feature++)
-        modes += training->domains[feature].mode_count;
+    double modes = count_modes(training->domains, training->feature_count);
     double points = fmin(POINTS_PER_ROW * (double)rows, MAX_WEIGHTS / modes);
     if (training->settings->latent_points > 0)
-        return LESSER(training->settings->latent_points, MAX_POINTS);
+        return (int)fmin(training->settings->latent_points, MAX_ASKED_WEIGHTS / modes);
     return (int)CLAMP(points, MIN_POINTS, MAX_POINTS);
 }
 

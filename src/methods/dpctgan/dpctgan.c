@@ -2,6 +2,8 @@
  * DP-CTGAN: a generator on fixed latent points learns from noisy marginals, and from a critic that
  * DP-SGD trains. Its size and its steps follow the signal-to-noise ratio.
  */
+#include "methods/dpctgan/dpctgan.h"
+
 #include "base/common.h"
 #include "marginals/selection.h"
 #include "methods/dpctgan/dependence.h"
@@ -96,7 +98,7 @@ typedef struct Fit {
     int term_count;
 } Fit;
 
-static void open_mixture(Fit *fit)
+static void open_mixture(Fit *fit, int max_points)
 {
     const Training *training = fit->training;
     double points = fmin(POINT_RATIO * sqrt(fit->signal),
@@ -104,8 +106,9 @@ static void open_mixture(Fit *fit)
     int rounded = SLICE_POINTS * (int)fmax(1, round(points / SLICE_POINTS));
     GeneratorShape shape = {NOISE_WIDTH, LAYER_WIDTH, MOMENTUM_DECAY, VARIANCE_DECAY,
                             .conditions_per_point = 1};
-    fit->mixture =
-        mixture_open(training, shape, training->settings->latent_points ?: rounded, &fit->random);
+    int most = SLICE_POINTS * GREATER(max_points / SLICE_POINTS, 1);
+    int wanted = training->settings->latent_points ?: rounded;
+    fit->mixture = mixture_open(training, shape, LESSER(wanted, most), &fit->random);
     mixture_fix_points(fit->mixture, training->rows, &fit->random);
 }
 
@@ -200,27 +203,33 @@ static void take_steps(Fit *fit)
     }
 }
 
-static void match_measured_shares(const Fit *fit)
+float *measured_shares(const Training *training)
 {
-    Layout layout = fit->mixture->generator.layout;
-    float *shares = ALLOCATE(float, layout_width(layout));
-    for (int feature = 0; feature < layout.feature_count; feature++)
-        memcpy(shares + layout.starts[feature], log_pooled_shares(fit->training->log, feature),
-               layout_modes(layout, feature) * sizeof(float));
-    mixture_match_shares(fit->mixture, shares);
+    float *shares = ALLOCATE(float, count_modes(training->domains, training->feature_count));
+    for (int feature = 0, first = 0; feature < training->feature_count; feature++) {
+        int modes = training->domains[feature].mode_count;
+        memcpy(shares + first, log_pooled_shares(training->log, feature), modes * sizeof(float));
+        first += modes;
+    }
+    return shares;
 }
 
-static void fit(const Training *training, Model *model)
+Mixture *dpctgan_mixture(const Training *training, int max_points)
 {
     Fit fit = {training, {training->seed}};
     fit.varying = list_varying(training->log, ALLOCATE(int, training->feature_count));
     fit.signal = signal_to_noise(training->curator, training->rows);
-    open_mixture(&fit);
+    open_mixture(&fit, max_points);
     open_terms(&fit);
     take_steps(&fit);
     tables_clear_empty_cells(fit.tables, fit.mixture);
-    match_measured_shares(&fit);
-    model->network = mixture_network(fit.mixture);
+    mixture_match_shares(fit.mixture, measured_shares(training));
+    return fit.mixture;
+}
+
+static void fit(const Training *training, Model *model)
+{
+    model->network = mixture_network(dpctgan_mixture(training, MAX_STATES));
 }
 
 const Method DPCTGAN = {.name = "dpctgan", .is_private = true, .plan = plan, .fit = fit};

@@ -15,9 +15,8 @@
 #define MATCHING_ROUNDS 30
 /* Matching is done when the shares of a feature are this near on average, in total variation. */
 #define MATCHING_TOLERANCE 1e-4
-/* Limits on memory and on the stored model, which only very wide tables reach. */
+/* A limit on memory, which only very wide tables reach. */
 #define MAX_ROW_WEIGHTS (1 << 21)
-#define MAX_PROBABILITIES (1 << 23)
 
 Matrix per_point_matrix(const Mixture *mixture, int rows)
 {
@@ -70,11 +69,10 @@ static void shape_generator(Mixture *mixture, LayerWidths layers, GeneratorShape
     generator_initialise(generator, mixture->shares, random);
 }
 
-void mixture_resize(Mixture *mixture, int point_count)
+static void allocate_points(Mixture *mixture, int point_count)
 {
     const Generator *generator = &mixture->generator;
     int modes = layout_width(generator->layout);
-    point_count = LESSER(point_count, MAX_PROBABILITIES / modes);
     mixture->slice_count = (point_count + SLICE_POINTS - 1) / SLICE_POINTS;
     mixture->point_count = mixture->slice_count * SLICE_POINTS;
     mixture->lane_count = LESSER(mixture->slice_count, MAX_LANES);
@@ -95,6 +93,12 @@ void mixture_resize(Mixture *mixture, int point_count)
     };
 }
 
+void mixture_resize(Mixture *mixture, int point_count)
+{
+    allocate_points(
+        mixture, LESSER(point_count, MAX_PROBABILITIES / layout_width(mixture->generator.layout)));
+}
+
 Mixture *mixture_open(const Training *training, GeneratorShape shape, int point_count,
                       Random *random)
 {
@@ -107,6 +111,16 @@ Mixture *mixture_open(const Training *training, GeneratorShape shape, int point_
     int parameter_count = mixture->generator.parameter_count;
     mixture->lane_gradients = matrix_new(mixture->lane_count, parameter_count);
     mixture->generator_adam = adam_new(parameter_count, shape.momentum_decay, shape.variance_decay);
+    return mixture;
+}
+
+Mixture *mixture_of_offsets(const Mixture *like, int point_count)
+{
+    Mixture *mixture = ALLOCATE(Mixture, 1);
+    *mixture = (Mixture){{like->generator.layout}, like->domains, like->shares};
+    generator_initialise(&mixture->generator, like->shares, &(Random){0});
+    memset(mixture->generator.parameters, 0, mixture->generator.parameter_count * sizeof(float));
+    allocate_points(mixture, point_count);
     return mixture;
 }
 

@@ -14,6 +14,8 @@
 #define SLICE_POINTS MAX_EXAMPLES
 #define MAX_LANES 8
 #define STEPS_PER_EPOCH 20
+/* Points times modes: a limit on memory and on the stored model. */
+#define MAX_PROBABILITIES (1 << 23)
 
 typedef struct Mixture {
     Generator generator;
@@ -59,6 +61,9 @@ Mixture *mixture_open(const Training *training, GeneratorShape shape, int point_
 
 /* Replaces the points by this many blank ones. Once it is open, that ends training. */
 void mixture_resize(Mixture *mixture, int point_count);
+
+/* Blank points over the same modes, whose logits are their offsets alone. It cannot be trained. */
+Mixture *mixture_of_offsets(const Mixture *like, int point_count);
 
 /* Gives the points their noise for good, and a mode each as their condition. */
 void mixture_fix_points(Mixture *mixture, double rows, Random *random);

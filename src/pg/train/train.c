@@ -59,6 +59,7 @@ static CheckedRequest check_request(const TrainingRequest *request)
     const Method *method = find_method(request->method);
     check_method_suits_epsilon(method, request->epsilon);
     Options *options = parse_options(request->options);
+    check_settings(method, &options->settings, options->target != NULL);
     /* With no privacy, there is nobody to protect. */
     options->unit_is_stated |= !method->is_private;
     Guarantee guarantee = {request->epsilon, request->delta};

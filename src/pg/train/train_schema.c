@@ -47,6 +47,16 @@ static Charge charge_for(const TrainingRequest *request, const Graph *graph)
     return charge;
 }
 
+/* A method that needs a target needs it in one table. */
+static void check_all_settings(const Method *method, const Graph *graph)
+{
+    bool has_target = false;
+    for (int i = 0; i < graph->count; i++)
+        has_target |= graph->tables[i]->options->options->target != NULL;
+    for (int i = 0; i < graph->count; i++)
+        check_settings(method, &graph->tables[i]->options->options->settings, has_target);
+}
+
 static CheckedSchema check_request(const TrainingRequest *request)
 {
     CheckedSchema checked = {find_method(request->method), parse_schema_options(request->options)};
@@ -58,6 +68,7 @@ static CheckedSchema check_request(const TrainingRequest *request)
     blas_load();
 
     checked.tables = describe_tables(schema_graph(request->source_schema, checked.options));
+    check_all_settings(checked.method, checked.tables.graph);
     check_tables_readable(&checked.tables);
     if (request->model_name)
         check_schema_model_name(request->model_name, checked.tables.models[0],

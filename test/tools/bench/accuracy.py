@@ -1,4 +1,4 @@
-"""Trains dpsynth's methods through SQL, with no options, and scores their rows."""
+"""Trains dpsynth's methods through SQL, with no options but a needed target, and scores their rows."""
 
 import math
 
@@ -28,11 +28,12 @@ def list_cases(table: Table, methods: list[str], epsilons: list[float]) -> list[
 
 def run_case(table: Table, scorer: Scorer, method: str, epsilon: float, repeats: int) -> Run:
     costs, scores = [], []
+    options = {"target": table.target} if method == "tabsynrl" else None
     with Session() as session:
         session.load(table)
         session.drop_model()
         for _ in range(repeats):
-            costs.append(session.train(table.name, epsilon, method))
+            costs.append(session.train(table.name, epsilon, method, options))
             scores.append(scorer.score(scorer.typed(session.sample(len(scorer.real)))))
         version = session.value("SELECT extversion FROM pg_extension WHERE extname = 'dpsynth'")
     cost, figures = median_cost(costs), pd.DataFrame(scores)

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-NOT_PRIVATE = ("ctgan", "gan", "cgan", "wgan", "adsgan", "smote")
+NOT_PRIVATE = ("ctgan", "gan", "cgan", "wgan", "adsgan", "smote", "tabddpm")
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Target:
 
 TARGETS = [
     Target(
-        "dpctgan", "adult", 1, {"pairs": 0.021, "grid": 0.062, "auc": 0.907}, {"MST": 10, "AIM": 60}
+        "dpctgan", "adult", 1, {"pairs": 0.016, "grid": 0.052, "auc": 0.910}, {"MST": 10, "AIM": 60}
     ),
     Target("dpctgan", "ifood", 8.5, {"pairs": 0.045, "auc": 0.87}),
     Target("aim", "adult", 1, {"grid": 0.080, "auc": 0.900}, {"AIM": 20}),
@@ -29,5 +29,14 @@ TARGETS = [
     Target("gan", "census_county", math.inf, {"corr": 0.10}, cpu_seconds=30),
     Target("cgan", "census_county", math.inf, {"corr": 0.10}, cpu_seconds=30),
     Target("wgan", "census_county", math.inf, {"corr": 0.10}, cpu_seconds=30),
+    Target("tabsynrl", "ifood", 3, {"auc": 0.865}),
+    Target("tabsynrl", "adult", 1, {"auc": 0.912}),
+    Target(
+        "tabddpm",
+        "adult",
+        math.inf,
+        {"shapes": 0.010, "pairs": 0.022, "auc": 0.905},
+        cpu_seconds=60,
+    ),
     Target("smote", "ifood", math.inf, {}),
 ]

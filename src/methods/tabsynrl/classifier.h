@@ -1,0 +1,15 @@
+/* Softmax regression of the target on the other features, trained by DP-SGD. */
+#pragma once
+
+#include "methods/gan/mixture.h"
+
+#define MAX_CLASSES_TOLD 8
+
+/*
+ * Takes all the planned steps. The classes are the bins of `target`. Returns [mode][class]: a row's
+ * logits are the sum over its modes, up to a constant for each class. The target's own are 0.
+ */
+Matrix train_classifier(const Training *training, const Mixture *mixture, Axis target);
+
+/* In place. */
+void class_probabilities(float *logits, int class_count);
