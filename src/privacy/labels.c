@@ -35,11 +35,16 @@ void label_store_close(LabelStore *store)
     deallocate(store);
 }
 
+uint64_t label_store_hash(const LabelStore *store, const void *bytes, size_t length)
+{
+    uint64_t hash;
+    crypto_shorthash((uint8_t *)&hash, bytes, length, (const uint8_t *)store->hash_key);
+    return hash;
+}
+
 uint64_t label_store_add(LabelStore *store, const char *label, size_t length)
 {
-    uint64_t key;
-    crypto_shorthash((uint8_t *)&key, (const uint8_t *)label, length,
-                     (const uint8_t *)store->hash_key);
+    uint64_t key = label_store_hash(store, label, length);
     key = CLAMP(key, 1, WITHHELD_KEY - 1); /* 0 marks an empty slot */
     if (store->seen[key % SEEN_SLOTS] != key) {
         store->seen[key % SEEN_SLOTS] = key;

@@ -15,6 +15,9 @@ typedef struct LabelStore LabelStore;
 LabelStore *label_store_open(Secret *secret);
 void label_store_close(LabelStore *store);
 
+/* A hash under the store's secret key. */
+uint64_t label_store_hash(const LabelStore *store, const void *bytes, size_t length);
+
 uint64_t label_store_add(LabelStore *store, const char *label, size_t length);
 
 /* Fills in the text of labels that are in ascending order of key. No label may be added after. */

@@ -1,5 +1,7 @@
 #include "privacy/scores.h"
 
+#include <stdlib.h>
+
 #include "base/common.h"
 #include "base/key_table.h"
 #include "privacy/release.h"
@@ -18,21 +20,37 @@ struct RuleScores {
     double *sums;
 };
 
+#define LOTS (1 << 30)
+
+typedef struct DrawnRow {
+    int lot;
+    size_t row;
+} DrawnRow;
+
+/* Equal lots keep the order of their rows, which no other unit changes. */
+static int compare_lots(const void *left, const void *right)
+{
+    const DrawnRow *a = left, *b = right;
+    return a->lot != b->lot ? COMPARE(a->lot, b->lot) : COMPARE(a->row, b->row);
+}
+
 /* A row of each unit in the sample, in random order. */
-static size_t *draw_rows(Curator *curator, double rate, size_t *count)
+static DrawnRow *draw_rows(Curator *curator, double rate, size_t *count)
 {
     const CodedRows *rows = &curator->rows;
-    Secret *secret = curator->budget->secret;
-    size_t *drawn = ALLOCATE(size_t, rows->unit_count);
+    int *lots = draw_parts(curator, LOTS);
+    int *choices = curator->max_rows_per_unit > 1 ? draw_parts(curator, LOTS) : NULL;
+    DrawnRow *drawn = ALLOCATE(DrawnRow, rows->unit_count);
     *count = 0;
     for (size_t unit = 0; unit < rows->unit_count; unit++) {
-        if (rate < 1 && bits_to_unit(secret_bits(secret)) >= rate)
-            continue;
         size_t first = unit_start(rows, unit), size = unit_start(rows, unit + 1) - first;
-        size_t place = secret_below(secret, *count + 1);
-        drawn[(*count)++] = drawn[place];
-        drawn[place] = size > 1 ? first + secret_below(secret, size) : first;
+        if (lots[unit] < rate * LOTS)
+            drawn[(*count)++] =
+                (DrawnRow){lots[unit], choices ? first + choices[unit] % size : first};
     }
+    qsort(drawn, *count, sizeof *drawn, compare_lots);
+    deallocate(lots);
+    deallocate(choices);
     return drawn;
 }
 
@@ -42,12 +60,13 @@ RuleScores *scores_open(Curator *curator, FeatureList reads, double rate)
     *scores = (RuleScores){curator, .sensitivity = PAIR_SENSITIVITY};
     for (int i = 0; i < reads.count; i++)
         scores->width = GREATER(scores->width, reads.features[i] + 1);
-    size_t *drawn = draw_rows(curator, rate, &scores->row_count);
+    DrawnRow *drawn = draw_rows(curator, rate, &scores->row_count);
     scores->rows = reallocate(NULL, scores->row_count * scores->width, sizeof(Cell));
     for (const int *feature = reads.features; feature < reads.features + reads.count; feature++) {
         check_cancel();
         for (size_t i = 0; i < scores->row_count; i++)
-            scores->rows[i * scores->width + *feature] = curator->rows.cells[*feature][drawn[i]];
+            scores->rows[i * scores->width + *feature] =
+                curator->rows.cells[*feature][drawn[i].row];
     }
     deallocate(drawn);
     return scores;

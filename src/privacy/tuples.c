@@ -1,7 +1,6 @@
 /* A row is in at most one bin or tuple, so a unit moves the counts by at most its rows in L2. */
 #include "privacy/tuples.h"
 
-#include <sodium.h>
 #include <stdlib.h>
 
 #include "base/common.h"
@@ -51,9 +50,6 @@ static bool read_tuple(const CodedRows *rows, size_t row, const TupleField *fiel
 static size_t *number_tuples(Curator *curator, const TupleField *fields, int field_count,
                              KeyTable *table)
 {
-    uint64_t hash_key[crypto_shorthash_KEYBYTES / sizeof(uint64_t)];
-    for (int word = 0; word < COUNT_OF(hash_key); word++)
-        hash_key[word] = secret_bits(curator->budget->secret);
     size_t *examples = ALLOCATE(size_t, curator->rows.row_count);
     for (size_t row = 0; row < curator->rows.row_count; row++) {
         if (row % ROWS_PER_CANCEL_CHECK == 0)
@@ -61,12 +57,9 @@ static size_t *number_tuples(Curator *curator, const TupleField *fields, int fie
         Cell cells[MAX_TUPLE_FIELDS];
         if (!read_tuple(&curator->rows, row, fields, field_count, cells))
             continue;
-        uint64_t hash;
-        crypto_shorthash((uint8_t *)&hash, (const uint8_t *)cells, field_count * sizeof(Cell),
-                         (const uint8_t *)hash_key);
+        uint64_t hash = label_store_hash(curator->labels, cells, field_count * sizeof(Cell));
         examples[key_table_add(table, hash)] = row;
     }
-    sodium_memzero(hash_key, sizeof hash_key);
     return examples;
 }
 
@@ -117,14 +110,14 @@ ReleasedTuples measure_tuples(Curator *curator, const TupleField *fields, int fi
     uint64_t *keys = ALLOCATE(uint64_t, curator->rows.row_count);
     for (int number = 0; number < table.size; number++)
         for (int i = 0; i < table.counts[number]; i++)
-            keys[key_count++] = number;
+            keys[key_count++] = table.keys[number];
     FrequentKeys frequent = release_frequent_keys(curator, keys, key_count, 0, cost);
 
     ReleasedTuples released = {ALLOCATE(ReleasedTuple, frequent.count), frequent.count};
     for (int i = 0; i < released.count; i++) {
         released.tuples[i].count = frequent.passed[i].count;
-        read_tuple(&curator->rows, examples[frequent.passed[i].key], fields, field_count,
-                   released.tuples[i].cells);
+        read_tuple(&curator->rows, examples[key_table_find(&table, frequent.passed[i].key)], fields,
+                   field_count, released.tuples[i].cells);
     }
     for (int field = 0; field < field_count; field++)
         if (fields[field].is_private_label)

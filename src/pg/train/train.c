@@ -24,6 +24,7 @@
 #include "pg/store/store.h"
 #include "pg/train/retrain.h"
 #include "pg/train/source.h"
+#include "pg/train/structure.h"
 #include "pg/train/train_schema.h"
 #include "pg/transforms/summary.h"
 #include "pg/util/progress.h"
@@ -68,6 +69,7 @@ static CheckedRequest check_request(const TrainingRequest *request)
 
     lock_source(request->source);
     Schema *schema = describe_source(request->source, options);
+    check_stated_findings(schema, request->source, options);
     check_source_readable(schema, request->source, options->unit);
     if (request->model_name)
         check_model_name(request->model_name, schema, options->replace);
@@ -125,14 +127,15 @@ static void scan_for_probe(Curator *curator, const Schema *schema, const void *c
     read_source(curator, schema, checked->charge.source, checked->options->unit);
 }
 
-/* The schema, with what a first scan finds in the columns and with their public values. */
+/* The schema, with its public values, and with what first scans find in and between columns. */
 static Schema *complete_schema(const CheckedRequest *checked, Oid source, Budget *budget)
 {
-    const Options *options = probe_source((Probing){budget, 1, source, scan_for_probe, checked},
-                                          checked->schema, checked->options);
+    Probing probing = {budget, 1, source, scan_for_probe, checked};
+    const Options *options = probe_source(probing, checked->schema, checked->options);
     Schema *schema =
         options == checked->options ? checked->schema : describe_source(source, options);
     read_public_values(schema, source);
+    find_structure(probing, schema, options);
     return schema;
 }
 
