@@ -9,6 +9,7 @@ OPEN_HEADERS = {
     f"privacy/{name}.h"
     for name in [
         "accountant",
+        "budget",
         "cell",
         "curator",
         "histograms",
@@ -17,7 +18,10 @@ OPEN_HEADERS = {
         "marginals",
         "moments",
         "normal",
+        "scores",
         "sgd",
+        "tuples",
+        "unit_sums",
         "votes",
     ]
 }
