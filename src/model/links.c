@@ -149,6 +149,7 @@ static void code_timeline(Codec codec, Timeline *timeline)
     timeline->lower = code_index(codec, timeline->lower, MAX_COLUMNS);
     timeline->upper = code_index(codec, timeline->upper, MAX_COLUMNS);
     timeline->lower_has_clock = code_choice(codec, timeline->lower_has_clock, 2);
+    timeline->is_regular = code_choice(codec, timeline->is_regular, 2);
     timeline->start_feature = code_index(codec, timeline->start_feature, MAX_FEATURES);
     timeline->span_feature = code_index(codec, timeline->span_feature, MAX_FEATURES);
     timeline->gap_feature = code_index(codec, timeline->gap_feature, MAX_FEATURES);

@@ -32,6 +32,7 @@ typedef struct Timeline {
     double begin, end; /* of the data, by noisy counts */
     int lower, upper;  /* dates of the parent between which the children lie; or NONE */
     bool lower_has_clock;
+    bool is_regular; /* most children follow one tick after the last, as seasons do */
     int start_feature, span_feature; /* of the parent; the span may be NONE */
     int gap_feature, clock_feature;  /* of the child; or NONE */
     float weekdays[WEEKDAYS];        /* how common each is */

@@ -13,6 +13,8 @@
 #define LATEST_KEYS 4096
 /* While it has fewer, a pool takes every row. */
 #define FEW_KEYS 16
+/* How many keys compete, by weight, for each reference. */
+#define RIVAL_KEYS 16
 
 typedef struct ParentKey {
     Datum values[MAX_LINK_COLUMNS];
@@ -22,6 +24,7 @@ typedef struct ParentKey {
 typedef struct KeyPool {
     Datum *values; /* [key][field] */
     double *scalars;
+    double *weights; /* by key */
     int64 count, capacity, offered;
 } KeyPool;
 
@@ -169,7 +172,14 @@ static bool find_in_pool(const LinkMaker *maker, const FamilyRow *row, Random *r
 {
     const KeyPool *pool = maker->pool;
     int width = maker->link->width;
-    int64 start = (int64)random_below(random, pool->count);
+    int64 start = 0;
+    double total = 0;
+    for (int rival = 0; rival < RIVAL_KEYS && pool->count > 0; rival++) {
+        int64 slot = (int64)random_below(random, pool->count);
+        total += pool->weights[slot];
+        if (random_unit(random) * total < pool->weights[slot])
+            start = slot;
+    }
     /* Chance would seldom find the last free ones. */
     if (maker->is_unique && !maker->parent->is_in_family && row->number < pool->count)
         start = row->number;
@@ -273,9 +283,11 @@ static void offer_row(TableMaker *table, const LinkMaker *maker, const FamilyRow
     if (pool->count == pool->capacity && pool->count < most) {
         pool->capacity = Max(2 * pool->capacity, LATEST_KEYS);
         REALLOCATE(pool->values, pool->capacity * link->width);
+        REALLOCATE(pool->weights, pool->capacity);
         REALLOCATE(pool->scalars, pool->capacity * link->width);
     }
     int64 slot = pool->offered++ % most;
+    pool->weights[slot] = maker->is_unique ? 1 : Max(list_length(table->rows), 1);
     for (int field = 0; field < link->width; field++) {
         const ColumnType *type = type_in(maker->parent, link->parent_columns[field]);
         Datum *value = &pool->values[slot * link->width + field];

@@ -78,23 +78,58 @@ static double draw_time(TableMaker *table, Random *random)
     return NAN;
 }
 
-/* Rows without a time come last, as they do in training. */
-static Moment *plan_times(TableMaker *table, Window window, Siblings siblings, Random *random)
+static double draw_gap(TableMaker *table, Random *random)
 {
     const Timeline *timeline = &table->links->timeline;
-    int count = (int)siblings.count, timed = count;
-    Moment *moments = ALLOCATE(Moment, count);
-    for (int i = 0; table->model->schema.columns[timeline->column].bounds.nullable && i < count;
-         i++)
-        if (isnan(draw_time(table, random)))
-            moments[--timed] = (Moment){NAN, NAN};
-    double *gaps = ALLOCATE(double, timed);
-    for (int i = 0; i + 1 < timed; i++)
-        gaps[i] = decode_gap(timeline,
-                             draw_present_scalar(table->conditional, random, timeline->gap_feature),
-                             random);
+    return decode_gap(timeline, draw_present_scalar(table->conditional, random, timeline->gap_feature), random);
+}
+
+/*
+ * Stretching would spoil regular gaps, so here they stand as drawn. Siblings that last as long as
+ * their parent are as many as it takes. Others start earlier if they would end too late.
+ */
+static double *draw_regular_gaps(TableMaker *table, Window window, Siblings *siblings, Random *random)
+{
+    bool ends_with_parent = table->links->timeline.upper != NONE && siblings->last >= window.limit;
+    double span = siblings->last - floor(siblings->first), sum = 0;
+    int most = (int)fmin(ends_with_parent ? 2 * span + 4 : siblings->count, MAX_CHILDREN), count = 0;
+    double *gaps = ALLOCATE(double, most);
+    double room = ends_with_parent ? span : window.limit - floor(window.origin);
+    for (; count + 1 < most && (span > 0 || count + 1 < siblings->count); count++) {
+        gaps[count] = draw_gap(table, random);
+        if (sum == room && gaps[count] > 0)
+            break;
+        sum += gaps[count] = fmin(gaps[count], room - sum);
+    }
+    double first = fmax(fmin(siblings->first, window.limit - ceil(sum)), window.origin);
+    *siblings = (Siblings){count + 1, first, floor(first) + sum};
+    return gaps;
+}
+
+/* May change the number of siblings. Those without a time come last, as they do in training. */
+static Moment *plan_times(TableMaker *table, Window window, Siblings *siblings, Random *random)
+{
+    const Timeline *timeline = &table->links->timeline;
+    int untimed = 0;
+    for (int i = 0; table->model->schema.columns[timeline->column].bounds.nullable && i < (int)siblings->count; i++)
+        untimed += isnan(draw_time(table, random));
+    siblings->count -= untimed;
+
+    double *gaps = NULL;
+    if (timeline->is_regular && timeline->gap_feature != NONE && siblings->count > 0) {
+        gaps = draw_regular_gaps(table, window, siblings, random);
+    } else {
+        gaps = ALLOCATE(double, (int)siblings->count);
+        for (int i = 0; i + 1 < (int)siblings->count; i++)
+            gaps[i] = draw_gap(table, random);
+    }
+    int timed = (int)siblings->count;
+    Moment *moments = ALLOCATE(Moment, timed + untimed);
     if (timed > 0)
-        plan_moments(timeline, window, siblings, gaps, timed, random, moments);
+        plan_moments(timeline, window, *siblings, gaps, timed, random, moments);
+    for (int i = timed; i < timed + untimed; i++)
+        moments[i] = (Moment){NAN, NAN};
+    siblings->count += untimed;
     return moments;
 }
 
@@ -113,7 +148,9 @@ void add_children(TableMaker *table, const FamilyRow *parent)
     const Moment *moments = NULL;
     if (timeline->column != NONE) {
         Window window = timeline_window(timeline, parent->record.scalars);
-        moments = plan_times(table, window, place.siblings, &random);
+        moments = plan_times(table, window, &place.siblings, &random);
+        if (timeline->is_regular)
+            give_shared_contexts(table, &place);
         due.earliest = window.origin;
     }
     for (int i = 0; i < (int)place.siblings.count; i++) {

@@ -386,7 +386,7 @@ void adopt_candidates(Candidates *candidates, Curator *curator, double cost)
     timeline->upper = choose_anchor(candidates, IS_UPPER, IS_LEAST_UPPER, timeline->lower);
     timeline->lower_has_clock = timeline->tick == TICK_TIMESTAMP && timeline->lower != NONE &&
                                 candidates->parent->columns[timeline->lower].type.base != DATEOID;
-    if (timeline->tick == TICK_INTEGER &&
-        !holds_for(candidates, candidates->test_count - 1, MOST_ROWS))
+    timeline->is_regular = holds_for(candidates, candidates->test_count - 1, MOST_ROWS);
+    if (timeline->tick == TICK_INTEGER && !timeline->is_regular)
         timeline->column = NONE;
 }

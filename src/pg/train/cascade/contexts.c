@@ -217,7 +217,7 @@ static void add_previous_contexts(Model *model, const SourceTable *table)
         const Column *column = &model->schema.columns[index];
         const CrossRule *rule = rule_of_column(table->links, index);
         const NumberFormat *format = &table->columns[index].type.number;
-        if (!column_is_plain(column) || is_calendar(format) || (rule && !rule_is_late(rule)))
+        if (!column_is_modelled(column) || is_calendar(format) || (rule && !rule_is_late(rule)))
             continue;
         Context context = {CONTEXT_PREVIOUS, NONE, index, .scale = 1};
         Feature feature = {FEATURE_PRIVATE_LABELS, .nullable = true};
