@@ -174,6 +174,7 @@ static void code_rule(Codec codec, CrossRule *rule)
     rule->column = code_index(codec, rule->column, MAX_COLUMNS);
     rule->source = code_index(codec, rule->source, INT16_MAX);
     rule->source_column = code_index(codec, rule->source_column, MAX_COLUMNS);
+    rule->factor = code_index(codec, rule->factor, MAX_COLUMNS);
     rule->feature = code_index(codec, rule->feature, MAX_FEATURES);
 }
 
@@ -316,6 +317,8 @@ static void check_rule(Check check, const CrossRule *rule, const Links *links)
     check_feature(check, check.table, rule->feature, true);
     if (rule->kind == CROSS_ANCESTOR || rule->kind == CROSS_SUM)
         check_column(check, rule->source, rule->source_column);
+    if (rule->factor != NONE)
+        check_column(check, check.table, rule->factor);
     if (rule->kind == CROSS_LOOKUP) {
         require_link(rule->source >= 0 && rule->source < links->link_count &&
                      links->links[rule->source].kind == LINK_LOOKUP);

@@ -94,6 +94,7 @@ typedef struct CrossRule {
     CrossRuleKind kind;
     int column;
     int source, source_column; /* or NONE */
+    int factor;                /* a column of the row that a copy is multiplied by; or NONE */
     int feature;               /* 1 in the rows that follow the rule; NONE if all do */
 } CrossRule;
 

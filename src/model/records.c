@@ -79,6 +79,8 @@ void mark_scalars(const Links *links, int reader, int table, bool *marks)
     for (const CrossRule *rule = links->rules; rule < links->rules + links->rule_count; rule++) {
         if (rule->feature != NONE && table == reader)
             marks[rule->column] = true;
+        if (rule->feature != NONE && table == reader && rule->factor != NONE)
+            marks[rule->factor] = true;
         if (rule->feature != NONE && rule->kind == CROSS_ANCESTOR && table == rule->source)
             marks[rule->source_column] = true;
     }

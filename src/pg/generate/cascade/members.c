@@ -48,7 +48,7 @@ TableMaker *table_maker_open(const Model *model, uint64 seed)
     if (links->timeline.column != NONE)
         check_number_column(table, links->timeline.column);
     for (const CrossRule *rule = links->rules; rule < links->rules + links->rule_count; rule++)
-        if (rule->kind >= CROSS_POSITION)
+        if (rule->kind >= CROSS_POSITION || rule->factor != NONE)
             check_number_column(table, rule->column);
 
     table->rules = rules_open(table->decoder);
@@ -94,6 +94,21 @@ static void supply_time(TableMaker *table, FamilyRow *row, Due due, Random *rand
                                 : 1;
 }
 
+static bool supply_copied(TableMaker *table, FamilyRow *row, const CrossRule *rule,
+                          ColumnType *type, Datum value)
+{
+    if (rule->factor == NONE)
+        return supply_value(table, row, rule->column, type, value);
+    const Row *decoded = table->decoder->row;
+    decode_columns(table->decoder, table->columns);
+    double product = scalar_of(type, value, false) * scalar_of(type_in(table, rule->factor),
+                                                               decoded->values[rule->factor],
+                                                               decoded->nulls[rule->factor]);
+    if (!isnan(product))
+        supply_number(table, row, rule->column, product);
+    return !isnan(product);
+}
+
 /* False if there is nothing to copy. */
 static bool supply_copy(TableMaker *table, FamilyRow *row, const CrossRule *rule)
 {
@@ -103,8 +118,8 @@ static bool supply_copy(TableMaker *table, FamilyRow *row, const CrossRule *rule
         Datum value = is_null ? 0
                               : public_value(link->parent->model, type_in(link->parent, 0),
                                              link->chosen, rule->source_column, &is_null);
-        return !is_null && supply_value(table, row, rule->column,
-                                        type_in(link->parent, rule->source_column), value);
+        return !is_null &&
+               supply_copied(table, row, rule, type_in(link->parent, rule->source_column), value);
     }
     const FamilyRow *source = row;
     const TableMaker *from = table;
@@ -114,7 +129,7 @@ static bool supply_copy(TableMaker *table, FamilyRow *row, const CrossRule *rule
         from = source ? from->link_makers->parent : NULL;
     } while (source && source->record.table != rule->source);
     return source && !source->nulls[column] &&
-           supply_value(table, row, rule->column, type_in(from, column), source->values[column]);
+           supply_copied(table, row, rule, type_in(from, column), source->values[column]);
 }
 
 static void supply_cross_rule(TableMaker *table, FamilyRow *row, const CrossRule *rule)

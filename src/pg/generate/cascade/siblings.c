@@ -81,18 +81,21 @@ static double draw_time(TableMaker *table, Random *random)
 static double draw_gap(TableMaker *table, Random *random)
 {
     const Timeline *timeline = &table->links->timeline;
-    return decode_gap(timeline, draw_present_scalar(table->conditional, random, timeline->gap_feature), random);
+    return decode_gap(
+        timeline, draw_present_scalar(table->conditional, random, timeline->gap_feature), random);
 }
 
 /*
  * Stretching would spoil regular gaps, so here they stand as drawn. Siblings that last as long as
  * their parent are as many as it takes. Others start earlier if they would end too late.
  */
-static double *draw_regular_gaps(TableMaker *table, Window window, Siblings *siblings, Random *random)
+static double *draw_regular_gaps(TableMaker *table, Window window, Siblings *siblings,
+                                 Random *random)
 {
     bool ends_with_parent = table->links->timeline.upper != NONE && siblings->last >= window.limit;
     double span = siblings->last - floor(siblings->first), sum = 0;
-    int most = (int)fmin(ends_with_parent ? 2 * span + 4 : siblings->count, MAX_CHILDREN), count = 0;
+    int most = (int)fmin(ends_with_parent ? 2 * span + 4 : siblings->count, MAX_CHILDREN),
+        count = 0;
     double *gaps = ALLOCATE(double, most);
     double room = ends_with_parent ? span : window.limit - floor(window.origin);
     for (; count + 1 < most && (span > 0 || count + 1 < siblings->count); count++) {
@@ -111,7 +114,9 @@ static Moment *plan_times(TableMaker *table, Window window, Siblings *siblings, 
 {
     const Timeline *timeline = &table->links->timeline;
     int untimed = 0;
-    for (int i = 0; table->model->schema.columns[timeline->column].bounds.nullable && i < (int)siblings->count; i++)
+    for (int i = 0;
+         table->model->schema.columns[timeline->column].bounds.nullable && i < (int)siblings->count;
+         i++)
         untimed += isnan(draw_time(table, random));
     siblings->count -= untimed;
 

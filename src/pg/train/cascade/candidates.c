@@ -50,7 +50,12 @@ struct Candidates {
     Siblings siblings; /* so far */
 };
 
-double copied_scalar(const CrossRule *rule, const Record *record, Lookup **lookups)
+static double rounding_error(const NumberFormat *format, double number)
+{
+    return format->whole ? 0.51 / format->steps_per_unit : 1e-6 * fabs(number);
+}
+
+static double source_scalar(const CrossRule *rule, const Record *record, Lookup **lookups)
 {
     if (rule->kind == CROSS_LOOKUP) {
         int row = lookup_find(lookups[rule->source], record->scalars);
@@ -60,6 +65,18 @@ double copied_scalar(const CrossRule *rule, const Record *record, Lookup **looku
         return record->previous ? record->previous->scalars[rule->column] : NAN;
     const Record *ancestor = record_in_table(record, rule->source);
     return ancestor ? ancestor->scalars[rule->source_column] : NAN;
+}
+
+double copied_scalar(const SourceTable *table, const CrossRule *rule, const Record *record,
+                     Lookup **lookups)
+{
+    double scalar = source_scalar(rule, record, lookups);
+    if (rule->factor == NONE)
+        return scalar;
+    /* The product is rounded to the column's own steps. */
+    const NumberFormat *format = &table->columns[rule->column].type.number;
+    double own = record->scalars[rule->column], product = scalar * record->scalars[rule->factor];
+    return fabs(own - product) <= rounding_error(format, product) ? own : product;
 }
 
 static bool is_amount(const SourceColumn *column)
@@ -78,7 +95,7 @@ static void propose(Candidates *candidates, CrossRuleKind kind, int column, int 
 {
     if (candidates->rule_count < MAX_CANDIDATES)
         candidates->rules[candidates->rule_count++] =
-            (CrossRule){kind, column, source, source_column, NONE};
+            (CrossRule){kind, column, source, source_column, NONE, NONE};
 }
 
 static void propose_copies(Candidates *candidates, int column, CrossRuleKind kind, int source,
@@ -127,12 +144,32 @@ static void propose_rules(Candidates *candidates)
     }
 }
 
+/* An amount that is a quantity times a public price. A column of the row's own makes a better rule.
+ */
+static void propose_products(Candidates *candidates)
+{
+    const SourceTable *table = candidates->table;
+    const Model *model = candidates->tables->models[table->position];
+    for (int i = 0, copies = candidates->rule_count; i < copies; i++) {
+        CrossRule rule = candidates->rules[i];
+        if (rule.kind != CROSS_LOOKUP || !is_amount(&table->columns[rule.column]))
+            continue;
+        for (rule.factor = 0; rule.factor < table->column_count; rule.factor++)
+            if (rule.factor != rule.column && column_is_free(model, rule.factor) &&
+                column_is_integer(&table->columns[rule.factor]) &&
+                candidates->rule_count < MAX_CANDIDATES)
+                candidates->rules[candidates->rule_count++] = rule;
+    }
+}
+
 static void mark_candidates(const Candidates *candidates, RealScan *scan)
 {
     int own = candidates->table->position, parent = owner_table(candidates->table->links);
     for (int i = 0; i < candidates->rule_count; i++) {
         const CrossRule *rule = &candidates->rules[i];
         scan->marks[rule_is_late(rule) ? parent : own][rule->column] = true;
+        if (rule->factor != NONE)
+            scan->marks[own][rule->factor] = true;
         if (rule->kind == CROSS_ANCESTOR || rule->kind == CROSS_SUM)
             scan->marks[rule->source][rule->source_column] = true;
     }
@@ -147,6 +184,7 @@ Candidates *open_candidates(const Tables *tables, RealScan *scan, Lookup **looku
     Candidates *candidates = ALLOCATE(Candidates, 1);
     *candidates = (Candidates){tables, table, parent, lookups, ALLOCATE(CrossRule, MAX_CANDIDATES)};
     propose_rules(candidates);
+    propose_products(candidates);
     bool has_timeline = parent && table->links->timeline.column != NONE;
     for (int column = 0; has_timeline && column < parent->column_count; column++) {
         const Model *model = tables->models[parent->position];
@@ -197,7 +235,7 @@ static void end_run(Candidates *candidates, int index)
         const NumberFormat *format = &candidates->parent->columns[rule->column].type.number;
         double total = rule->kind == CROSS_SUM ? run.sum : run.count;
         test_equality(candidates, index, candidates->parent_scalars[rule->column], total,
-                      format->whole ? 0.51 / format->steps_per_unit : 1e-6 * fabs(total));
+                      rounding_error(format, total));
     } else if (run.count > 1 || run.sum != 1) {
         count_test(candidates, index,
                    run.greatest == run.count && run.sum == run.count * (run.count + 1) / 2);
@@ -280,7 +318,7 @@ void test_candidates(Candidates *candidates, const RealRow *row)
         const CrossRule *rule = &candidates->rules[i];
         if (rule->kind <= CROSS_LOOKUP) {
             test_equality(candidates, i, record->scalars[rule->column],
-                          copied_scalar(rule, record, candidates->lookups), 0);
+                          copied_scalar(candidates->table, rule, record, candidates->lookups), 0);
             continue;
         }
         if (rule->kind == CROSS_POSITION_IN_TIME && is_later)
@@ -342,6 +380,12 @@ static void adopt_rule(const Candidates *candidates, int index)
         !holds_for(candidates, index,
                    is_copy ? share_for_copy(candidates, &rule) : NEARLY_ALL_ROWS))
         return;
+    for (const CrossRule *other = links->rules;
+         rule.factor != NONE && other < links->rules + links->rule_count; other++)
+        if (other->column == rule.factor || other->factor == rule.column ||
+            (other->kind == rule.kind && other->source == rule.source &&
+             other->source_column == rule.source_column))
+            return;
     if (rule.kind == CROSS_ANCESTOR) {
         const CrossRule *of_source = rule_of_column(
             candidates->tables->graph->tables[rule.source]->links, rule.source_column);

@@ -19,4 +19,5 @@ void test_candidates(Candidates *candidates, const RealRow *row);
 void adopt_candidates(Candidates *candidates, Curator *curator, double cost);
 
 /* What the rule would give the row, for a rule that copies. */
-double copied_scalar(const CrossRule *rule, const Record *record, Lookup **lookups);
+double copied_scalar(const SourceTable *table, const CrossRule *rule, const Record *record,
+                     Lookup **lookups);

@@ -165,7 +165,8 @@ static void encode_children(const LinkEncoder *encoder, const Links *child, cons
 static bool follows_rule(const LinkEncoder *encoder, const CrossRule *rule, const Record *record)
 {
     double own = record->scalars[rule->column],
-           copied = copied_scalar(rule, record, encoder->lookups);
+           copied = copied_scalar(encoder->tables->graph->tables[record->table], rule, record,
+                                  encoder->lookups);
     return own == copied ||
            (rule->kind == CROSS_PREVIOUS && (!record->previous || (isnan(own) && isnan(copied))));
 }

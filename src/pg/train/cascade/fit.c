@@ -9,12 +9,14 @@
 #include "pg/train/cascade/contexts.h"
 #include "pg/train/cascade/features.h"
 #include "pg/train/cascade/survey.h"
+#include "pg/train/structure.h"
 #include "pg/transforms/encoder.h"
 #include "pg/util/pinned.h"
 #include "pg/util/progress.h"
 #include "pg/util/settings.h"
 
 #define WEEKDAY_DRAWS 4096
+#define TIMELINE_FEATURES 3
 #define SURVEYS_END 0.1
 #define FITS_END 0.85
 
@@ -42,6 +44,9 @@ void check_tables_readable(const Tables *tables)
     int level = pin_settings();
     for (int i = 0; i < tables->graph->count; i++) {
         const SourceTable *table = tables->graph->tables[i];
+        if (table->role != ROLE_PUBLIC && !table->is_hidden)
+            check_stated_findings(&tables->models[i]->schema, table->relation,
+                                  table->options->options);
         RealScan scan = training_scan(
             tables, table, row_encoder_open(&tables->models[i]->schema, table->relation));
         check_real_rows(&scan);
@@ -87,6 +92,55 @@ static void read_table(const Tables *tables, const SourceTable *table, Curator *
     intake_close(reader.links.intake);
 }
 
+/* For the searches that look at a table's own columns only. */
+typedef struct ColumnReader {
+    const Tables *tables;
+    const SourceTable *table;
+    RowEncoder *encoder;
+    Intake *intake;
+} ColumnReader;
+
+static void take_columns(void *context, const RealRow *row)
+{
+    ColumnReader *reader = context;
+    if (row->starts_unit)
+        intake_start_unit(reader->intake);
+    Cell *cells = intake_next_row(reader->intake);
+    if (cells)
+        row_encoder_encode(reader->encoder, row->inputs, row->input_nulls, reader->intake, cells);
+}
+
+static void read_columns(Curator *curator, const Schema *schema, const void *context)
+{
+    ColumnReader reader = *(const ColumnReader *)context;
+    reader.encoder = row_encoder_open(schema, reader.table->relation);
+    reader.intake = intake_open(curator, (size_t)training_memory_kb * 1024);
+    scan_real_rows(&(RealScan){reader.tables->graph, reader.table,
+                               .inputs = row_encoder_inputs(reader.encoder),
+                               .consume = take_columns, .context = &reader});
+    intake_close(reader.intake);
+}
+
+/* Finds what the columns hold, and the rules within a row, as for a table that is trained alone. */
+static void complete_schema(const Tables *tables, SourceTable *table, Budget *budget, double share)
+{
+    Schema *schema = &tables->models[table->position]->schema;
+    ColumnReader reader = {tables, table};
+    Probing probing = {budget, share, table->relation, read_columns, &reader};
+    Options options = *table->options->options;
+    options.max_rows_per_unit = 1;
+    const Options *probed = table->is_hidden ? &options : probe_source(probing, schema, &options);
+    if (probed != &options) {
+        TableOptions *changed = duplicate(table->options, 1, sizeof *changed);
+        changed->options = duplicate(probed, 1, sizeof *probed);
+        table->options = changed;
+        describe_table(tables, table);
+    }
+    read_public_values(schema, table->relation);
+    if (!table->is_hidden)
+        find_structure(probing, schema, probed);
+}
+
 static void learn_weekdays(Model *model)
 {
     Links *links = model->links;
@@ -108,7 +162,6 @@ static void fit_table(const Tables *tables, const SourceTable *table, const Meth
 {
     Model *model = tables->models[table->position];
     Links *links = table->links;
-    read_public_values(&model->schema, table->relation);
     ContextChoice choice = {1};
     if (table->role == ROLE_OWNED)
         choice = choose_contexts(tables, table, share * budget_remaining(budget));
@@ -139,10 +192,20 @@ static void fit_table(const Tables *tables, const SourceTable *table, const Meth
     }
 }
 
-/* A table of keys alone needs less than a wide one, but every table's errors reach its children. */
+/* Budget goes as the root of what there is to learn: a table's columns, and its children. */
 static double table_weight(const Tables *tables, const SourceTable *table)
 {
-    return table->role == ROLE_PUBLIC ? 0 : 1;
+    if (table->role == ROLE_PUBLIC)
+        return 0;
+    const Links *links = table->links;
+    int features = 1 + tables->models[table->position]->schema.feature_count + links->link_count +
+                   TIMELINE_FEATURES * (links->timeline.column != NONE);
+    for (int i = 0; i < tables->graph->count; i++) {
+        const Links *child = tables->models[i]->links;
+        if (owner_table(child) == table->position)
+            features += child->timeline.column != NONE ? TIMELINE_FEATURES : 1;
+    }
+    return sqrt(features);
 }
 
 static void fit_within(const Tables *tables, const Method *method, Budget *budget)
@@ -165,12 +228,13 @@ static void fit_within(const Tables *tables, const Method *method, Budget *budge
     for (int i = 0; i < graph->count; i++) {
         if (costs[i] == 0)
             continue;
-        add_link_features(tables, graph->tables[i]);
         double later = 0;
         for (int j = i + 1; j < graph->count; j++)
             later += costs[j];
         double step = (FITS_END - SURVEYS_END) / graph->count;
         narrow_progress(SURVEYS_END + i * step, SURVEYS_END + (i + 1) * step);
+        complete_schema(tables, graph->tables[i], budget, costs[i] / (costs[i] + later));
+        add_link_features(tables, graph->tables[i]);
         fit_table(tables, graph->tables[i], method, budget, costs[i] / (costs[i] + later));
     }
     narrow_progress(0, 1);

@@ -299,7 +299,7 @@ static void open_levels(RowReader *reader)
         if (reader->depth > 0)
             join_parent(reader, level - 1, level);
         for (int column = 0; column < table->column_count; column++)
-            if (scan->marks[table->position][column])
+            if (scan->marks && scan->marks[table->position][column])
                 level->scalars[column] =
                     select_value(reader, column_sql(level->alias, table, column));
         if (!owner_key(table))

@@ -22,7 +22,7 @@ typedef struct RealRow {
 typedef struct RealScan {
     const Graph *graph;
     const SourceTable *table;
-    bool **marks; /* [table][column]: the scalars to read, of the table and its ancestors */
+    bool **marks; /* [table][column]: the scalars to read, of it and its ancestors; or NULL */
     List *inputs; /* SQL over the table's columns */
     bool wants_relatives;
     /* It runs in the caller's memory context. The row and its previous one last until it returns.

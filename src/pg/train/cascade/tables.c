@@ -126,7 +126,8 @@ static char *reason_to_supply(const SourceTable *table, int column)
             if (links->links[i].columns[field] == column)
                 return links->links[i].learnt_fields >> field & 1 ? NULL : link_reason(table, i);
     const CrossRule *rule = rule_of_column(links, column);
-    if (!rule || rule->feature != NONE || rule->kind == CROSS_PREVIOUS || rule_is_late(rule))
+    if (!rule || rule->feature != NONE || rule->factor != NONE || rule->kind == CROSS_PREVIOUS ||
+        rule_is_late(rule))
         return NULL;
     return rule->kind == CROSS_ANCESTOR || rule->kind == CROSS_LOOKUP
                ? "it is a copy of a column of the row that it refers to"
