@@ -251,6 +251,7 @@ static void read_option(const Json *option, Options *options)
         break;
     case MAX_ROWS_PER_UNIT:
         options->max_rows_per_unit = option_integer(option, 1, 10000);
+        options->caps_rows = true;
         break;
     case EXPECTED_ROWS:
         options->expected_rows = option_number(option, 1, 1e15);

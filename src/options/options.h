@@ -51,6 +51,7 @@ typedef struct Options {
     char *unit;
     bool unit_is_stated;   /* also as null, which protects single rows */
     int max_rows_per_unit; /* 1 without a unit */
+    bool caps_rows;        /* the user stated that cap */
     double expected_rows;  /* the user's own statement, for dpsynth_plan; 0 if not given */
     bool replace;
     bool forbids_discovery; /* of all that the columns' own options do not state */

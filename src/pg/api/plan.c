@@ -10,6 +10,7 @@
 #include "base/common.h"
 #include "options/options.h"
 #include "pg/store/cache.h"
+#include "pg/expr/row.h"
 #include "pg/train/train.h"
 #include "pg/transforms/summary.h"
 #include "pg/util/arguments.h"
@@ -92,10 +93,12 @@ static const char *summarise(const Schema *schema, const Options *options)
     int learnt = 0;
     for (int i = 0; i < schema->column_count; i++)
         learnt += column_is_modelled(&schema->columns[i]);
-    const char *unit = options->unit
-                           ? psprintf("each %s, with at most %d of its rows,",
-                                      quote_identifier(options->unit), options->max_rows_per_unit)
-                           : "each row";
+    const char *unit = "each row";
+    if (options->unit) {
+        bool is_capped = schema->columns[find_column(schema, options->unit)].transform != TRANSFORM_LINKED;
+        unit = psprintf("each %s, with %s its rows,", quote_identifier(options->unit),
+                        is_capped ? psprintf("at most %d of", options->max_rows_per_unit) : "all");
+    }
     return psprintf("%d of %d columns are modelled; %s is protected", learnt, schema->column_count,
                     unit);
 }

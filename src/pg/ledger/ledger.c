@@ -17,7 +17,7 @@ static const char CHARGE_STATEMENT[] =
     "    unit_table, unit_table_name, trainer, charged_by) "
     "SELECT $3, $4, $1[1], $5[1], $5[2:], $6, $7, $8, dpsynth.as_written($9),"
     "    dpsynth.as_written($10), CASE WHEN $9 < 'Infinity' THEN dpsynth.gaussian_mu($9, $10) END,"
-    "    $11, $12, CASE WHEN $12 IS NOT NULL THEN $13 END, $14, $15, $16, $17 "
+    "    $11, $12, CASE WHEN $12 IS NOT NULL THEN nullif($13, 0) END, $14, $15, $16, $17 "
     "FROM dpsynth.commit_links($1, $2) RETURNING id";
 
 /* The payers' accounts together, with the source's first. */

@@ -330,9 +330,7 @@ Graph *unit_column_graph(Oid relation, Options *options)
 {
     SourceTable *table = source_table_open(
         relation, duplicate(&(TableOptions){.options = options}, 1, sizeof(TableOptions)));
-    table->rows_sql = psprintf(
-        "(SELECT * FROM %s OFFSET 0)",
-        quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)), table->name));
+    table->rows_sql = select_rows(table, false);
     int column = source_column(table, options->unit);
     const char *name = quote_identifier(options->unit);
 

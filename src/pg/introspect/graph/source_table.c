@@ -3,8 +3,10 @@
 #include "access/genam.h"
 #include "access/relation.h"
 #include "access/sysattr.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -114,6 +116,30 @@ static void read_unique_keys(SourceTable *table, Relation relation)
     unpin_settings(level);
 }
 
+static bool is_skipped(const SourceTable *table, const char *column)
+{
+    const Options *options = table->options->options;
+    for (int i = 0; i < options->column_count; i++)
+        if (options->columns[i].skip && strcmp(options->columns[i].name, column) == 0)
+            return true;
+    return false;
+}
+
+/* OFFSET keeps sorting and grouping here: a foreign server that collates differently would split a unit. */
+char *select_rows(const SourceTable *table, bool is_only)
+{
+    StringInfo list = makeStringInfo();
+    bool reads_table = pg_class_aclcheck(table->relation, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+    for (const SourceColumn *column = table->columns; column < table->columns + table->column_count; column++) {
+        bool is_left_out = !reads_table && is_skipped(table, column->name);
+        appendStringInfo(list, "%s%s%s", list->len ? ", " : "",
+                         is_left_out ? psprintf("NULL::%s AS ", format_type_be_qualified(column->type.base)) : "",
+                         quote_identifier(column->name));
+    }
+    const char *name = quote_qualified_identifier(get_namespace_name(get_rel_namespace(table->relation)), table->name);
+    return psprintf(is_only ? "(SELECT %s FROM ONLY %s)" : "(SELECT %s FROM %s OFFSET 0)", list->data, name);
+}
+
 SourceTable *source_table_open(Oid oid, const TableOptions *options)
 {
     Relation relation = relation_open(oid, AccessShareLock);
@@ -123,17 +149,9 @@ SourceTable *source_table_open(Oid oid, const TableOptions *options)
         table->options =
             duplicate(&(TableOptions){.options = parse_options("{}")}, 1, sizeof(TableOptions));
 
-    /*
-     * A foreign key does not cover the tables that inherit from its own. OFFSET keeps sorting and
-     * grouping here: a foreign server that collates differently would split a unit.
-     */
-    char *name =
-        quote_qualified_identifier(get_namespace_name(RelationGetNamespace(relation)), table->name);
-    if (relation->rd_rel->relkind == RELKIND_RELATION)
-        table->rows_sql = psprintf("ONLY %s", name);
-    else
-        table->rows_sql = psprintf("(SELECT * FROM %s OFFSET 0)", name);
     read_columns(table, RelationGetDescr(relation));
+    /* A foreign key does not cover the tables that inherit from its own. */
+    table->rows_sql = select_rows(table, relation->rd_rel->relkind == RELKIND_RELATION);
     read_unique_keys(table, relation);
     relation_close(relation, NoLock);
     return table;

@@ -54,6 +54,9 @@ struct SourceTable {
 /* Locks it. `options` may be NULL. */
 SourceTable *source_table_open(Oid relation, const TableOptions *options);
 
+/* SQL for its rows, without those of tables that inherit from it if `is_only`. */
+char *select_rows(const SourceTable *table, bool is_only);
+
 /* An error that suggests the nearest name if there is none. */
 int source_column(const SourceTable *table, const char *name);
 SourceTable *find_source_table(List *tables, const char *name);

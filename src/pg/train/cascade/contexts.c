@@ -32,9 +32,15 @@ typedef struct Sample {
     int size;
     double *scalars;     /* [parent][candidate] */
     double *children;    /* by parent */
-    double *person_rows; /* by parent: the children of its whole person */
+    double *kept;        /* by parent: those of them that training reads */
+    double *person_rows; /* by parent: those of its whole person */
     double share;        /* of all persons */
 } Sample;
+
+double reading_rate(const SourceTable *table, double siblings)
+{
+    return owner_key(table) && owner_key(owner_key(table)->parent) ? 1 / sqrt(fmax(siblings, 1)) : 1;
+}
 
 static void propose(Sample *sample, ContextKind kind, int table, int column, bool is_labels,
                     int codes)
@@ -92,7 +98,7 @@ static void add_up_person(Sample *sample, int first)
 {
     double rows = 0;
     for (int i = first; i < sample->size; i++)
-        rows += sample->children[i];
+        rows += sample->kept[i];
     for (int i = first; i < sample->size; i++)
         sample->person_rows[i] = rows;
 }
@@ -101,6 +107,7 @@ static void sample_parents(Sample *sample, const Tables *tables, const SourceTab
 {
     sample->scalars = ALLOCATE(double, (size_t)SAMPLED_PARENTS * sample->candidate_count);
     sample->children = ALLOCATE(double, SAMPLED_PARENTS);
+    sample->kept = ALLOCATE(double, SAMPLED_PARENTS);
     sample->person_rows = ALLOCATE(double, SAMPLED_PARENTS);
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "dpsynth parents", ALLOCSET_DEFAULT_SIZES);
@@ -123,6 +130,7 @@ static void sample_parents(Sample *sample, const Tables *tables, const SourceTab
         for (int i = 0; i < sample->candidate_count; i++)
             sample->scalars[sample->size * sample->candidate_count + i] =
                 context_scalar(table->links, &sample->candidates[i], &child);
+        sample->kept[sample->size] = child.siblings.count * reading_rate(table, child.siblings.count);
         sample->children[sample->size++] = child.siblings.count;
     }
     add_up_person(sample, first);
@@ -137,7 +145,7 @@ static double capped_rows(const Sample *sample, double cap)
 {
     double rows = 0;
     for (int i = 0; i < sample->size; i++)
-        rows += sample->children[i] * fmin(1, cap / fmax(sample->person_rows[i], 1));
+        rows += sample->kept[i] * fmin(1, cap / fmax(sample->person_rows[i], 1));
     return rows / sample->share;
 }
 
@@ -173,8 +181,7 @@ static void add_sampled_contexts(Model *model, const Sample *sample, int cap)
         for (int parent = 0; parent < sample->size; parent++)
             values[parent] =
                 (Weighted){sample->scalars[parent * sample->candidate_count + i],
-                           sample->children[parent] *
-                               sqrt(fmin(1, cap / fmax(sample->person_rows[parent], 1)))};
+                           sqrt(sample->children[parent] * sample->kept[parent] * fmin(1, cap / fmax(sample->person_rows[parent], 1)))};
         double information;
         context.coding = choose_coding(values, sample->size, context.coding.is_labels,
                                        context.coding.count, &information);
@@ -238,7 +245,9 @@ ContextChoice choose_contexts(const Tables *tables, const SourceTable *table, do
     Sample sample = {0};
     propose_contexts(&sample, tables, table);
     sample_parents(&sample, tables, table);
-    ContextChoice choice = {choose_cap(&sample, cost), capped_rows(&sample, INFINITY)};
+    ContextChoice choice = {choose_cap(&sample, cost)};
+    for (int i = 0; i < sample.size; i++)
+        choice.expected_rows += sample.children[i] / sample.share;
 
     links->contexts = ALLOCATE(Context, MAX_CONTEXTS);
     links->context_count = 0;

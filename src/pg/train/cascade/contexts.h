@@ -13,3 +13,10 @@ typedef struct ContextChoice {
 
 /* Adds the contexts and their features. `cost` is what the table's training may spend. */
 ContextChoice choose_contexts(const Tables *tables, const SourceTable *table, double cost);
+
+/*
+ * The share of a parent's children that training reads. Below the person's own children, large
+ * parents would otherwise crowd the small ones out of the person's cap. The number of siblings is a
+ * context, so this biases nothing.
+ */
+double reading_rate(const SourceTable *table, double siblings);

@@ -17,12 +17,16 @@
 
 #define WEEKDAY_DRAWS 4096
 #define TIMELINE_FEATURES 3
+#define CHANCES_AT_ONCE 4096
 #define SURVEYS_END 0.1
 #define FITS_END 0.85
 
 typedef struct TableReader {
     RowEncoder *columns;
     LinkEncoder links;
+    const SourceTable *table;
+    uint16 chances[CHANCES_AT_ONCE];
+    int chances_left;
 } TableReader;
 
 /* Children read their parent's dates, which so decide some of the parent's features. */
@@ -66,12 +70,26 @@ void read_public_tables(const Tables *tables)
     unpin_settings(level);
 }
 
+/* Each row's lot is secret and its own, so no person's rows depend on another's. */
+static bool is_read(TableReader *reader, double rate)
+{
+    if (rate >= 1)
+        return true;
+    if (reader->chances_left == 0) {
+        strong_random(reader->chances, sizeof reader->chances);
+        reader->chances_left = CHANCES_AT_ONCE;
+    }
+    return reader->chances[--reader->chances_left] < rate * (PG_UINT16_MAX + 1);
+}
+
 static void take_row(void *context, const RealRow *row)
 {
     TableReader *reader = context;
     Intake *intake = reader->links.intake;
     if (row->starts_unit)
         intake_start_unit(intake);
+    if (!is_read(reader, reading_rate(reader->table, row->record->siblings.count)))
+        return;
     Cell *cells = intake_next_row(intake);
     if (!cells)
         return;
@@ -84,7 +102,7 @@ static void read_table(const Tables *tables, const SourceTable *table, Curator *
     const Model *model = tables->models[table->position];
     TableReader reader = {row_encoder_open(&model->schema, table->relation),
                           {tables, model, open_lookups(tables, table),
-                           intake_open(curator, (size_t)training_memory_kb * 1024)}};
+                           intake_open(curator, (size_t)training_memory_kb * 1024)}, table};
     RealScan scan = training_scan(tables, table, reader.columns);
     scan.consume = take_row;
     scan.context = &reader;
