@@ -30,7 +30,7 @@ FROM customers, generate_series(1, CASE WHEN tier = 'gold' THEN 20 ELSE id % 4 E
 INSERT INTO lines SELECT id, line, 'p' || CASE WHEN random() < 0.3 THEN 7 ELSE 1 + floor(random() * 200) END, 0
 FROM orders, generate_series(1, CASE channel WHEN 'web' THEN 1 ELSE 3 END) line;
 UPDATE lines SET price = products.price FROM products WHERE products.code = lines.code;
-UPDATE orders SET total = (SELECT sum(price) FROM lines WHERE order_id = id);
+UPDATE orders SET total = sum FROM (SELECT order_id, sum(price) FROM lines GROUP BY 1) s WHERE order_id = id;
 """
 SHOP_OPTIONS = {"unit": "customers", "public": ["products"]}
 
@@ -249,3 +249,33 @@ def test_a_cycle_without_a_nullable_key_is_refused(db):
     )
     with pytest.raises(errors.FeatureNotSupported, match="cycle"):
         train_schema(db, unit="a")
+
+
+def test_one_table_with_a_unit_column_keeps_its_totals_and_histories(db):
+    create_source(
+        db,
+        """
+        CREATE TABLE visits (patient int, visit int, seen date NOT NULL, sex text NOT NULL);
+        INSERT INTO visits SELECT p, v, date '2022-01-01' + p % 300 + 30 * v, (ARRAY['F', 'M'])[1 + p % 2]
+        FROM generate_series(1, 1500) p, generate_series(1, CASE WHEN p % 5 = 0 THEN 20 ELSE 2 END) v;
+        INSERT INTO visits SELECT NULL, 1, '2022-01-01', 'X' FROM generate_series(1, 3000);
+        """,
+    )
+    db.execute("CREATE SCHEMA synth")
+    db.execute(
+        "SELECT dpsynth_train('synth.visits', 'source.visits', 50, method => 'mst', options => %s)",
+        ['{"unit": "patient"}'],
+    )
+    load_copy(db)
+    for query in (
+        "SELECT count(patient) FROM visits",
+        "SELECT count(DISTINCT patient) FROM visits",
+        "SELECT avg(gap) FROM (SELECT seen - lag(seen) OVER (PARTITION BY patient ORDER BY visit)"
+        " AS gap FROM visits WHERE patient IS NOT NULL) AS gaps",
+    ):
+        real, synthetic = on_both(db, query)
+        assert synthetic == approx(real, rel=0.3), query
+    kept = "SELECT count(DISTINCT sex) = 1 AND max(visit) = count(*) FROM visits GROUP BY patient"
+    assert set(db.execute(kept)) == {(True,)}
+    # The rows with no patient may all be one person's.
+    assert one(db, "SELECT count(*) FROM visits WHERE sex = 'X'") == 0

@@ -9,8 +9,8 @@
 
 #include "base/common.h"
 #include "options/options.h"
-#include "pg/store/cache.h"
 #include "pg/expr/row.h"
+#include "pg/store/cache.h"
 #include "pg/train/train.h"
 #include "pg/transforms/summary.h"
 #include "pg/util/arguments.h"
@@ -95,7 +95,8 @@ static const char *summarise(const Schema *schema, const Options *options)
         learnt += column_is_modelled(&schema->columns[i]);
     const char *unit = "each row";
     if (options->unit) {
-        bool is_capped = schema->columns[find_column(schema, options->unit)].transform != TRANSFORM_LINKED;
+        bool is_capped =
+            schema->columns[find_column(schema, options->unit)].transform != TRANSFORM_LINKED;
         unit = psprintf("each %s, with %s its rows,", quote_identifier(options->unit),
                         is_capped ? psprintf("at most %d of", options->max_rows_per_unit) : "all");
     }

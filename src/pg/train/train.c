@@ -9,6 +9,7 @@
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/varlena.h"
 
 #include "base/blas.h"
@@ -22,6 +23,7 @@
 #include "pg/introspect/public_values.h"
 #include "pg/ledger/ledger.h"
 #include "pg/store/store.h"
+#include "pg/train/fit_tables.h"
 #include "pg/train/retrain.h"
 #include "pg/train/source.h"
 #include "pg/train/structure.h"
@@ -40,6 +42,7 @@ typedef struct CheckedRequest {
     const Method *method;
     const Options *options;
     Schema *schema;
+    Tables units; /* has a graph if the table is learnt under a hidden table of its units */
     Guarantee guarantee;
     Charge charge;
 } CheckedRequest;
@@ -53,6 +56,15 @@ static void check_method_suits_epsilon(const Method *method, double epsilon)
         fail(FAULT_INVALID_ARGUMENT,
              "Pass epsilon => 'Infinity' to accept that, or choose a private method.",
              "method \"%s\" gives no privacy", method->name);
+}
+
+/* Otherwise the rows are learnt one by one, and a unit's beyond the cap are left out. */
+static bool learns_units(const Method *method, const Options *options)
+{
+    for (int i = 0; options->unit && i < options->column_count; i++)
+        if (options->columns[i].parent && strcmp(options->columns[i].name, options->unit) == 0)
+            return false;
+    return options->unit && !options->caps_rows && method->is_private;
 }
 
 static CheckedRequest check_request(const TrainingRequest *request)
@@ -71,12 +83,19 @@ static CheckedRequest check_request(const TrainingRequest *request)
     Schema *schema = describe_source(request->source, options);
     check_stated_findings(schema, request->source, options);
     check_source_readable(schema, request->source, options->unit);
+    Tables units = {0};
+    if (learns_units(method, options)) {
+        units = describe_tables(unit_column_graph(request->source, options));
+        check_tables_readable(&units);
+        schema = &units.models[1]->schema;
+    }
     if (request->model_name)
         check_model_name(request->model_name, schema, options->replace);
     return (CheckedRequest){
         .method = method,
         .options = options,
         .schema = schema,
+        .units = units,
         .guarantee = guarantee,
         .charge = {.source = request->source,
                    .model_name = request->model_name,
@@ -84,7 +103,7 @@ static CheckedRequest check_request(const TrainingRequest *request)
                    .epsilon = request->epsilon,
                    .delta = request->delta,
                    .unit = options->unit,
-                   .max_rows_per_unit = options->max_rows_per_unit},
+                   .max_rows_per_unit = units.graph ? 0 : options->max_rows_per_unit},
     };
 }
 
@@ -166,6 +185,14 @@ static Model *learn_model(const CheckedRequest *checked, Oid source)
     return model;
 }
 
+static Model *learn_units(const CheckedRequest *checked)
+{
+    PushCopiedSnapshot(GetTransactionSnapshot());
+    fit_tables(&checked->units, checked->method, checked->guarantee);
+    PopActiveSnapshot();
+    return checked->units.models[1];
+}
+
 static Oid train_table(const TrainingRequest *request)
 {
     CheckedRequest checked = check_request(request);
@@ -173,8 +200,8 @@ static Oid train_table(const TrainingRequest *request)
     int64 ledger_id = ledger_charge(&checked.charge);
 
     start_progress();
-
-    Model *model = learn_model(&checked, request->source);
+    Model *model =
+        checked.units.graph ? learn_units(&checked) : learn_model(&checked, request->source);
     ledger_confirm(&checked.charge);
 
     report_progress("storing", STORING_START);

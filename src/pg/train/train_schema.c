@@ -12,7 +12,7 @@
 #include "pg/ledger/ledger.h"
 #include "pg/store/members.h"
 #include "pg/store/store.h"
-#include "pg/train/cascade/fit.h"
+#include "pg/train/fit_tables.h"
 #include "pg/transforms/summary.h"
 #include "pg/util/progress.h"
 

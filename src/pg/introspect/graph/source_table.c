@@ -125,19 +125,25 @@ static bool is_skipped(const SourceTable *table, const char *column)
     return false;
 }
 
-/* OFFSET keeps sorting and grouping here: a foreign server that collates differently would split a unit. */
+/* OFFSET keeps sorting and grouping here: a foreign server that collates differently would split a
+ * unit. */
 char *select_rows(const SourceTable *table, bool is_only)
 {
     StringInfo list = makeStringInfo();
     bool reads_table = pg_class_aclcheck(table->relation, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
-    for (const SourceColumn *column = table->columns; column < table->columns + table->column_count; column++) {
+    for (const SourceColumn *column = table->columns; column < table->columns + table->column_count;
+         column++) {
         bool is_left_out = !reads_table && is_skipped(table, column->name);
         appendStringInfo(list, "%s%s%s", list->len ? ", " : "",
-                         is_left_out ? psprintf("NULL::%s AS ", format_type_be_qualified(column->type.base)) : "",
+                         is_left_out
+                             ? psprintf("NULL::%s AS ", format_type_be_qualified(column->type.base))
+                             : "",
                          quote_identifier(column->name));
     }
-    const char *name = quote_qualified_identifier(get_namespace_name(get_rel_namespace(table->relation)), table->name);
-    return psprintf(is_only ? "(SELECT %s FROM ONLY %s)" : "(SELECT %s FROM %s OFFSET 0)", list->data, name);
+    const char *name = quote_qualified_identifier(
+        get_namespace_name(get_rel_namespace(table->relation)), table->name);
+    return psprintf(is_only ? "(SELECT %s FROM ONLY %s)" : "(SELECT %s FROM %s OFFSET 0)",
+                    list->data, name);
 }
 
 SourceTable *source_table_open(Oid oid, const TableOptions *options)

@@ -3,7 +3,7 @@
 #include "utils/memutils.h"
 
 #include "base/common.h"
-#include "pg/generate/cascade/cascade.h"
+#include "pg/generate/cascade.h"
 #include "pg/train/cascade/features.h"
 #include "pg/types/scalars.h"
 
@@ -39,7 +39,8 @@ typedef struct Sample {
 
 double reading_rate(const SourceTable *table, double siblings)
 {
-    return owner_key(table) && owner_key(owner_key(table)->parent) ? 1 / sqrt(fmax(siblings, 1)) : 1;
+    return owner_key(table) && owner_key(owner_key(table)->parent) ? 1 / sqrt(fmax(siblings, 1))
+                                                                   : 1;
 }
 
 static void propose(Sample *sample, ContextKind kind, int table, int column, bool is_labels,
@@ -130,7 +131,8 @@ static void sample_parents(Sample *sample, const Tables *tables, const SourceTab
         for (int i = 0; i < sample->candidate_count; i++)
             sample->scalars[sample->size * sample->candidate_count + i] =
                 context_scalar(table->links, &sample->candidates[i], &child);
-        sample->kept[sample->size] = child.siblings.count * reading_rate(table, child.siblings.count);
+        sample->kept[sample->size] =
+            child.siblings.count * reading_rate(table, child.siblings.count);
         sample->children[sample->size++] = child.siblings.count;
     }
     add_up_person(sample, first);
@@ -179,9 +181,9 @@ static void add_sampled_contexts(Model *model, const Sample *sample, int cap)
         /* Between the weight that the rows have in training, and that which they have in a query.
          */
         for (int parent = 0; parent < sample->size; parent++)
-            values[parent] =
-                (Weighted){sample->scalars[parent * sample->candidate_count + i],
-                           sqrt(sample->children[parent] * sample->kept[parent] * fmin(1, cap / fmax(sample->person_rows[parent], 1)))};
+            values[parent] = (Weighted){sample->scalars[parent * sample->candidate_count + i],
+                                        sqrt(sample->children[parent] * sample->kept[parent] *
+                                             fmin(1, cap / fmax(sample->person_rows[parent], 1)))};
         double information;
         context.coding = choose_coding(values, sample->size, context.coding.is_labels,
                                        context.coding.count, &information);

@@ -1,4 +1,4 @@
-#include "pg/train/cascade/fit.h"
+#include "pg/train/fit_tables.h"
 
 #include "base/blas.h"
 #include "base/common.h"
@@ -102,7 +102,8 @@ static void read_table(const Tables *tables, const SourceTable *table, Curator *
     const Model *model = tables->models[table->position];
     TableReader reader = {row_encoder_open(&model->schema, table->relation),
                           {tables, model, open_lookups(tables, table),
-                           intake_open(curator, (size_t)training_memory_kb * 1024)}, table};
+                           intake_open(curator, (size_t)training_memory_kb * 1024)},
+                          table};
     RealScan scan = training_scan(tables, table, reader.columns);
     scan.consume = take_row;
     scan.context = &reader;
