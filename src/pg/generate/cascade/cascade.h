@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "pg/generate/family.h"
+#include "pg/generate/cascade/family.h"
 
 typedef struct Cascade Cascade;
 

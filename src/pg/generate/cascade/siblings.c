@@ -1,9 +1,9 @@
 /* Stored models promise the same rows for the same seed: a change here needs a new format version.
  */
-#include "pg/generate/siblings.h"
+#include "pg/generate/cascade/siblings.h"
 
 #include "base/common.h"
-#include "pg/generate/members.h"
+#include "pg/generate/cascade/members.h"
 
 #define PRESENT_DRAWS 16
 
