@@ -35,8 +35,13 @@ typedef struct DomainMode {
 typedef struct Domain {
     DomainMode *modes;
     int mode_count; /* 1 to MAX_MODES */
-    /* The first `ordered_count` modes are finite numbers, ascending. Other modes have no order. */
+    /*
+     * The first `ordered_count` modes are finite numbers, ascending, though a frequent value may
+     * lie inside a neighbour's range. Other modes have no order.
+     */
     int ordered_count;
+    /* Known while training only: the share of rows in no bin, which count as others at random. */
+    double unfitted_share;
 } Domain;
 
 /* The number at a quantile of a BIN_NUMBERS, given as a fraction of 2^64. The same on any CPU. */

@@ -17,6 +17,8 @@
 /* A rare tail or NULL at this many deviations is counted again, with up to this claim. */
 #define DOUBTFUL_DEVIATIONS 1.8
 #define SETTLING_CLAIM 3
+/* Rows in no bin are reported at this many. */
+#define UNFITTED_DEVIATIONS 3.5
 /* See Survey.difficulty. */
 #define FIRST_DIFFICULTY 4.5
 #define DIFFICULTY_PER_LABEL 0.3
@@ -190,14 +192,17 @@ static void settle_doubts(Survey *survey)
 
 static void run_label_round(Survey *survey, int round)
 {
-    if (round == 0 && !is_public(survey))
+    const Labels *labels = survey->state;
+    if (round == 0 && !is_public(survey) && survey->sampling_rate == 1)
         search_cheaply(survey);
     if (round == MAIN_ROUND - 1 && !is_public(survey))
         plan_main_search(survey);
     if (round < MAIN_ROUND)
         return;
+    survey->sampling_rate = 1;
     /* A search no finer than the first would find nothing new. */
-    if (round == MAIN_ROUND && !is_public(survey) && survey->allowance > survey->spent)
+    if (round == MAIN_ROUND && !is_public(survey) &&
+        (survey->allowance > survey->spent || labels->cells.size == 0))
         search(survey, survey->allowance / (1 + RECOUNT_SHARE));
     count_known_labels(survey, survey->allowance);
     survey->is_finished = true;
@@ -305,6 +310,9 @@ static Domain close_labels(Survey *survey)
 
     int limit = survey_mode_limit(survey, USUAL_LABEL_MODES, MAX_MODES);
     Domain domain = {ALLOCATE(DomainMode, LESSER(count, limit))};
+    NoisyCount rare = labels->bins[RARE_BIN].rows;
+    if (kept[count - 1]->bin.kind != BIN_RARE && noisy_deviations(rare) > UNFITTED_DEVIATIONS)
+        domain.unfitted_share = fmin(rare.count / survey->rows.count, 1);
     add_label_modes(&domain, kept, label_count, limit - (count - label_count));
     for (int i = label_count; i < count; i++)
         add_mode(&domain, &kept[i], 1);

@@ -7,6 +7,7 @@
 /* Half of the 1 in 10,000 allowed; the rest covers looking at the counts after every round. */
 #define INVENTION_RISK 0.5e-4
 #define COUNTING_SHARE 0.02
+#define MIN_SHARE 0.08
 #define MAX_SHARE 0.95
 /* The method's claim for each feature, at the strength where pairs start to be worth measuring. */
 #define METHOD_CLAIM 0.65
@@ -16,6 +17,9 @@
 /* Requests are limited one by one, as claims, and together, as a share of the budget. */
 #define MAX_REQUEST_CLAIM 15
 #define REQUEST_SHARE 0.4
+/* For speed, the first rounds see only a sample of a table that is far beyond both of these. */
+#define SAMPLE_ROWS 150000
+#define SAMPLE_STRENGTH 15000
 
 typedef struct Stage {
     Curator *curator;
@@ -65,9 +69,8 @@ static double ordinary_cost(const Stage *stage)
         return stage->share * stage->budget - stage->granted;
     double claims = total_claims(stage), strength = stage->strength / USABLE_STRENGTH;
     double method_claim = METHOD_CLAIM * pow(strength, strength > 1 ? 0.55 : 1.5);
-    return fmin(claims / (claims + method_claim * (double)(stage->end - stage->surveys)),
-                MAX_SHARE) *
-           (stage->budget - stage->granted);
+    double share = claims / (claims + method_claim * (double)(stage->end - stage->surveys));
+    return CLAMP(share, MIN_SHARE, MAX_SHARE) * (stage->budget - stage->granted);
 }
 
 /* What the stage may still spend before it reaches into the method's part. */
@@ -156,7 +159,8 @@ LearntDomains learn_domains(Curator *curator, const Feature *features, int featu
     Survey *surveys = ALLOCATE(Survey, feature_count);
     Stage stage = {curator, surveys, surveys + feature_count, curator_remaining(curator), share};
     double risk = invention_risk(curator) / feature_count;
-    double even_noise = survey_noise(&(Survey){curator}, stage.budget / feature_count);
+    Survey counter = {curator, .sampling_rate = 1};
+    double even_noise = survey_noise(&counter, stage.budget / feature_count);
     stage.strength = learnt.rows / even_noise;
     for (int i = 0; i < feature_count; i++) {
         stage.surveys[i] = (Survey){curator, &features[i], i, risk};
@@ -164,9 +168,13 @@ LearntDomains learn_domains(Curator *curator, const Feature *features, int featu
     }
 
     double counting_cost = COUNTING_SHARE * ordinary_cost(&stage);
-    NoisyCount counted = *survey_measure(&(Survey){curator}, EVERY_CELL, counting_cost);
+    NoisyCount counted = *survey_measure(&counter, EVERY_CELL, counting_cost);
     NoisyCount rows = counted;
     stage.strength = fmax(rows.count, 0) / even_noise;
+    double rate =
+        fmax(SAMPLE_ROWS / fmax(rows.count, 1), SAMPLE_STRENGTH / fmax(stage.strength, 1));
+    for (Survey *survey = stage.surveys; survey < stage.end; survey++)
+        survey->sampling_rate = rate < 0.5 ? rate : 1;
     for (int round = 0; round < ROUNDS; round++) {
         tell_rows(&stage, rows);
         set_allowances(&stage);

@@ -7,20 +7,31 @@
 
 #define USUAL_MODES 32
 #define MOST_MODES 96
-/* A mode's size is its share of the rows, and these times its shares of the width and the sum. */
-#define WIDTH_WEIGHT 0.5
-#define SUM_WEIGHT 0.5
+/* Beside its share of the rows, a mode's size counts these times its absolute and relative spread.
+ */
+#define ABSOLUTE_WEIGHT 0.6
+#define RELATIVE_WEIGHT 0.6
+/* A mode that spans a hole or a sheer edge, where one kind of row may end, is this much larger. */
+#define EDGE_WEIGHT 3
 
 /* A finite segment or an exact value that holds rows. */
 typedef struct Item {
     int number;
-    double middle, width;
+    double low, high;
     NoisyCount rows;
     /* While it is the first of its group: */
-    double size;
-    bool has_point_mass;
     int next; /* the first of the next group */
+    double share;
+    bool has_point_mass;
+    double merged_size; /* with the next group */
 } Item;
+
+typedef struct Grouping {
+    const RangeTree *tree;
+    Item *items; /* ascending */
+    int count;
+    double absolute_spread, relative_spread; /* summed over the items */
+} Grouping;
 
 typedef struct Coding {
     const RangeTree *tree;
@@ -33,17 +44,16 @@ static int mode_of(const void *context, Cell cell)
     return coding->mode_of_item[item_of(coding->tree, cell)];
 }
 
+static double middle(double low, double high)
+{
+    return low / 2 + high / 2;
+}
+
 static int by_middle(const void *a, const void *b)
 {
     const Item *first = a, *second = b;
-    return COMPARE(first->middle, second->middle) ?: COMPARE(first->number, second->number);
-}
-
-static Item segment_item(const RangeTree *tree, int segment)
-{
-    const Range *range = tree->segments[segment];
-    double width = range->high - range->low;
-    return (Item){segment, range->low + width / 2, width, range->estimate};
+    int order = COMPARE(middle(first->low, first->high), middle(second->low, second->high));
+    return order ? order : COMPARE(first->number, second->number);
 }
 
 /* In ascending order. */
@@ -57,60 +67,87 @@ static int list_items(const RangeTree *tree, NoisyCount rows, Item *list)
                                   rows.variance + tree->root.estimate.variance});
     for (int value = 0; value < count; value++) {
         Cell cell = {.key = tree->values.keys[value]};
-        list[value] = (Item){tree->segment_count + value, cell.number, 0, counts[value]};
+        list[value] = (Item){tree->segment_count + value, cell.number, cell.number, counts[value]};
     }
     deallocate(counts);
-    for (int segment = 0; segment < tree->finite_count; segment++)
-        if (tree->segments[segment]->estimate.count > 0)
-            list[count++] = segment_item(tree, segment);
+    for (int segment = 0; segment < tree->finite_count; segment++) {
+        const Range *range = tree->segments[segment];
+        if (range->estimate.count > 0)
+            list[count++] = (Item){segment, range->low, range->high, range->estimate};
+    }
     qsort(list, count, sizeof *list, by_middle);
     return count;
 }
 
-/* Shares of the sum are taken about the median, so that they mean the same for dates. */
-static void set_sizes(Item *list, int count, int limit)
+/* Modes of equal spread err least in the sum of their rows' distances from the true values. */
+static double spread(double share, double low, double high, bool is_relative)
 {
-    double rows = DBL_MIN;
-    for (int i = 0; i < count; i++)
-        rows += list[i].rows.count;
-    int median = 0;
-    for (double below = 0; median + 1 < count && (below += list[median].rows.count) < rows / 2;)
-        median++;
-    double width = DBL_MIN, sum = DBL_MIN;
-    for (Item *item = list; item < list + count; item++) {
-        width += item->width / count;
-        sum += item->size =
-            item->rows.count / rows * fabs(item->middle / 2 - list[median].middle / 2);
-    }
-    for (int i = 0; i < count; i++) {
-        Item *item = &list[i];
-        double share = item->rows.count / rows;
-        item->size =
-            share + WIDTH_WEIGHT * (item->width / count / width) + SUM_WEIGHT * (item->size / sum);
-        item->has_point_mass = item->width == 0 && share * limit > 1;
-        item->next = i + 1;
-    }
+    double half_width = fabs(high / 2 - low / 2);
+    return sqrt(share * (is_relative ? half_width / (middle(fabs(low), fabs(high)) + DBL_MIN)
+                                     : half_width));
 }
 
-/* Merges the smallest neighbours until few enough are left. Point masses merge last. */
-static void group_items(Item *list, int count, int limit)
+/* From 0 between ranges of equal density, to 1 at a hole. */
+static double edge_after(const Grouping *all, const Item *item)
 {
+    const RangeTree *tree = all->tree;
+    if (item[0].low == item[0].high || item[1].low == item[1].high)
+        return 0;
+    if (value_before(tree, item[1].low) > item[0].high)
+        return 1;
+    double ratio = item[0].rows.count / item[1].rows.count *
+                   (range_width(tree, tree->segments[item[1].number]) /
+                    range_width(tree, tree->segments[item[0].number]));
+    double edge = pow(1 - 2 / (1 + ratio), 2);
+    return fmax(noisy_deviations(item[0].rows), noisy_deviations(item[1].rows)) > 3 ? edge : 0;
+}
+
+/* Point masses merge last. */
+static void size_merger(const Grouping *all, Item *first)
+{
+    first->merged_size = INFINITY;
+    if (first->next == all->count)
+        return;
+    const Item *second = &all->items[first->next];
+    double share = first->share + second->share, high = all->items[second->next - 1].high;
+    double size = share +
+                  ABSOLUTE_WEIGHT * spread(share, first->low, high, false) / all->absolute_spread +
+                  RELATIVE_WEIGHT * spread(share, first->low, high, true) / all->relative_spread;
+    first->merged_size = fmin(size * (1 + EDGE_WEIGHT * edge_after(all, second - 1)), 1) +
+                         first->has_point_mass + second->has_point_mass;
+}
+
+/* Merges the neighbours that make the smallest group, until few enough are left. */
+static void group_items(const RangeTree *tree, Item *items, int count, double rows, int limit)
+{
+    Grouping all = {tree, items, count, DBL_MIN, DBL_MIN};
+    for (int i = 0; i < count; i++) {
+        Item *item = &items[i];
+        item->next = i + 1;
+        item->share = item->rows.count / rows;
+        item->has_point_mass = item->low == item->high && item->share * limit > 1;
+        double high = item->has_point_mass || i + 1 == count ? item->high : item[1].low;
+        all.absolute_spread += spread(item->share, item->low, high, false);
+        all.relative_spread += spread(item->share, item->low, high, true);
+    }
+    for (int i = 0; i < count; i++)
+        size_merger(&all, &items[i]);
     for (int groups = count; groups > limit; groups--) {
         check_cancel();
-        Item *best = list;
-        double least = INFINITY;
-        for (Item *item = list; item->next < count; item = &list[item->next]) {
-            const Item *next = &list[item->next];
-            double cost = item->size + next->size + item->has_point_mass + next->has_point_mass;
-            if (cost < least) {
-                least = cost;
-                best = item;
+        Item *best = items, *before = NULL;
+        for (Item *item = items; item->next < count; item = &items[item->next]) {
+            if (items[item->next].merged_size < best->merged_size) {
+                before = item;
+                best = &items[item->next];
             }
         }
-        const Item *merged = &list[best->next];
-        best->size += merged->size;
+        const Item *merged = &items[best->next];
+        best->share += merged->share;
         best->has_point_mass |= merged->has_point_mass;
         best->next = merged->next;
+        size_merger(&all, best);
+        if (before)
+            size_merger(&all, before);
     }
 }
 
@@ -126,7 +163,7 @@ static DomainMode make_mode(const RangeTree *tree, const Item *first, const Item
         if (item->number < tree->segment_count)
             add_segment_bins(&mode, tree, item->number, item->rows.count, steps);
         else
-            add_point_bin(&mode, item->middle, item->rows.count);
+            add_point_bin(&mode, item->low, item->rows.count);
     return mode;
 }
 
@@ -134,8 +171,8 @@ static DomainMode make_mode(const RangeTree *tree, const Item *first, const Item
 static void code_unlisted(const RangeTree *tree, const Item *list, int count, int *mode_of_item)
 {
     for (int segment = 0, i = 0; segment < tree->finite_count && count > 0; segment++) {
-        double middle = segment_item(tree, segment).middle;
-        while (i + 1 < count && list[i + 1].middle / 2 + list[i].middle / 2 < middle)
+        double value = middle(tree->segments[segment]->low, tree->segments[segment]->high);
+        while (i + 1 < count && middle(list[i].high, list[i + 1].low) < value)
             i++;
         if (mode_of_item[segment] < 0)
             mode_of_item[segment] = mode_of_item[list[i].number];
@@ -153,8 +190,7 @@ Domain make_number_modes(const Survey *survey, const RangeTree *tree, const Step
     Item *list = ALLOCATE(Item, item_count);
     int count = list_items(tree, survey->rows, list),
         limit = survey_mode_limit(survey, USUAL_MODES, MOST_MODES);
-    set_sizes(list, count, limit);
-    group_items(list, count, limit);
+    group_items(tree, list, count, survey->rows.count, limit);
 
     Coding coding = {tree, ALLOCATE(int, item_count)};
     memset(coding.mode_of_item, -1, item_count * sizeof(int));

@@ -7,17 +7,18 @@
 /* Each round's share of the allowance that is left. */
 static const double ROUND_SHARES[ROUNDS] = {0.15, 0.25, 0.33, 0.6, 1};
 
-/* With the labels' requests, so that all compete for the same budget. */
-#define PLANNING_ROUND 1
+/* By the end of this round the ranges are fine enough to say how often values should repeat. */
+#define PLANNING_ROUND 2
 
 #define MAX_ZOOMS 24
 /* A zoom sees its lightest cluster at this many deviations, for at most this much allowance. */
 #define ZOOM_DEVIATIONS 12
 #define MAX_ZOOM_SHARE 0.1
-#define LEAST_CLUSTER_SHARE 0.002
+#define LEAST_CLUSTER_SHARE 1e-4
 #define LEAST_ZOOM_PARTS 3
-/* A new part should hold this many deviations of the noise. */
+/* A new part should hold this many deviations of the noise: at least, and at an end at most. */
 #define PART_DEVIATIONS 4.5
+#define END_DEVIATIONS 8
 /* The segments to aim for in the first split, and their growth by round. */
 #define FIRST_SEGMENTS 12
 #define SEGMENT_GROWTH 3.5
@@ -35,6 +36,9 @@ static const double ROUND_SHARES[ROUNDS] = {0.15, 0.25, 0.33, 0.6, 1};
 #define DIFFICULTY_PER_POINT 0.22
 #define RANGE_DIFFICULTY 2.8
 #define RANGE_POWER 0.2
+#define REACH_DIFFICULTY 0.25
+#define USUAL_REACH 5
+#define MAX_REACH 150
 #define MISSING_DIFFICULTY 12
 
 typedef struct Numbers {
@@ -159,15 +163,34 @@ static void refine(Survey *survey, RangeTree *tree, int round)
     /* However faint the noise, no part is aimed at a single unit. */
     double noise = fmax(survey_noise(survey, survey->allowance), curator_noise(survey->curator, 1));
     double segments_wanted = FIRST_SEGMENTS * pow(SEGMENT_GROWTH, round - 1);
-    double part_rows = fmax(PART_DEVIATIONS * noise, rows_in_ranges(tree) / segments_wanted);
+    double usual_rows = rows_in_ranges(tree) / segments_wanted;
     double *parts = ALLOCATE(double, tree->finite_count);
-    for (int segment = 0; segment < tree->finite_count; segment++)
-        parts[segment] = tree->segments[segment]->estimate.count / part_rows;
+    for (int i = 0; i < tree->finite_count; i++) {
+        /* At the end of a run the rows may lie in a sliver of the segment, as a stand-in does. */
+        bool is_end = (i > 0 && !tree->segments[i - 1]->passed) ||
+                      (i + 1 < tree->finite_count && !tree->segments[i + 1]->passed);
+        double part_rows = is_end ? fmin(usual_rows, END_DEVIATIONS * noise) : usual_rows;
+        parts[i] = tree->segments[i]->estimate.count / fmax(part_rows, PART_DEVIATIONS * noise);
+    }
     split_and_measure(survey, tree, parts, ROUND_SHARES[round] * survey->allowance, true);
     deallocate(parts);
 }
 
-/* Points are easy, ranges harder even if they hold few rows, and rows not yet found hardest. */
+/* How many average rows one in the furthest range weighs in the mean, beyond the usual. */
+static double reach_of(const RangeTree *tree)
+{
+    double furthest = 0, mean = 0;
+    for (int segment = 0; segment < tree->finite_count; segment++) {
+        const Range *range = tree->segments[segment];
+        double size = fabs(range->low / 2 + range->high / 2);
+        mean += size * (range->estimate.count / tree->root.estimate.count);
+        if (range->passed && !range_is_point(range))
+            furthest = fmax(furthest, size);
+    }
+    return mean > 0 ? CLAMP(furthest / mean - USUAL_REACH, 0, MAX_REACH) : 0;
+}
+
+/* Points are easy, ranges harder, and long tails and rows not yet found hardest. */
 static double difficulty_of(const Survey *survey, const RangeTree *tree)
 {
     double rows = survey->rows.count;
@@ -179,7 +202,7 @@ static double difficulty_of(const Survey *survey, const RangeTree *tree)
     double missing_share = fmax(missing.count - sqrt(missing.variance) / 2, 0) / rows;
     return LEAST_DIFFICULTY + DIFFICULTY_PER_POINT * LESSER(points, 8) +
            RANGE_DIFFICULTY * pow(rows_in_ranges(tree) / rows, RANGE_POWER) +
-           MISSING_DIFFICULTY * sqrt(missing_share);
+           REACH_DIFFICULTY * reach_of(tree) + MISSING_DIFFICULTY * sqrt(missing_share);
 }
 
 /* A Binning whose bin 0 has the numbers within the bounds whose exact values are not known. */
@@ -210,11 +233,14 @@ static void search(Survey *survey, RangeTree *tree)
 {
     ReleasedNumbers found = measure_numbers(survey->curator, survey->index,
                                             (Binning){1, is_exact, tree}, survey->grant);
-    double variance = pow(survey_noise(survey, survey->grant), 2);
+    double variance = pow(survey_noise(survey, survey->grant) * survey->sampling_rate, 2);
     survey_charge(survey, survey->grant);
-    for (int i = 0; i < found.count; i++)
-        if (found.counts[i] >= LEAST_VALUE_SHARE * survey->rows.count)
+    for (int i = 0; i < found.count; i++) {
+        const Range *range = tree->segments[segment_of(tree, found.cells[i])];
+        double even = tree->feature->whole ? range->estimate.count / range_width(tree, range) : 0;
+        if (found.counts[i] > fmax(LUMPINESS * even, LEAST_VALUE_SHARE * survey->rows.count))
             add_exact_value(tree, found.cells[i], (NoisyCount){found.counts[i], variance});
+    }
     estimate_ranges(tree, survey->rows, survey->risk, true);
 }
 
@@ -226,13 +252,14 @@ static void run_number_round(Survey *survey, int round)
         search(survey, tree);
     if (!(survey->allowance > 0))
         return;
-    while (numbers->zooms < MAX_ZOOMS && zoom(survey, tree))
-        numbers->zooms++;
     if (round == ROUNDS - 1) {
         double share = survey->feature->whole ? WHOLE_STEP_SHARE : FLOAT_STEP_SHARE;
         numbers->steps = measure_steps(survey, (Binning){1, is_exact, tree}, rows_in_ranges(tree),
                                        share * survey->allowance);
+        survey->sampling_rate = 1;
     }
+    while (numbers->zooms < MAX_ZOOMS && zoom(survey, tree))
+        numbers->zooms++;
     refine(survey, tree, round);
     survey->difficulty = difficulty_of(survey, tree);
     if (round == PLANNING_ROUND)

@@ -6,9 +6,8 @@
 /* The thresholds that a search may have rise in this many steps of this ratio. */
 #define THRESHOLD_COUNT 8
 #define THRESHOLD_RATIO 1.5
-/* Planning a search costs at most this claim, and needs no noise below this share of the rows. */
+/* Planning a search costs at most this claim. */
 #define PLANNING_CLAIM 0.1
-#define PLANNING_NOISE 0.002
 /* The error that a search saves for each row that it gives its exact value. */
 #define EXACT_WORTH 0.5
 #define GAIN_DEVIATIONS 2.5
@@ -16,7 +15,7 @@
 
 double survey_noise(const Survey *survey, double cost)
 {
-    return fmax(curator_noise(survey->curator, cost), LEAST_NOISE);
+    return fmax(curator_noise(survey->curator, cost), LEAST_NOISE) / survey->sampling_rate;
 }
 
 double survey_cost(const Survey *survey, double noise)
@@ -34,14 +33,30 @@ void survey_charge(Survey *survey, double cost)
 NoisyCount *survey_measure(Survey *survey, Binning binning, double cost)
 {
     check_cancel();
+    double rate = binning.sampling_rate = survey->sampling_rate;
     double *counts = measure_histogram(survey->curator, survey->index, binning, cost);
     survey_charge(survey, cost);
     double noise = survey_noise(survey, cost);
     NoisyCount *noisy = ALLOCATE(NoisyCount, binning.size);
-    for (int bin = 0; bin < binning.size; bin++)
-        noisy[bin] = (NoisyCount){counts[bin], noise * noise};
+    for (int bin = 0; bin < binning.size; bin++) {
+        double count = counts[bin] / rate, sampling_variance = fmax(count, 0) * (1 / rate - 1);
+        noisy[bin] = (NoisyCount){count, noise * noise + sampling_variance};
+    }
     deallocate(counts);
     return noisy;
+}
+
+static double *count_ranks(Survey *survey, Binning filter, const double *thresholds, double cost)
+{
+    double rate = filter.sampling_rate = survey->sampling_rate, edges[THRESHOLD_COUNT + 1];
+    for (int i = 0; i <= THRESHOLD_COUNT; i++)
+        edges[i] = thresholds[i] * rate;
+    double *ranks =
+        measure_ranks(survey->curator, survey->index, filter, edges, COUNT_OF(edges), cost);
+    survey_charge(survey, cost);
+    for (int i = 0; i <= THRESHOLD_COUNT; i++)
+        ranks[i] /= rate;
+    return ranks;
 }
 
 /* The rows of the values that reach a threshold: those ranked above it, and as many as it below. */
@@ -68,16 +83,13 @@ double survey_plan_search(Survey *survey, Binning filter, double rows, double *s
     for (int i = 0; i <= THRESHOLD_COUNT; i++)
         thresholds[i] = fmax(lowest, LEAST_VALUE_SHARE * rows) * pow(THRESHOLD_RATIO, i);
     double cost = fmin(PLANNING_CLAIM * survey->claim_cost, survey->allowance / 4);
-    cost = fmin(cost, survey_cost(survey, PLANNING_NOISE * rows));
     double noise = survey_noise(survey, cost);
     if (rows < thresholds[1] + 4 * GAIN_DEVIATIONS * noise)
         return 0;
-    double *ranks = measure_ranks(survey->curator, survey->index, filter, thresholds,
-                                  COUNT_OF(thresholds), cost);
-    survey_charge(survey, cost);
+    double *ranks = count_ranks(survey, filter, thresholds, cost);
 
     /* What the same cost would save in error elsewhere. */
-    double price = survey_noise(survey, survey->claim_cost) / (2 * survey->claim_cost);
+    double price = curator_noise(survey->curator, survey->claim_cost) / (2 * survey->claim_cost);
     double unit_rows = curator_noise(survey->curator, 1), best_cost = 0;
     for (int i = THRESHOLD_COUNT - 1, best = THRESHOLD_COUNT; i >= 0; i--) {
         cost = survey->max_request * pow((lowest - unit_rows) / (thresholds[i] - unit_rows), 2);
@@ -121,5 +133,5 @@ void survey_code(const Survey *survey, const Domain *domain, int (*mode_of)(cons
     for (int mode = 0; mode < domain->mode_count; mode++)
         shares[mode] = domain->modes[mode].count;
     curator_code_feature(survey->curator, survey->index,
-                         (Binning){domain->mode_count, mode_of, context, shares});
+                         (Binning){domain->mode_count, mode_of, context, .shares = shares});
 }

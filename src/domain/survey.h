@@ -21,7 +21,8 @@ typedef struct Survey {
     double strength;   /* the rows over the noise, were the budget divided evenly among features */
     double claim_cost; /* what a feature of difficulty 1 gets in all */
     double max_request;
-    double grant;     /* what came of the last round's request */
+    double sampling_rate; /* of the units that its histograms see; 1 for all */
+    double grant;         /* what came of the last round's request */
     double allowance; /* what is left to spend in this round and all later ones, with the grant */
 
     /* Set by the survey. */
@@ -43,7 +44,8 @@ typedef struct SurveyMethod {
     Domain (*close)(Survey *survey);
 } SurveyMethod;
 
-/* The noise on a count at this cost. Never quite zero, so that variances can be divided by. */
+/* The noise on a count, scaled up from any sample. Never quite zero, so that variances can be
+ * divided by. */
 double survey_noise(const Survey *survey, double cost);
 double survey_cost(const Survey *survey, double noise);
 

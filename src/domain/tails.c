@@ -9,11 +9,11 @@
 
 /* A fit goes back into its run for this many deviations of rows, within these numbers of segments.
  */
-#define ZONE_DEVIATIONS 60
-#define MAX_INNER 12
+#define ZONE_DEVIATIONS 100
+#define MAX_INNER 20
 #define MAX_OUTER 8
 /* How far real counts stray from a curve, as a share of themselves: inside the run, and beyond. */
-#define ROUGHNESS 0.08
+#define ROUGHNESS 0.1
 #define TAIL_ROUGHNESS 0.6
 #define SHEER_SHAPE (-0.6)
 /* Past a sheer end, the deviations that a count needs: at least, and per log of the drop. */
@@ -23,12 +23,13 @@
 #define MISSING_TRUST 1.5
 /* A count of this many deviations is kept whatever the curve says. */
 #define SURPRISE_DEVIATIONS 3
-/* A curve ends where fewer rows lie beyond. */
-#define LEAST_ROWS 0.8
+/* A curve is trusted until only one row, or this many deviations, lie beyond. */
+#define LEAST_DEVIATIONS 0.08
 /* A gap that falls this many deviations short of its neighbours is a hole. */
 #define HOLE_DEVIATIONS 3
 
-static const double SHAPES[] = {-1, -1, -0.6, -0.3, 0, 0.2, 0.4, 0.6};
+/* A sheer end is listed twice, as the likeliest. */
+static const double SHAPES[] = {-1, -1, -0.5, -0.15, 0.1, 0.33, 0.53, 0.7};
 
 /* The segments that a curve is fitted to, in order from its start. */
 typedef struct Zone {
@@ -145,14 +146,15 @@ static void follow_tail(const RangeTree *tree, int segment, int direction, Noisy
         return;
     Zone zone = find_zone(tree, segment, direction);
     Fit fit = fit_curve(&zone);
-    double reach = scales_to(fit.shape, LEAST_ROWS / fmax(fit.rows, 1)) * fit.scale * zone.unit;
+    double least = fmax(LEAST_DEVIATIONS * sqrt(last->measured.variance), 1);
+    double reach = scales_to(fit.shape, least / fmax(fit.rows, 2 * least)) * fit.scale * zone.unit;
     Curve curve = {direction, zone.start, fit.scale * zone.unit, fit.shape,
                    zone.start + direction * reach};
     for (int i = zone.inner_count - 1; i < zone.count; i++) {
         Range *range = zone.segments[i];
         double expected = fit.rows * (share_beyond(fit.shape, zone.edges[i] / fit.scale) -
                                       share_beyond(fit.shape, zone.edges[i + 1] / fit.scale));
-        bool fits = expected > range->measured.count / 3 && expected > LEAST_ROWS;
+        bool fits = expected > range->measured.count / 3 && expected > least;
         if (range == last) {
             if (fits && i > 0)
                 range->curve = curve;
@@ -162,12 +164,12 @@ static void follow_tail(const RangeTree *tree, int segment, int direction, Noisy
         bool stands_out = clears && (range_is_point(range) ||
                                      noisy_deviations(range->measured) > SURPRISE_DEVIATIONS);
         bool may_end = range->low == 0 || (range == next && fit.shape < SHEER_SHAPE);
-        if (range->kept || !(stands_out || (expected > LEAST_ROWS && (clears || !may_end))))
+        if (range->kept || !(stands_out || (expected > least && (clears || !may_end))))
             return;
         NoisyCount guess = {expected, pow(TAIL_ROUGHNESS * expected, 2) + 1};
         range->pooled = stands_out && !fits ? range->measured : noisy_pool(range->measured, guess);
         range->kept = true;
-        if (expected > LEAST_ROWS)
+        if (expected > least)
             range->curve = curve;
     }
 }

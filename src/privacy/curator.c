@@ -150,6 +150,7 @@ void curator_close(Curator *curator)
     }
     deallocate(curator->rows.unit_starts);
     deallocate(curator->lots);
+    deallocate(curator->sample);
     deallocate(curator->batch);
     deallocate(curator);
 }

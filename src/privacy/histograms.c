@@ -40,19 +40,68 @@ static inline int cached_bin(BinCache *cache, Cell cell)
     return cache->bins[slot];
 }
 
-double *measure_histogram(Curator *curator, int feature, Binning binning, double cost)
+/*
+ * A unit's lot is drawn apart from all rows, and decides only what becomes of its own rows. So
+ * neighbouring tables still differ by that one unit, in the sample and in the coded rows.
+ */
+static const int *lots_of(Curator *curator)
+{
+    if (!curator->lots)
+        curator->lots = draw_parts(curator, INT_MAX);
+    return curator->lots;
+}
+
+static void choose_sample(Curator *curator, double rate)
+{
+    const CodedRows *rows = &curator->rows;
+    const int *lots = lots_of(curator);
+    size_t size = 0, capacity = 0;
+    for (size_t unit = 0; unit < rows->unit_count; unit++) {
+        if (lots[unit] >= rate * INT_MAX)
+            continue;
+        for (size_t row = unit_start(rows, unit); row < unit_start(rows, unit + 1); row++) {
+            if (size == capacity)
+                REALLOCATE(curator->sample, capacity = 2 * capacity + 1024);
+            curator->sample[size++] = row;
+        }
+    }
+    curator->sample_size = size;
+    curator->sample_rate = rate;
+}
+
+typedef struct Cells {
+    const Cell *cells;
+    size_t count;
+    Cell *copy; /* to be freed */
+} Cells;
+
+static Cells cells_of(Curator *curator, int feature, double rate)
 {
     const Cell *cells = curator->rows.cells[feature];
+    if (!(rate > 0 && rate < 1))
+        return (Cells){cells, curator->rows.row_count};
+    if (rate != curator->sample_rate)
+        choose_sample(curator, rate);
+    Cell *copy = ALLOCATE(Cell, curator->sample_size);
+    for (size_t i = 0; i < curator->sample_size; i++)
+        copy[i] = cells[curator->sample[i]];
+    return (Cells){copy, curator->sample_size, copy};
+}
+
+double *measure_histogram(Curator *curator, int feature, Binning binning, double cost)
+{
+    Cells seen = cells_of(curator, feature, binning.sampling_rate);
     double *counts = ALLOCATE(double, binning.size);
     BinCache cache;
     bin_cache_open(&cache, binning);
-    for (size_t row = 0, end = curator->rows.row_count; row < end; row++) {
+    for (size_t row = 0; row < seen.count; row++) {
         if (row % ROWS_PER_CANCEL_CHECK == 0)
             check_cancel();
-        int bin = cached_bin(&cache, cells[row]);
+        int bin = cached_bin(&cache, seen.cells[row]);
         if (bin >= 0 && bin < binning.size)
             counts[bin]++;
     }
+    deallocate(seen.copy);
     release_gaussian(curator, "histogram", counts, binning.size, curator->max_rows_per_unit, cost);
     return counts;
 }
@@ -84,10 +133,11 @@ static void group_bucket(Keys *grouped, size_t first, size_t end, Binning filter
     key_table_free(&table);
 }
 
-static Keys grouped_keys(const Curator *curator, int feature, Binning filter)
+static Keys grouped_keys(Curator *curator, int feature, Binning filter)
 {
-    const Cell *cells = curator->rows.cells[feature];
-    size_t count = curator->rows.row_count, bucket_count = count / KEYS_PER_BUCKET + 1;
+    Cells seen = cells_of(curator, feature, filter.sampling_rate);
+    const Cell *cells = seen.cells;
+    size_t count = seen.count, bucket_count = count / KEYS_PER_BUCKET + 1;
     size_t *next = ALLOCATE(size_t, bucket_count + 1);
     for (size_t row = 0; row < count; row++)
         next[scale_bits(scramble(cells[row].key), bucket_count) + 1]++;
@@ -102,6 +152,7 @@ static Keys grouped_keys(const Curator *curator, int feature, Binning filter)
     for (size_t bucket = 0, first = 0; bucket < bucket_count; first = next[bucket++])
         group_bucket(&grouped, first, next[bucket], filter);
     deallocate(next);
+    deallocate(seen.copy);
     return grouped;
 }
 
@@ -179,10 +230,6 @@ ReleasedLabels measure_labels(Curator *curator, int feature, double cost, double
     return (ReleasedLabels){labels, frequent.count, release_threshold(curator, cost)};
 }
 
-/*
- * A unit's lot is drawn apart from all rows, and decides only how its own rows are coded. So the
- * coded rows of neighbouring tables still differ by that one unit.
- */
 static int stray_mode(const double *cumulative_shares, int size, int lot, int feature)
 {
     double place =
@@ -198,8 +245,7 @@ void curator_code_feature(Curator *curator, int feature, Binning modes)
     CodedRows *rows = &curator->rows;
     require_proper_use(!rows->modes[feature] && modes.size >= 1 && modes.size <= MAX_MODES,
                        "a feature is coded once, by a valid number of modes");
-    if (!curator->lots)
-        curator->lots = draw_parts(curator, INT_MAX);
+    const int *lots = lots_of(curator);
     double cumulative_shares[MAX_MODES], total = 0;
     for (int mode = 0; mode < modes.size; mode++)
         cumulative_shares[mode] = total += modes.shares ? modes.shares[mode] : 1;
@@ -214,7 +260,7 @@ void curator_code_feature(Curator *curator, int feature, Binning modes)
         for (size_t end = unit_start(rows, unit + 1); row < end; row++) {
             int mode = cached_bin(&cache, cells[row]);
             if (mode < 0 || mode >= modes.size)
-                mode = stray_mode(cumulative_shares, modes.size, curator->lots[unit], feature);
+                mode = stray_mode(cumulative_shares, modes.size, lots[unit], feature);
             coded[row] = mode;
         }
     }

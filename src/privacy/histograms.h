@@ -11,6 +11,8 @@ typedef struct Binning {
     int size;
     int (*bin_of)(const void *context, Cell cell); /* outside [0, size): counted nowhere */
     const void *context;
+    /* If between 0 and 1, only this share of units is seen: a random one, the same each time. */
+    double sampling_rate;
     const double *shares; /* only for curator_code_feature; NULL for equal ones */
 } Binning;
 

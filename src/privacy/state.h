@@ -45,7 +45,9 @@ struct Curator {
     double count_noise;
     CodedRows rows;
     LabelStore *labels;
-    int *lots; /* [unit]; they choose a mode for cells that have none */
+    int *lots; /* [unit]; they choose the sample, and a mode for cells that have none */
+    size_t *sample, sample_size; /* the rows of the units whose lots are below `sample_rate` */
+    double sample_rate;
     size_t *batch, batch_capacity;
 };
 

@@ -66,8 +66,9 @@ static void assert_valid(const Domain *domain)
     for (int mode = 0; mode < domain->mode_count; mode++) {
         assert_between(domain->modes[mode].count, 0, 1e9);
         assert_between(domain->modes[mode].variance, DBL_MIN, 1e15);
+        const DomainMode *later = &domain->modes[mode];
         if (mode > 0 && mode < domain->ordered_count)
-            assert_true(domain->modes[mode - 1].bins->low <= domain->modes[mode].bins->low);
+            assert_true(later[-1].bins->low <= later->bins[later->bin_count - 1].high);
     }
 }
 
@@ -230,7 +231,7 @@ static void narrow_clusters_are_found_at_any_magnitude(void **state)
     for (int i = 0; i < COUNT_OF(clusters); i++) {
         double low = cluster_start = clusters[i][0];
         double width = cluster_width = clusters[i][1];
-        LearntDomains learnt = learn(width > 1 ? WHOLE : FLOAT, cluster, 4000, 1);
+        LearntDomains learnt = learn(width > 1 ? WHOLE : FLOAT, cluster, 6000, 1);
         for (const Domain *domain = learnt.domains; domain < learnt.domains + COPIES; domain++) {
             assert_between(between(domain, low, low + width), 0.82, 1.001);
             assert_between(between(domain, low - width, low + 2 * width), 0.98, 1.001);
@@ -492,6 +493,20 @@ static void a_heavy_tail_keeps_its_mean(void **state)
     assert_between(errors / (TRIALS * COPIES), 0, 0.06);
 }
 
+static Cell stand_in_or_amount(int row)
+{
+    return (Cell){row % 500 == 0 ? 99999 : floor(5000 * spread(row))};
+}
+
+static void a_huge_table_is_scouted_on_a_sample_and_counted_whole(void **state)
+{
+    load(&WHOLE, 1, stand_in_or_amount, THOROUGH ? 1500000 : 400000, 3);
+    const Domain *domain = learn_loaded(&WHOLE, 1, 0).domains;
+    assert_near(between(domain, 99999, 99999), 0.002, 1e-4);
+    for (int limit = 500; limit <= 5000; limit += 500)
+        assert_near(between(domain, 0, limit - 1), 0.998 * limit / 5000, 5e-4);
+}
+
 static Cell few_rare(int row)
 {
     return label("v", row % 9 == 0 ? 100 + row % 41 : row % 2);
@@ -517,6 +532,7 @@ static void rows_outside_a_closed_list_leave_the_shares_alone(void **state)
     Feature listed = {FEATURE_PUBLIC_LABELS, .label_count = 3, (char *[]){"a", "b", "c"}, true};
     load(&listed, 1, mostly_unlisted, 12000, 1);
     const Domain *domain = learn_loaded(&listed, 1, 0).domains;
+    assert_near(domain->unfitted_share, 0.5, 0.04);
     Marginal marginal = {1, {{0, 3}}};
     double *coded =
         measure_marginal(curator, seal_marginal(curator, &marginal), curator_remaining(curator));
@@ -676,6 +692,7 @@ int main(void)
         cmocka_unit_test(a_heavy_tail_keeps_its_mean),
         cmocka_unit_test(a_small_table_keeps_the_share_of_its_rare_labels),
         cmocka_unit_test(rows_outside_a_closed_list_leave_the_shares_alone),
+        cmocka_unit_test(a_huge_table_is_scouted_on_a_sample_and_counted_whole),
         cmocka_unit_test(tiny_tables_reveal_nothing_and_stay_valid),
         cmocka_unit_test(tables_may_have_no_features_or_many),
         cmocka_unit_test(noise_alone_invents_nothing),

@@ -72,6 +72,27 @@ static void only_frequent_numbers_are_released_in_an_order_of_their_own(void **s
     assert_near(released.counts[0], ROWS / 10., 60);
 }
 
+static int by_parity(const void *context, Cell cell)
+{
+    return (int)cell.number % 2;
+}
+
+static void a_sample_is_fair_and_the_same_each_time(void **state)
+{
+    enum {
+        ROWS = 40000
+    };
+    double *values = ALLOCATE(double, ROWS);
+    for (int row = 0; row < ROWS; row++)
+        values[row] = row < ROWS / 4;
+    Curator *curator = holding(values, ROWS, INFINITY);
+    Binning sampled = {2, by_parity, .sampling_rate = 0.1};
+    double *counts = measure_histogram(curator, 0, sampled, 1);
+    assert_near(counts[0], 3000, 320);
+    assert_near(counts[1], 1000, 180);
+    assert_true(*measure_ranks(curator, 1, sampled, (double[]){0}, 1, 1) == counts[0]);
+}
+
 static int nowhere(const void *context, Cell cell)
 {
     return -1;
@@ -85,7 +106,7 @@ static void stray_cells_get_independent_modes_in_the_given_shares(void **state)
     Curator *curator = holding(ALLOCATE(double, ROWS), ROWS, INFINITY);
     const double shares[] = {0, 1, 3};
     for (int feature = 0; feature < 2; feature++)
-        curator_code_feature(curator, feature, (Binning){3, nowhere, NULL, shares});
+        curator_code_feature(curator, feature, (Binning){3, nowhere, .shares = shares});
     const CodedRows *rows = curator_unprotected_rows(curator);
     double pairs[3][3] = {0};
     for (int row = 0; row < ROWS; row++)
@@ -101,6 +122,7 @@ int main(void)
         cmocka_unit_test(ranks_count_each_row_once),
         cmocka_unit_test(a_row_moves_the_ranks_by_at_most_one),
         cmocka_unit_test(only_frequent_numbers_are_released_in_an_order_of_their_own),
+        cmocka_unit_test(a_sample_is_fair_and_the_same_each_time),
         cmocka_unit_test(stray_cells_get_independent_modes_in_the_given_shares),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
