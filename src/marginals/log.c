@@ -3,6 +3,9 @@
 #include "base/common.h"
 #include "marginals/emptiness.h"
 
+/* In deviations of the noise. */
+#define LEAST_TELLING_COUNT 1.0
+
 MarginalLog *log_new(const Domain *domains, int feature_count, double rows)
 {
     MarginalLog *log = ALLOCATE(MarginalLog, 1);
@@ -61,6 +64,12 @@ static void find_empty_cells(const MarginalLog *log, Measurement *measurement)
             consult_neighbours(measurement->emptiness, cells, stride, axis.size,
                                axis_bin(axis, ordered - 1) + 1);
     }
+    /* A cell too thin to show in the noise would be judged only by the others, and often wrongly.
+     */
+    double least = LEAST_TELLING_COUNT * sqrt(measurement->variance);
+    for (int cell = 0; cell < cells; cell++)
+        if (measurement->independent[cell] < least)
+            measurement->emptiness[cell] = 0;
 }
 
 void log_add(MarginalLog *log, const Marginal *marginal, const double *counts, double deviation)

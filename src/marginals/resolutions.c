@@ -147,12 +147,13 @@ void marginal_sort(Marginal *marginal)
     qsort(marginal->axes, marginal->axis_count, sizeof(Axis), compare_axes);
 }
 
-bool same_features(const Marginal *a, const Marginal *b)
+bool marginals_overlap(const Marginal *a, const Marginal *b)
 {
-    bool same = a->axis_count == b->axis_count;
-    for (int i = 0; same && i < a->axis_count; i++)
-        same = a->axes[i].feature == b->axes[i].feature;
-    return same;
+    int common = 0;
+    for (int i = 0; i < a->axis_count; i++)
+        for (int j = 0; j < b->axis_count; j++)
+            common += a->axes[i].feature == b->axes[j].feature;
+    return common >= LESSER(2, GREATER(a->axis_count, b->axis_count));
 }
 
 uint64_t marginal_key(const Marginal *marginal)

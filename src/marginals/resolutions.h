@@ -38,6 +38,7 @@ Marginal marginal_within(const Resolutions *resolutions, const int *features, in
 
 /* Orders the axes by feature. */
 void marginal_sort(Marginal *marginal);
-bool same_features(const Marginal *a, const Marginal *b);
+/* Whether they have two features in common, or are both of the same one. */
+bool marginals_overlap(const Marginal *a, const Marginal *b);
 /* A hash of its features and their sizes. */
 uint64_t marginal_key(const Marginal *marginal);

@@ -55,10 +55,10 @@ void selection_add(Selection *selection, const Marginal *marginal, float *estima
     };
 }
 
-static void withdraw_alike(Selection *selection, const Marginal *marginal)
+static void withdraw_overlapping(Selection *selection, const Marginal *marginal)
 {
     for (int i = selection->count - 1; i >= 0; i--) {
-        if (same_features(&selection->marginals[i], marginal)) {
+        if (marginals_overlap(&selection->marginals[i], marginal)) {
             deallocate((float *)selection->candidates[i].estimate);
             selection->marginals[i] = selection->marginals[--selection->count];
             selection->candidates[i] = selection->candidates[selection->count];
@@ -84,7 +84,7 @@ Marginal selection_pick(Selection *selection, double cost, Eligible eligible, co
         *estimate = duplicate(candidates[pick].estimate, marginal_cells(&picked), sizeof(float));
     deallocate(candidates);
     deallocate(places);
-    withdraw_alike(selection, &picked);
+    withdraw_overlapping(selection, &picked);
     return picked;
 }
 

@@ -31,8 +31,9 @@ void selection_add(Selection *selection, const Marginal *marginal, float *estima
 typedef bool (*Eligible)(const void *context, const Marginal *marginal);
 
 /*
- * Picks a candidate, and withdraws all those on the same features. `eligible` may be NULL, and must
- * leave at least one. Hands the pick's estimate back, unless that is NULL.
+ * Picks a candidate, and withdraws all that overlap it, whose error its measurement may mend.
+ * `eligible` may be NULL, and must leave at least one. Hands the pick's estimate back, unless that
+ * is NULL.
  */
 Marginal selection_pick(Selection *selection, double cost, Eligible eligible, const void *context,
                         float **estimate);

@@ -18,13 +18,14 @@
 #define VARIANCE_DECAY 0.95F
 #define LEARNING_RATE 0.04
 
-/* The points number this times the root of the signal, and the steps this times its fourth root. */
-#define POINT_RATIO 10.0
-#define STEP_RATIO 20.0
+/* The points follow the signal times the features, and the steps the signal's fourth root. */
+#define POINT_RATIO 0.013
+#define STEP_RATIO 17.0
+#define MAX_COUNTED_FEATURES 24
 #define MAX_POINTS 4096
 #define MAX_POINTS_PER_FEATURE 160
 #define LEAST_STEPS 80
-#define MOST_STEPS 220
+#define MOST_STEPS 200
 
 /* Marginals are measured between these fractions of the steps. */
 #define FIRST_ROUND 0.1
@@ -47,6 +48,8 @@
 #define MAX_PRICE_FACTOR 5.0
 /* The price on dependence takes the square of the points in time. Past these it gains little. */
 #define MAX_DEPENDENCE_POINTS 512
+/* Its estimate is noisy, which would itself relate features that are nearly independent. */
+#define LEAST_DEPENDENCE_STRENGTH 0.015
 /* Beside the price on dependence, that on information is lower by this factor. */
 #define INFORMATION_DISCOUNT 0.3
 
@@ -101,7 +104,7 @@ typedef struct Fit {
 static void open_mixture(Fit *fit, int max_points)
 {
     const Training *training = fit->training;
-    double points = fmin(POINT_RATIO * sqrt(fit->signal),
+    double points = fmin(POINT_RATIO * fit->signal * LESSER(fit->varying, MAX_COUNTED_FEATURES),
                          LESSER(MAX_POINTS, MAX_POINTS_PER_FEATURE * fit->varying));
     int rounded = SLICE_POINTS * (int)fmax(1, round(points / SLICE_POINTS));
     GeneratorShape shape = {NOISE_WIDTH, LAYER_WIDTH, MOMENTUM_DECAY, VARIANCE_DECAY,
@@ -146,7 +149,7 @@ static void set_prices(Fit *fit)
     double factor = fit->training->rows * USUAL_STRENGTH /
                     CLAMP(strength, USUAL_STRENGTH / MAX_PRICE_FACTOR, USUAL_STRENGTH);
     fit->shares->information_price = INFORMATION_PRICE * factor;
-    if (fit->mixture->point_count > MAX_DEPENDENCE_POINTS)
+    if (fit->mixture->point_count > MAX_DEPENDENCE_POINTS || strength < LEAST_DEPENDENCE_STRENGTH)
         return;
     fit->shares->information_price *= INFORMATION_DISCOUNT;
     fit->dependence_price = (float)(DEPENDENCE_PRICE * factor);

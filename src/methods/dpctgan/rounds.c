@@ -4,14 +4,14 @@
 #include "marginals/selection.h"
 
 /* The picks number this times the root of the signal-to-noise ratio, up to a limit for speed. */
-#define PICK_RATIO 0.8
+#define PICK_RATIO 0.55
 #define MAX_PICKS 100
 #define MAX_PICKS_PER_FEATURE 3
 #define ROUNDS 16
 /* Of each pick's budget, what its choice costs. */
-#define CHOICE_SHARE 0.12
+#define CHOICE_SHARE 0.16
 /* Kept for the end, to measure again the marginals that proved to hold most. */
-#define REPEAT_SHARE 0.25
+#define REPEAT_SHARE 0.33
 /* The finest marginal has this many cells per noise deviation's worth of rows. */
 #define CELLS_PER_NOISE 1.5
 /* Of all picks together, since every step pays for them. */

@@ -12,8 +12,8 @@
 #define MISFIT_VARIANCE 0.1
 /* The prices on dependence bias a cell most where it is many times off independence. */
 #define SURPRISE_WEIGHT 1.0
-/* Per row and nat of emptiness_penalty. */
-#define EMPTY_PRICE 0.025
+/* A nat of emptiness_penalty lowers a cell's count by so many deviations of its noise. */
+#define EMPTY_PRICE 0.08
 /* A mode that would put its point's rows in a cell this surely empty loses so many nats a round. */
 #define SURE_EMPTINESS 0.8
 #define CLEARING_NATS 6.0F
@@ -118,7 +118,8 @@ static void weigh_cells(Table *table, const Measurement *measurement)
             log((count + 2 * deviation) / (measurement->independent[cell] + 2 * deviation));
         table->precisions[cell] = (float)((1 + SURPRISE_WEIGHT * fmin(surprise * surprise, 4)) /
                                           fitting_variance(count, measurement->variance));
-        table->prices[cell] = (float)EMPTY_PRICE * emptiness_penalty(measurement->emptiness[cell]);
+        table->prices[cell] =
+            (float)(EMPTY_PRICE / deviation) * emptiness_penalty(measurement->emptiness[cell]);
     }
 }
 

@@ -13,16 +13,14 @@
 /* A rarer mode's input is larger, so that it is learnt as fast, while its rows outweigh the noise.
  */
 #define COMMON_SHARE 0.2
-#define RARITY_POWER 0.5
-#define TELLING_ROWS 50.0
+#define TELLING_ROWS 120.0
 /* A gradient is clipped where a typical row's probabilities are off by more than this. */
 #define CLIPPED_ERROR 0.7
 /* Over the features, whose inputs may all move together. */
-#define LEARNING_RATE 12.0
+#define LEARNING_RATE 30.0
 #define MOMENTUM_DECAY 0.8F
 /* The rate is lower at less signal than this, so that the weights stop short of the noise. */
 #define FULL_SIGNAL 3000.0
-#define SIGNAL_POWER 0.5
 
 /* A row's inputs are the codes of its modes. They have a mean of 0, and the target's is a bias. */
 typedef struct Classifier {
@@ -52,9 +50,8 @@ static Matrix feature_codes(const Domain *domain, const float *shares, double le
         double rank = has_rank ? (2 * below + shares[mode]) / total - 1 : 0;
         code[0] = (float)(sqrt(3) * rank);
         code[1] = has_rank ? (float)(BEND_SIZE * sqrt(5) * (1.5 * rank * rank - 0.5)) : 0;
-        code[2 + mode] =
-            (float)((has_rank ? ORDERED_MODE_SIZE : OTHER_MODE_SIZE) *
-                    fmax(1, pow(COMMON_SHARE / (shares[mode] + least_share), RARITY_POWER)));
+        code[2 + mode] = (float)((has_rank ? ORDERED_MODE_SIZE : OTHER_MODE_SIZE) *
+                                 fmax(1, sqrt(COMMON_SHARE / (shares[mode] + least_share))));
     }
     float mean[2 + MAX_MODES] = {0};
     for (int mode = 0; mode < count; mode++)
@@ -163,7 +160,7 @@ Matrix train_classifier(const Training *training, const Mixture *mixture, Axis t
         sgd_open(training->curator, (SgdNetwork){self, count, gradient_norms, add_gradients});
     double square = dot(self->squares, mixture->shares, layout_width(self->layout));
     double clip = CLIPPED_ERROR * sqrt(square);
-    double rate = LEARNING_RATE / square * pow(fmin(1, signal / FULL_SIGNAL), SIGNAL_POWER);
+    double rate = LEARNING_RATE / square * fmin(1, signal / FULL_SIGNAL);
 
     Matrix weights = matrix_new(inputs, target.size), mean = matrix_new(inputs, target.size);
     float *gradient = ALLOCATE(float, count), *momentum = ALLOCATE(float, count);

@@ -8,14 +8,11 @@
 #include "methods/tabsynrl/classifier.h"
 #include "nn/vectors.h"
 
-#define CLASSIFIER_SHARE 0.35
-#define CLASSIFIER_STEPS 100
-#define BATCH_ROWS 4096
+#define CLASSIFIER_SHARE 0.3
+#define CLASSIFIER_STEPS 300
+#define BATCH_ROWS 2048
 /* The classifier's logits are scaled by this, so that the rows show its boundary more clearly. */
-#define SHARPNESS 2.0F
-/* A copy's modes move this many times as far as the mean reward says: a product cannot be as sure.
- */
-#define TILT 1.0F
+#define SHARPNESS 1.8F
 #define DRAWS_PER_POINT 32
 #define INTERCEPT_ROUNDS 12
 
@@ -110,7 +107,7 @@ static void tune_point(const Reward *reward, int point, Mixture *tuned)
                 bool is_barred = feature == target &&
                                  axis_bin(reward->target, mode - layout.starts[target]) != k;
                 matrix_row(tuned->pass.offsets, mode)[k * points + point] =
-                    logit + (is_barred ? -100 : TILT * logf(means[k]));
+                    logit + (is_barred ? -100 : logf(means[k]));
                 if (feature == target)
                     tuned->log_weights[k * points + point] =
                         mixture->log_weights[point] + logf(means[k]);
