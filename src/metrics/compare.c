@@ -4,6 +4,9 @@
 #include "metrics/columns.h"
 #include "metrics/pairs.h"
 
+/* Beyond this many columns fewer rows are tested, since each costs more. */
+#define WIDE_TABLE 100.0
+
 typedef struct Limits {
     int rows, cells; /* of each sample */
     int fewest_tested, most_tested;
@@ -26,7 +29,8 @@ ComparisonSettings default_comparison(const Variable *variables, int columns, bo
         .wants_questions = true,
         .wants_risk = true,
         .risk = {.closeness = !brief,
-                 .fewest_tested = limits->fewest_tested,
+                 .fewest_tested =
+                     (int)(limits->fewest_tested * CLAMP(WIDE_TABLE / (columns + 1), 0.25, 1)),
                  .most_tested = limits->most_tested,
                  .work = limits->risk_work,
                  .most_cells = limits->risk_cells},

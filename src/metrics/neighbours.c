@@ -116,8 +116,7 @@ static float measure(Search *search, int probe, int row)
 {
     const Probes *probes = search->probes;
     double distance = squared_distance(probes->space, table_row(&probes->table, probe),
-                                       table_row(&search->block, search->cluster.rows[row]),
-                                       search->nearest[probe]);
+                                       table_row(&search->block, search->cluster.rows[row]));
     if (distance > 0 && distance < search->nearest[probe])
         search->nearest[probe] = distance;
     return bound_to_beat(search, probe);

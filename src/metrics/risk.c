@@ -13,7 +13,7 @@
 /* The cost of a probe and a row beyond their dot product, in multiplications. */
 #define PAIR_OVERHEAD 16
 /* The share of the work after which exact distances are a reason to test fewer rows. */
-#define PATIENCE 1e-4
+#define PATIENCE 3e-3
 #define RESIZE_INTERVAL 4096
 
 struct Risk {
@@ -40,7 +40,7 @@ static int affordable_probes(const Risk *risk)
 static Probes *probes_from(const Risk *risk, const Table *table)
 {
     Probes *probes = choose_probes(risk->space, table, affordable_probes(risk));
-    probes->patience = PATIENCE * risk->settings.work;
+    probes->patience = PATIENCE * risk->settings.work / (table->columns + PAIR_OVERHEAD);
     probes->fewest = risk->settings.fewest_tested;
     return probes;
 }

@@ -3,6 +3,7 @@
 #include <float.h>
 
 #include "base/common.h"
+#include "base/simd.h"
 #include "metrics/table.h"
 
 #define MAX_CORNERS 8
@@ -29,7 +30,9 @@ struct Space {
     NumberAxis *numbers;
     CategoryAxis *categories;
     int number_count, category_count;
-    int dimensions;
+    int dimensions, columns;
+    /* The axes again, by column. The weights are squared. */
+    double *half_medians, *per_halves, *missing_weights, *category_weights;
 };
 
 static inline float coordinate(double value)
@@ -75,6 +78,9 @@ static void add_number_axis(Space *space, const Table *real, int column, double 
     }
     deallocate(sorted.values);
     space->numbers[space->number_count++] = axis;
+    space->half_medians[column] = axis.half_median;
+    space->per_halves[column] = axis.per_half;
+    space->missing_weights[column] = fmax(weight * weight, DBL_MIN);
     space->dimensions += 1 + axis.has_gaps;
 }
 
@@ -117,6 +123,7 @@ static void add_category_axis(Space *space, const KeyTable *tally, int column, d
             if (__builtin_parity((corner ^ origin) & dimension))
                 axis.corners[corner][dimension - 1] = coordinate(weight / sqrt(corners / 2.0));
     space->categories[space->category_count++] = axis;
+    space->category_weights[column] = weight * weight;
     space->dimensions += corners - 1;
 }
 
@@ -125,6 +132,11 @@ Space *space_open(const Table *real, DistanceSettings settings)
     Space *space = ALLOCATE(Space, 1);
     space->numbers = ALLOCATE(NumberAxis, real->columns);
     space->categories = ALLOCATE(CategoryAxis, real->columns);
+    space->columns = real->columns;
+    space->half_medians = ALLOCATE(double, real->columns);
+    space->per_halves = ALLOCATE(double, real->columns);
+    space->missing_weights = ALLOCATE(double, real->columns);
+    space->category_weights = ALLOCATE(double, real->columns);
     for (int column = 0; column < real->columns && real->rows > 0; column++) {
         KeyTable tally = tally_column(real, column);
         double weight = settings.weights ? settings.weights[column] : NAN;
@@ -144,24 +156,22 @@ static inline double half_position(const NumberAxis *axis, double cell)
     return isfinite(cell) ? cell / 2 : axis->half_median;
 }
 
-double squared_distance(const Space *space, const double *first, const double *second, double limit)
+/* Every column takes the same steps, with weights of 0 for those that do not apply. */
+VECTORISED double squared_distance(const Space *space, const double *first, const double *second)
 {
-    double sum = 0;
-    for (int i = 0; i < space->category_count; i++) {
-        const CategoryAxis *axis = &space->categories[i];
-        sum += (cell_bits(first[axis->column]) != cell_bits(second[axis->column])) * axis->weight *
-               axis->weight;
-    }
-    bool differ = false;
-    for (int i = 0; i < space->number_count && sum <= limit; i++) {
-        const NumberAxis *axis = &space->numbers[i];
-        double x = first[axis->column], y = second[axis->column];
-        double gap = (half_position(axis, x) - half_position(axis, y)) * axis->per_half;
-        sum += gap * gap + (!isfinite(x) != !isfinite(y)) * axis->weight * axis->weight;
-        differ |= isfinite(x) && x != y;
+    double sum = 0, differing = 0;
+#pragma omp simd reduction(+ : sum, differing)
+    for (int i = 0; i < space->columns; i++) {
+        double x = first[i], y = second[i], median = space->half_medians[i];
+        double missing = space->missing_weights[i], category = space->category_weights[i];
+        bool has_x = fabs(x) <= DBL_MAX, has_y = fabs(y) <= DBL_MAX;
+        double gap = ((has_x ? x / 2 : median) - (has_y ? y / 2 : median)) * space->per_halves[i];
+        sum += gap * gap + (has_x != has_y ? missing : 0) +
+               ((x != y) & !(isnan(x) & isnan(y)) ? category : 0);
+        differing += has_x & (x != y) ? missing : 0;
     }
     /* Rows that differ must not become equal by underflow. */
-    return sum < DBL_MIN && differ ? DBL_MIN : sum;
+    return sum < DBL_MIN && differing > 0 ? DBL_MIN : sum;
 }
 
 /* The terms do not depend on one another, so the processor overlaps them. */

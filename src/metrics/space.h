@@ -21,9 +21,8 @@ typedef struct Space Space;
 /* NULL if no column has any weight. */
 Space *space_open(const Table *real, DistanceSettings settings);
 
-/* Positive unless the rows agree in every weighted column. May stop early once past `limit`. */
-double squared_distance(const Space *space, const double *first, const double *second,
-                        double limit);
+/* Positive unless the rows agree in every weighted column. */
+double squared_distance(const Space *space, const double *first, const double *second);
 
 /* No two rows that differ have a smaller squared distance. */
 double space_least_distance(const Space *space);

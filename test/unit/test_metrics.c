@@ -66,8 +66,8 @@ static void assert_search_is_exact(const Space *space, const Table *real, const 
         double nearest = INFINITY;
         int matches = 0;
         for (int row = 0; row < other->rows; row++) {
-            double distance = squared_distance(space, table_row(&probes->table, probe),
-                                               table_row(other, row), INFINITY);
+            double distance =
+                squared_distance(space, table_row(&probes->table, probe), table_row(other, row));
             matches += distance == 0;
             nearest = distance > 0 ? LESSER(nearest, distance) : nearest;
         }
