@@ -4,7 +4,9 @@
 
 #include "base/common.h"
 #include "metrics/table.h"
+#include "model/links.h"
 
+#define NOT_YET (-1)
 #define MOST_DRAWS 65536
 #define MOST_DRAWN_CELLS 2e7
 /* The share of rows that independence would misplace in a strong pair, beyond the noise. */
@@ -177,11 +179,14 @@ typedef struct Estimator {
     Scores pairs;
 } Estimator;
 
-static int visible_column(const Schema *schema, int column)
+/* NONE also where other rows give the values, of which its own counts say nothing. */
+static int visible_column(const Model *model, int column)
 {
+    const Schema *schema = &model->schema;
     while (schema->columns[column].is_part)
         column = schema->columns[column].whole;
-    return column_is_modelled(&schema->columns[column]) ? column : NONE;
+    bool is_copied = model->links && rule_of_column(model->links, column);
+    return column_is_modelled(&schema->columns[column]) && !is_copied ? column : NONE;
 }
 
 static Estimator open_estimator(const Model *model)
@@ -204,7 +209,7 @@ static Estimator open_estimator(const Model *model)
     }
     for (int column = schema_width(schema); column-- > 0;)
         for (int i = 0; i < schema->columns[column].feature_count; i++)
-            estimator.columns[schema->columns[column].features[i]] = visible_column(schema, column);
+            estimator.columns[schema->columns[column].features[i]] = visible_column(model, column);
     return estimator;
 }
 
@@ -247,23 +252,32 @@ static void estimate_pair(Estimator *estimator, const NoisyMarginal *measurement
     free_margin(margin);
 }
 
-/* A column is as wrong as the worst of its features. One that has none follows from others. */
+/* A column is as wrong as the worst of its features, and of the columns that it is made from. */
+static double column_error(const Estimator *estimator, int index, double *errors)
+{
+    const Column *column = &estimator->model->schema.columns[index];
+    if (errors[index] != NOT_YET)
+        return errors[index];
+    errors[index] = NAN;
+    if (visible_column(estimator->model, index) == NONE)
+        return NAN;
+    for (const int *feature = column->features; feature < column->features + column->feature_count;
+         feature++)
+        errors[index] =
+            fmax(errors[index], estimator->errors[*feature] + estimator->rare_shares[*feature]);
+    for (int i = 0; i < column->input_count; i++)
+        errors[index] = fmax(errors[index], column_error(estimator, column->inputs[i], errors));
+    return errors[index];
+}
+
 static void score_each_column(Scores *scores, const Estimator *estimator)
 {
     const Schema *schema = &estimator->model->schema;
-    double *errors = ALLOCATE(double, schema->column_count);
+    double *errors = ALLOCATE(double, schema_width(schema));
+    for (int column = 0; column < schema_width(schema); column++)
+        errors[column] = NOT_YET;
     for (int column = 0; column < schema->column_count; column++)
-        errors[column] = NAN;
-    for (int column = 0; column < schema_width(schema); column++) {
-        int visible = visible_column(schema, column);
-        for (int i = 0; i < schema->columns[column].feature_count && visible != NONE; i++) {
-            int feature = schema->columns[column].features[i];
-            errors[visible] =
-                fmax(errors[visible], estimator->errors[feature] + estimator->rare_shares[feature]);
-        }
-    }
-    for (int column = 0; column < schema->column_count; column++)
-        if (!isnan(errors[column]))
+        if (!isnan(column_error(estimator, column, errors)))
             add_score(scores, (Score){"estimated_error", schema->columns[column].name,
                                       .value = fmin(errors[column], 1)});
 }

@@ -50,6 +50,7 @@ typedef struct Variable {
     bool is_number; /* false also for a number that is to be treated as a category */
     Quantity quantity;
     Origin origin;
+    bool is_in_key; /* such as a line number or a year, which nobody sums */
 } Variable;
 
 /* A number that is no date, time or interval. */

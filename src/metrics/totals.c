@@ -34,12 +34,17 @@ typedef struct Totals {
     int64_t rows[SIDES];
 } Totals;
 
+static bool is_summed(Variable variable)
+{
+    return is_amount(variable) && !variable.is_in_key;
+}
+
 static void add_block(Totals *totals)
 {
     const Table *block = &totals->block;
     for (int column = 0; column < block->columns; column++) {
         double *amounts = totals->amounts + (size_t)column * totals->block_capacity;
-        for (int row = 0; row < block->rows && is_amount(block->variables[column]); row++) {
+        for (int row = 0; row < block->rows && is_summed(block->variables[column]); row++) {
             double cell = table_row(block, row)[column];
             amounts[row] = isfinite(cell) ? cell : 0;
             totals->magnitudes[column] += totals->side == REAL ? fabs(amounts[row]) : 0;
@@ -84,7 +89,7 @@ static void choose_totals(Totals *totals, const Table *real, Dimensions dimensio
 {
     int own = own_columns(real), amounts = 0;
     for (int column = 0; column < own; column++)
-        amounts += is_amount(real->variables[column]);
+        amounts += is_summed(real->variables[column]);
     double share = sums / GREATER(amounts * dimensions.count, 1);
     Random random = {0};
     for (const Dimension *by = dimensions.items; by < dimensions.items + dimensions.count; by++) {
@@ -94,7 +99,7 @@ static void choose_totals(Totals *totals, const Table *real, Dimensions dimensio
         if (by->column < own || !by->counts_only)
             add_total(totals, by, COUNT_ROWS);
         for (int column = 0; column < own && !by->counts_only; column++)
-            if (is_amount(real->variables[column]) &&
+            if (is_summed(real->variables[column]) &&
                 (random_unit(&random) < share || column == by->column))
                 add_total(totals, by, column);
     }

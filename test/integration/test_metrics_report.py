@@ -133,3 +133,49 @@ def test_estimates_follow_the_real_error_and_need_no_right_on_the_source(db, con
     page = Page(analyst)
     assert page.verdict("Single columns") == page.verdict("Related columns") == "Private estimate"
     assert "region and depot" in page.section("pairs") and "Not measured" not in page.text
+
+
+def test_a_schema_is_judged_whole_and_only_by_those_who_may_read_all_of_it(db, connect):
+    db.execute(
+        """CREATE SCHEMA shop;
+        CREATE TABLE shop.items (id int PRIMARY KEY, price int);
+        CREATE TABLE shop.people (id int PRIMARY KEY, young bool);
+        CREATE TABLE shop.sales (person int REFERENCES shop.people, line int,
+                                 item int REFERENCES shop.items, PRIMARY KEY (person, line));
+        INSERT INTO shop.items SELECT i, 5 * i FROM generate_series(0, 3) AS i;
+        INSERT INTO shop.people SELECT i, i % 2 = 0 FROM generate_series(1, 900) AS i;
+        INSERT INTO shop.sales SELECT id, line, id % 4
+        FROM shop.people, generate_series(1, 1 + id % 3) AS line;
+        SELECT dpsynth_train_schema('twin', 'shop', 9, method => 'mst',
+                                    options => '{"unit": "people", "public": ["items"]}')"""
+    )
+    asked = {row[:3] for row in db.execute("SELECT * FROM dpsynth_evaluate('twin.people')")}
+    assert asked >= {
+        ("tvd", "sales: item", None),
+        ("fanout_error", "people: count(sales)", None),
+        ("join_error", "sales: item", "people.young"),
+        ("history_error", "sales: item", "previous item"),
+        ("rule_error", "sales: line = row_number()", None),
+        ("worst_error", None, None),
+    }
+    page = Page(db, "twin.sales")
+    assert all(db.execute(sql).rowcount > 0 for _, sql in page.answers())
+    assert "Every row of items" in page.section("sign-off")
+    assert "for one row of people" in page.section("sign-off")
+
+    name, reader = new_role(db, connect)
+    db.execute(f"GRANT USAGE ON SCHEMA shop, twin TO {name}")
+    db.execute(f"GRANT SELECT ON twin.items, twin.people, twin.sales, shop.people TO {name}")
+    assert one(reader, "SELECT count(*) FROM dpsynth.metrics") == 0
+    with pytest.raises(errors.InsufficientPrivilege):
+        reader.execute("SELECT dpsynth_evaluate('twin.people')")
+    page = Page(reader, "twin.people")
+    assert "holds no real statistics" in page.text
+    assert all(word in page.section("tables") for word in ("items", "people", "sales", "person"))
+    db.execute(f"GRANT SELECT ON shop.sales, shop.items TO {name}")
+    assert one(reader, "SELECT count(DISTINCT model) FROM dpsynth.metrics") == 2
+
+    db.execute("CREATE FUNCTION public.lag(int) RETURNS int RETURN 0")
+    db.execute("UPDATE shop.sales SET line = line + 3")
+    db.execute("INSERT INTO shop.sales SELECT 1, i, 0 FROM generate_series(10, 2000) AS i")
+    assert Page(db, "twin.items").verdict("Answers") == "Poor"

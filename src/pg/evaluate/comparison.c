@@ -1,9 +1,11 @@
 #include "pg/evaluate/comparison.h"
 
+#include "utils/guc.h"
 #include "utils/memutils.h"
 
 #include "base/parallel.h"
 #include "pg/util/names.h"
+#include "pg/util/query.h"
 #include "pg/util/settings.h"
 
 static void score_unmatched(Scores *scores, const ComparisonPlan *plan)
@@ -100,7 +102,11 @@ TableResult compare_table(const TableSet *set, int table, Observer *observer)
     ListCell *cell;
     foreach(cell, plan->settings.detailed ? linked_queries(set, table) : NIL) {
         ComparisonSettings settings = questions_only(lfirst(cell));
+        /* These queries call functions, which must not be a user's of the same name. */
+        int level = NewGUCNestLevel();
+        pin_setting("search_path", "pg_catalog, pg_temp");
         add_results(&result, lfirst(cell), &settings, observer);
+        AtEOXact_GUC(false, level);
     }
     score_summary(&result.scores, &result.summary);
     return result;

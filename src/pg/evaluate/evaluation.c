@@ -9,6 +9,32 @@
 #include "pg/transforms/summary.h"
 #include "pg/util/query.h"
 
+/* A synthetic row has an identity of its own. A public row has its real one, which only labels it.
+ */
+static bool identifies_a_row(const Model *model, int column)
+{
+    for (int position = 0; position < model_table_count(model); position++) {
+        const Links *links = model_table(model, position)->links;
+        for (int i = 0; links && i < links->link_count; i++) {
+            const Link *link = &links->links[i];
+            if (position == model->position && link->kind != LINK_LOOKUP &&
+                columns_include(link->columns, link->width, column))
+                return true;
+            if (link->parent == model->position && link->width == 1 &&
+                link->parent_columns[0] == column)
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool should_resemble(const Model *model, int column)
+{
+    const Column *described = &model->schema.columns[column];
+    return column_is_modelled(described) ||
+           (described->transform == TRANSFORM_LINKED && !identifies_a_row(model, column));
+}
+
 Evaluation open_evaluation(Oid relation)
 {
     LockRelationOid(relation, AccessShareLock);
@@ -29,7 +55,7 @@ Evaluation open_evaluation(Oid relation)
     const Schema *schema = &evaluation.model->schema;
     for (Column *column = schema->columns; column < schema->columns + schema->column_count;
          column++) {
-        if (!column_is_modelled(column))
+        if (!should_resemble(evaluation.model, (int)(column - schema->columns)))
             continue;
         evaluation.columns = lappend(evaluation.columns, column->name);
         if (!has_only_placeholders(evaluation.model, column))

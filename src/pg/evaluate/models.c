@@ -89,21 +89,6 @@ List *model_keys(const ModelSet *models)
     return keys;
 }
 
-/* The keys to a public table are the real ones, so they can be compared too. */
-static void add_public_keys(ComparisonRequest *request, const TableSet *set, int table)
-{
-    ListCell *cell, *column;
-    foreach(cell, set->keys) {
-        const ForeignKey *key = lfirst(cell);
-        if (key->child != table || key->parent == NO_TABLE || !set->tables[key->parent].is_public)
-            continue;
-        foreach(column, key->child_columns)
-            if (position_in(request->columns, lfirst(column)) < 0)
-                request->columns = lappend(list_copy(request->columns), lfirst(column));
-    }
-    request->categorical = keys_to_public_tables(set, table);
-}
-
 TableSet pair_with_sources(const ModelSet *models, const char *options, bool wants_labels)
 {
     TableSet set = {palloc0(models->count * sizeof(ComparedTable)), models->count,
@@ -116,7 +101,7 @@ TableSet pair_with_sources(const ModelSet *models, const char *options, bool wan
         ComparisonRequest request = evaluation_request(&models->members[table], options);
         request.wants_labels = wants_labels;
         request.ignores_column_options = table != models->named;
-        add_public_keys(&request, &set, table);
+        request.categorical = keys_to_public_tables(&set, table);
         set.tables[table].plan = plan_comparison(request);
     }
     return set;

@@ -108,7 +108,10 @@ static List *match_columns(ComparisonPlan *plan, const GivenOptions given)
         names = chosen_by(given[OPTION_COLUMNS], names);
     Variable *variables = ALLOCATE(Variable, list_length(names));
     plan->readings = ALLOCATE(ColumnReading, list_length(names));
+    List *in_keys = NIL;
     ListCell *cell;
+    foreach(cell, unique_keys(plan->request.relations[REAL]))
+        in_keys = list_concat(in_keys, lfirst(cell));
     foreach(cell, names) {
         char *name = lfirst(cell);
         const char *alias = synthetic_name(&plan->request, name);
@@ -125,7 +128,7 @@ static List *match_columns(ComparisonPlan *plan, const GivenOptions given)
         variables[list_length(matched)] = (Variable){
             name,
             reading.quantity != QUANTITY_NONE && position_in(plan->request.categorical, name) < 0,
-            reading.quantity};
+            reading.quantity, .is_in_key = position_in(in_keys, name) >= 0};
         matched = plan->names = lappend(matched, name);
     }
     if (given[OPTION_CATEGORICAL])

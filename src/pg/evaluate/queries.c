@@ -24,6 +24,13 @@ static const char *table_sql(const ComparedTable *table, Side side)
     return relation_sql_name(table->plan.request.relations[side]);
 }
 
+static const char *aliased_sql(const ComparedTable *table, Side side, const char *alias)
+{
+    return !alias || strcmp(alias, get_rel_name(table->plan.request.relations[side])) == 0
+               ? table_sql(table, side)
+               : psprintf("%s AS %s", table_sql(table, side), quote_identifier(alias));
+}
+
 static void add_column(ComparedQuery *query, Variable variable, ColumnReading reading,
                        const char *real, const char *synthetic)
 {
@@ -63,11 +70,8 @@ static ComparedQuery *start_query(const ComparedTable *table, const char *alias,
                              .readings = palloc(capacity * sizeof(ColumnReading)),
                              .from = {makeStringInfo(), makeStringInfo()}};
     add_table_columns(query, table, alias, ORIGIN_OWN, own_limit);
-    for (Side side = REAL; side < SIDES; side++) {
-        appendStringInfoString(query->from[side], table_sql(table, side));
-        if (alias && strcmp(alias, get_rel_name(table->plan.request.relations[side])) != 0)
-            appendStringInfo(query->from[side], " AS %s", quote_identifier(alias));
-    }
+    for (Side side = REAL; side < SIDES; side++)
+        appendStringInfoString(query->from[side], aliased_sql(table, side, alias));
     return query;
 }
 
@@ -153,8 +157,7 @@ static void join_ancestors(ComparedQuery *query, const TableSet *set, int child,
         const char *alias =
             new_alias(aliases, parent->name, llast(key->child_columns), is_ambiguous(set, key));
         for (Side side = REAL; side < SIDES; side++) {
-            appendStringInfo(query->from[side], "\nLEFT JOIN %s AS %s", table_sql(parent, side),
-                             quote_identifier(alias));
+            appendStringInfo(query->from[side], "\nLEFT JOIN %s", aliased_sql(parent, side, alias));
             append_condition(query->from[side], set, key, side, child_alias, alias);
         }
         add_table_columns(query, parent, alias, ORIGIN_ANCESTOR, MOST_LINKED_COLUMNS);

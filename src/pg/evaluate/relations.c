@@ -1,6 +1,7 @@
 #include "pg/evaluate/relations.h"
 
 #include "access/relation.h"
+#include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -53,6 +54,27 @@ Oid named_column_type(Oid relation, const char *name)
 {
     AttrNumber number = get_attnum(relation, name);
     return number > 0 ? get_atttype(relation, number) : InvalidOid;
+}
+
+List *column_names(Oid relation, Datum numbers)
+{
+    ArrayIterator iterator = array_create_iterator(DatumGetArrayTypeP(numbers), 0, NULL);
+    List *names = NIL;
+    Datum number;
+    for (bool is_null; array_iterate(iterator, &number, &is_null);)
+        names = lappend(names, get_attname(relation, DatumGetInt16(number), false));
+    return names;
+}
+
+List *unique_keys(Oid relation)
+{
+    QueryResult rows = catalog_read("SELECT conkey FROM pg_constraint WHERE conrelid = $1 "
+                                    "AND contype IN ('p', 'u') ORDER BY contype, conkey",
+                                    ARGUMENTS(oid_argument(relation)));
+    List *keys = NIL;
+    for (uint64 row = 0; row < rows.count; row++)
+        keys = lappend(keys, column_names(relation, result_value(&rows, row, 0, NULL)));
+    return keys;
 }
 
 static void convert_row(void *context, const Datum *values, const bool *nulls)

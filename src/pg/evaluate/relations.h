@@ -16,5 +16,11 @@ int position_in(const List *names, const char *name);
 /* InvalidOid if there is no such column. */
 Oid named_column_type(Oid relation, const char *name);
 
+/* For an int2[] of column numbers. */
+List *column_names(Oid relation, Datum numbers);
+
+/* The columns of the relation's unique keys, each a List of names; the primary key is first. */
+List *unique_keys(Oid relation);
+
 /* Raises a missing privilege at once. */
 RowSource *query_source(const char *sql, const ColumnReading *readings);

@@ -1,20 +1,8 @@
 #include "pg/evaluate/tables.h"
 
-#include "catalog/pg_class.h"
-#include "utils/array.h"
 #include "utils/lsyscache.h"
 
 #include "pg/util/query.h"
-
-static List *column_names(Oid relation, Datum numbers)
-{
-    ArrayIterator iterator = array_create_iterator(DatumGetArrayTypeP(numbers), 0, NULL);
-    List *names = NIL;
-    Datum number;
-    for (bool is_null; array_iterate(iterator, &number, &is_null);)
-        names = lappend(names, get_attname(relation, DatumGetInt16(number), false));
-    return names;
-}
 
 /* By child, and then by column. */
 static List *foreign_keys_among(const Oid *relations, int count)
@@ -38,17 +26,6 @@ static List *foreign_keys_among(const Oid *relations, int count)
             keys = lappend(keys, key);
         }
     }
-    return keys;
-}
-
-List *unique_keys(Oid relation)
-{
-    QueryResult rows = catalog_read("SELECT conkey FROM pg_constraint WHERE conrelid = $1 "
-                                    "AND contype IN ('p', 'u') ORDER BY contype, conkey",
-                                    ARGUMENTS(oid_argument(relation)));
-    List *keys = NIL;
-    for (uint64 row = 0; row < rows.count; row++)
-        keys = lappend(keys, column_names(relation, result_value(&rows, row, 0, NULL)));
     return keys;
 }
 

@@ -23,9 +23,6 @@ typedef struct TableSet {
     List *keys; /* of ForeignKey */
 } TableSet;
 
-/* The columns of the relation's unique keys, each a List of names; the primary key is first. */
-List *unique_keys(Oid relation);
-
 /* One relation and its stand-in. */
 TableSet pair_relations(Oid original, Oid synthetic, const char *options);
 

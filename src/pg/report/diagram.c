@@ -3,7 +3,7 @@
 #include "pg/report/charts.h"
 
 #define WIDTH 1000
-#define BOX_WIDTH 172
+#define BOX_WIDTH 184
 #define BOX_HEIGHT 58
 #define ROW_PITCH 112
 #define BOXES_IN_A_ROW 5
@@ -53,15 +53,14 @@ static void put_arrow(StringInfo page, const ForeignKey *key, Place child, Place
         put_label(page, from + 27, child.y + 33 + 13 * rank, "", name);
         return;
     }
-    double from = child.x + (parent.x - child.x) / 12 + 14 * rank, bottom = parent.y + BOX_HEIGHT;
-    double to = parent.x + (child.x - parent.x) / 12 + 14 * rank,
-           bend = child.y - (ROW_PITCH - BOX_HEIGHT) / 2.0;
+    double from = child.x + (parent.x - child.x) / 12 + 14 * rank;
+    double to = parent.x + (child.x - parent.x) / 12 + 14 * rank, bottom = parent.y + BOX_HEIGHT;
+    double middle = (child.y + bottom) / 2;
     put(page,
         "<path class=\"link\" d=\"M%.0f %.0fC%.0f %.0f %.0f %.0f %.0f %.0f\"/>"
         "<path d=\"M%.0f %.0fl-4 8h8z\" class=\"reference\"/>",
-        from, child.y, from, bend - 8, to, bend + 8, to, bottom, to, bottom);
-    bool on_left = parent.x > child.x || (parent.x == child.x && rank == 0);
-    put_label(page, from + (on_left ? -7 : 7), child.y - 5, on_left ? "end" : "", name);
+        from, child.y, from, middle, to, middle, to, bottom, to, bottom);
+    put_label(page, (from + to) / 2, middle + 2 + 14 * rank, "middle halo", name);
 }
 
 static void put_table(const Report *report, const TableReport *table, Place place)
@@ -81,7 +80,7 @@ static void put_table(const Report *report, const TableReport *table, Place plac
     if (table->has_synthetic)
         put_label(page, place.x, place.y + 49, "middle",
                   psprintf("%s%s rows%s%s", table->evaluation->is_public ? "" : "about ",
-                           as_compact((double)model->row_count),
+                           as_count((double)model->row_count),
                            table->result.scores.count ? " &middot; " : "",
                            table->result.scores.count ? verdict.word : ""));
 }

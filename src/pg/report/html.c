@@ -51,6 +51,7 @@ static const char STYLE[] =
     ".diagram "
     "svg{font-size:12px}.diagram{break-inside:avoid}.link{fill:none;stroke:#9aa5b4;stroke-width:1."
     "5}"
+    ".halo{paint-order:stroke;stroke:#fff;stroke-width:4px}"
     ".name{font-size:14px;font-weight:700;fill:var(--ink)}.box{stroke:#9aa5b4;fill:#edf0f4}"
     ".box.good{fill:#e3f3e8}.box.fair{fill:#fdf1d3}.box.bad{fill:#fbe3e1}"
     "nav{font-size:14px}a{color:var(--real);margin-right:16px;white-space:nowrap}"

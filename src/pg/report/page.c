@@ -7,6 +7,7 @@
 #include "pg/report/distributions.h"
 #include "pg/report/repeats.h"
 #include "pg/report/risk.h"
+#include "pg/report/rules.h"
 #include "pg/report/signoff.h"
 #include "pg/report/structure.h"
 #include "pg/report/summary.h"

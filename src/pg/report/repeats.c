@@ -10,6 +10,8 @@
 #include "pg/util/names.h"
 #include "pg/util/scan.h"
 
+#define LEAST_RARE_SHARE 0.05
+#define MANY_CATEGORIES 200
 #define MOST_COUNTED_COLUMNS 12
 /* With fewer values, a column is a category whatever its name. */
 #define FEWEST_PEOPLE 20
@@ -33,6 +35,12 @@ static bool is_in_key_of_one(const Schema *schema, int column)
         if (key->column_count == 1 && key->columns[0] == column && !key->exemption)
             return true;
     return false;
+}
+
+static bool has_many_values(const ColumnSummary *summary)
+{
+    return summary->made_up || summary->rare_share > LEAST_RARE_SHARE ||
+           summary->categories > MANY_CATEGORIES;
 }
 
 static void take_counts(void *context, const Datum *values, const bool *nulls)
@@ -77,9 +85,7 @@ List *find_repeats(const Report *report)
         char *name = schema->columns[index].name;
         bool is_named = is_named_like_an_id(name);
         if (is_in_key_of_one(schema, index) || schema->columns[index].assumed_public ||
-            !(is_named ||
-              (report->has_real && DatumGetBool(result_value(&report->tables->treatments, index,
-                                                             HAS_MANY_VALUES_FIELD, NULL)))))
+            !(is_named || (report->has_real && has_many_values(&report->tables->columns[index]))))
             continue;
         Repeat repeat = {name, NAN, is_named};
         if (report->has_real && get_attnum(evaluation->source, name) > 0 &&

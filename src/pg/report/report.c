@@ -91,15 +91,8 @@ static TableReport open_table(const Evaluation *evaluation)
         return table;
     table.source_name = result_text(&model, 0, 0);
     table.has_synthetic = DatumGetBool(result_value(&model, 0, 1, NULL));
-    table.treatments =
-        read_as_caller("SELECT column_name, type, treatment, concat_ws('; ', nullif(reason, ''), "
-                       "CASE WHEN categories > 0 THEN 'categories: ' || categories END, "
-                       "CASE WHEN assumed_public THEN 'its values were declared public' END), "
-                       "CASE WHEN treatment IN ('gap', 'one-hot', 'computed', 'calendar', "
-                       "'residual', 'lookup') THEN reason END, "
-                       "treatment = 'placeholder' OR placeholder_share > 0.05 OR categories > 200 "
-                       "FROM dpsynth.columns WHERE model = $1 ORDER BY ordinal",
-                       relation);
+    if (table.has_synthetic && !evaluation->is_public)
+        table.columns = summarise_columns(evaluation->model);
     table.recorded = recorded_scores(relation);
     return table;
 }

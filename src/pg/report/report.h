@@ -4,14 +4,8 @@
 #include "pg/evaluate/comparison.h"
 #include "pg/evaluate/models.h"
 #include "pg/report/html.h"
+#include "pg/transforms/summary.h"
 #include "pg/util/query.h"
-
-/* The fields of TableReport.treatments. */
-enum {
-    TREATMENT_FIELDS = 4, /* name, type, treatment and details come first */
-    RULE_FIELD = TREATMENT_FIELDS,
-    HAS_MANY_VALUES_FIELD,
-};
 
 /* All that was released about the people in the source, or about its rows. */
 typedef struct Spend {
@@ -26,7 +20,7 @@ typedef struct TableReport {
     const char *name, *source_name; /* the latter may be NULL */
     bool is_listed;                 /* the reader may know that it exists */
     bool has_synthetic, has_real;   /* rows; never the real ones alone */
-    QueryResult treatments;         /* a row for each column, if it has_synthetic */
+    const ColumnSummary *columns;   /* if it has_synthetic, and is not public */
     Scores estimates;               /* unless it has_real */
     Scores recorded;                /* in dpsynth.metrics, and not measured afresh */
 

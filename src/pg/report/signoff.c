@@ -61,7 +61,7 @@ Card guarantee_card(const Report *report)
         "Privacy guarantee",
         psprintf("&epsilon; = %g <small>for each %s</small>", model->epsilon,
                  !report->unit       ? "row"
-                 : report->is_schema ? psprintf("of %s", shortened(report->unit, 24))
+                 : report->is_schema ? "person"
                                      : shortened(report->unit, 24)),
         guarantee_verdict(report),
         psprintf("Someone who knows all the other data guesses, from even odds, whether the source "

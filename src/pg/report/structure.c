@@ -71,7 +71,7 @@ static void put_colour_scale(StringInfo page)
 void put_heat_maps(const TableReport *table, const Comparison *comparison)
 {
     int columns = table->plan->settings.columns, size = LESSER(columns, MOST_MAPPED_COLUMNS);
-    if (size < 2)
+    if (size < 3)
         return;
     const Profile *profiles = comparison->profiles;
     double *strengths[SIDES], *differences = ALLOCATE(double, size *size);

@@ -198,9 +198,7 @@ static void put_notes(const Report *report)
         const Schema *schema = &table->evaluation->model->schema;
         for (int i = 0;
              i < schema->column_count && table->has_synthetic && !table->evaluation->is_public; i++)
-            if (position_in(table->plan ? table->plan->request.columns : NIL,
-                            schema->columns[i].name) < 0 &&
-                position_in(table->evaluation->compared, schema->columns[i].name) < 0)
+            if (position_in(table->evaluation->compared, schema->columns[i].name) < 0)
                 made_up =
                     lappend(made_up, (char *)full_name(report, table, schema->columns[i].name));
     }

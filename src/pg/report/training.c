@@ -5,7 +5,7 @@
 #include "pg/report/charts.h"
 #include "privacy/normal.h"
 
-#define MOST_LISTED_RULES 15
+#define BUILT_IN "pg_catalog."
 
 typedef struct Spending {
     const char *purpose, *mechanism;
@@ -135,88 +135,23 @@ void put_budget(const Report *report)
 
 void put_treatments(const TableReport *table)
 {
-    const QueryResult *rows = &table->treatments;
+    const Schema *schema = &table->evaluation->model->schema;
     open_table_section(table, "treatments", "How each column was treated", NULL);
     put(table->page,
         "<table><tr><th>Column</th><th>Type</th><th>Treatment</th><th>Details</th></tr>");
-    for (uint64 row = 0; row < rows->count; row++) {
-        put(table->page, "<tr>");
-        for (int field = 0; field < TREATMENT_FIELDS; field++) {
-            const char *text = result_text(rows, row, field);
-            put(table->page, "<td>%s</td>", text ? escaped(text) : "");
-        }
-        put(table->page, "</tr>\n");
+    for (int i = 0; i < schema->column_count; i++) {
+        const Column *column = &schema->columns[i];
+        const ColumnSummary *summary = &table->columns[i];
+        const char *type = column->type_name, *reason = summary->reason ? summary->reason : "";
+        if (strncmp(type, BUILT_IN, strlen(BUILT_IN)) == 0)
+            type += strlen(BUILT_IN);
+        put(table->page, "<tr><td>%s</td><td>%s</td><td>%s</td><td>%s", escaped(column->name),
+            escaped(type), escaped(summary->treatment), escaped(reason));
+        if (summary->categories > 0)
+            put(table->page, "%s%s", *reason ? "; " : "",
+                counted(summary->categories, column->assumed_public ? "public value" : "value"));
+        put(table->page, "</td></tr>\n");
     }
     put(table->page, "</table>");
     close_section(table->page);
-}
-
-static void put_kept_rules(const Report *report)
-{
-    StringInfo page = report->page;
-    int count = 0;
-    for (const TableReport *table = report->tables; table < report->tables + report->models.count;
-         table++) {
-        const QueryResult *rows = &table->treatments;
-        for (uint64 row = 0; row < rows->count; row++) {
-            const char *rule = result_text(rows, row, RULE_FIELD);
-            if (!rule)
-                continue;
-            if (count++ == 0)
-                put(page,
-                    "<table><tr><th>Column</th><th>What training found or was told</th></tr>");
-            put(page, "<tr><td>%s</td><td>%s</td></tr>",
-                escaped(full_name(report, table, result_text(rows, row, 0))), escaped(rule));
-        }
-    }
-    put(page,
-        count ? "</table>"
-              : "<p>Training found no rule that ties a column to others or to the calendar.</p>");
-}
-
-static int compare_values(const ListCell *first, const ListCell *second)
-{
-    return COMPARE(((Score *)lfirst(second))->value, ((Score *)lfirst(first))->value);
-}
-
-static void put_source_rules(const Report *report)
-{
-    List *rules = NIL;
-    for (const TableReport *table = report->tables; table < report->tables + report->models.count;
-         table++) {
-        for (int i = 0; i < table->result.scores.count; i++) {
-            Score rule = table->result.scores.items[i];
-            rule.other_column = report->is_schema ? psprintf("%s: ", table->name) : "";
-            if (strcmp(rule.metric, "rule_error") == 0)
-                rules = lappend(rules, duplicate(&rule, 1, sizeof rule));
-        }
-    }
-    if (rules == NIL)
-        return;
-    list_sort(rules, compare_values);
-    put(report->page,
-        "<table><tr><th>Rule that the real rows obey</th><th class=\"number\">Further "
-        "synthetic rows that break it</th></tr>");
-    for (int i = 0; i < Min(list_length(rules), MOST_LISTED_RULES); i++) {
-        const Score *rule = list_nth(rules, i);
-        put(report->page, "<tr><td>%s%s</td><td class=\"number\">%s</td></tr>",
-            escaped(rule->other_column), escaped(rule->column),
-            pill((Verdict){verdict_on(rule->value).css_class, as_percent(rule->value)}));
-    }
-    put(report->page, "</table>");
-    if (list_length(rules) > MOST_LISTED_RULES)
-        put(report->page,
-            "<p class=\"soft\"><code>dpsynth_evaluate</code> lists %d more, which are kept "
-            "better.</p>",
-            list_length(rules) - MOST_LISTED_RULES);
-}
-
-void put_rules(const Report *report)
-{
-    if (!report->tables[report->models.named].has_synthetic)
-        return;
-    open_section(report->page, "rules", "Rules", NULL);
-    put_kept_rules(report);
-    put_source_rules(report);
-    close_section(report->page);
 }

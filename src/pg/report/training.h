@@ -1,8 +1,7 @@
-/* Where the privacy budget went, how each column was treated, and the rules that were found. */
+/* Where the privacy budget went, and how each column was treated. */
 #pragma once
 
 #include "pg/report/report.h"
 
 void put_budget(const Report *report);
 void put_treatments(const TableReport *table);
-void put_rules(const Report *report);

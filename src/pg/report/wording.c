@@ -11,7 +11,7 @@
 const char *question_title(const ComparedQuery *query, const Answer *answer)
 {
     if (answer->rule)
-        return psprintf("Rule: %s", rule_name(answer->rule, query->variables));
+        return psprintf("The rule %s", rule_name(answer->rule, query->variables));
     if (answer->kind == QUESTION_TOTAL && answer->measure != COUNT_ROWS)
         return psprintf("Sum of %s by %s", query->variables[answer->measure].name,
                         answer->by->name);
@@ -265,6 +265,13 @@ const char *remedy(const ComparedQuery *query, const Answer *answer)
         return "The model has missed a pattern of the calendar. Raise &epsilon;, or train on a "
                "view "
                "in which this part of the date is a column of its own.";
+    bool is_of_one_column =
+        !answer->across && (answer->measure == COUNT_ROWS || answer->measure == answer->by->column);
+    if (is_of_one_column && query->variables[answer->by->column].origin == ORIGIN_OWN)
+        return "The column&rsquo;s own values are blurred. List them in its "
+               "<code>categories</code> "
+               "option or give its <code>min</code> and <code>max</code>, if those are no secret. "
+               "Otherwise raise &epsilon;.";
     return "The budget did not reach this relation. Name one of its columns as the "
            "<code>target</code>, leave out columns that nobody needs, or raise &epsilon;.";
 }

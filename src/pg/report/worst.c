@@ -86,6 +86,8 @@ static void put_columns(StringInfo page, const ComparedQuery *query, const Answe
     open_chart(page, CHART_WIDTH, CHART_HEIGHT, "Real and synthetic answers");
     const double marks[] = {heights.low, heights.low < 0 ? 0 : heights.high / 2, heights.high};
     for (int i = 0; i < COUNT_OF(marks); i++) {
+        if (marks[i] != 0 && fabs(plot_x(&heights, marks[i]) - plot_x(&heights, 0)) < 12)
+            continue;
         put_line(page, left, bottom - plot_x(&heights, marks[i]), count * pitch, 0);
         put_label(page, left - 4, bottom - plot_x(&heights, marks[i]) + 3.5, "end",
                   as_figure(answer, marks[i]));
