@@ -185,8 +185,10 @@ static int visible_column(const Model *model, int column)
     const Schema *schema = &model->schema;
     while (schema->columns[column].is_part)
         column = schema->columns[column].whole;
-    bool is_copied = model->links && rule_of_column(model->links, column);
-    return column_is_modelled(&schema->columns[column]) && !is_copied ? column : NONE;
+    for (int i = 0; model->links && i < model->links->rule_count; i++)
+        if (model->links->rules[i].column == column)
+            return NONE;
+    return column_is_modelled(&schema->columns[column]) ? column : NONE;
 }
 
 static Estimator open_estimator(const Model *model)

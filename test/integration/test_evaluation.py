@@ -92,8 +92,8 @@ def test_renamed_and_dropped_columns(db, model):
 
 def test_a_comparison_that_fails_does_not_lose_the_model(db):
     db.execute(
-        """CREATE SEQUENCE reads;
-        CREATE VIEW v AS SELECT CASE WHEN nextval('reads') > 30 THEN ('secret' || i)::int END AS x
+        """CREATE VIEW v AS
+        SELECT CASE WHEN to_regclass('public.m') IS NOT NULL THEN ('secret' || i)::int END AS x
         FROM generate_series(1, 30) AS i"""
     )
     set_cap(db, "v", 10)
