@@ -5,55 +5,11 @@
 
 #include "pg/store/members.h"
 #include "pg/store/relation.h"
-#include "pg/train/children.h"
-#include "pg/train/source.h"
+#include "pg/train/recipe.h"
+#include "pg/train/train.h"
 #include "pg/util/ownership.h"
 #include "pg/util/query.h"
 #include "pg/util/session.h"
-
-static bool sources_depend_on_session(const TrainingRequest *request)
-{
-    ListCell *source;
-    foreach(source, training_sources(request)) {
-        lock_source(lfirst_oid(source));
-        if (rows_depend_on_session(lfirst_oid(source)))
-            return true;
-    }
-    return false;
-}
-
-void record_recipe(Oid model, const TrainingRequest *request)
-{
-    catalog_query(
-        "INSERT INTO dpsynth.recipe_store "
-        "SELECT unnest($1), $2::jsonb, $3, names, salt, dpsynth.settings_digest(names, salt) "
-        "FROM gen_random_uuid() AS salt, (SELECT CASE WHEN $4 THEN $5 ELSE '{}' END) AS "
-        "kept(names) "
-        "ON CONFLICT (model) WHERE model <> 0::oid DO UPDATE "
-        "SET options = excluded.options, settings = excluded.settings, salt = excluded.salt, "
-        "custom_settings = excluded.custom_settings, custom_digest = excluded.custom_digest",
-        ARGUMENTS(oid_list_argument(model_members(model)), text_argument(request->options),
-                  {TEXTARRAYOID, lasting_settings()},
-                  bool_argument(sources_depend_on_session(request)),
-                  {TEXTARRAYOID, custom_setting_names()}));
-    update_children(model);
-}
-
-/* Under other values it might learn another tenant's rows, for the same readers. */
-static void require_same_custom_settings(Oid model)
-{
-    QueryResult changed = catalog_query(
-        "SELECT array_to_string(custom_settings, ', ') FROM dpsynth.recipe_store "
-        "WHERE model = $1 AND dpsynth.settings_digest(custom_settings, salt) <> custom_digest",
-        ARGUMENTS(oid_argument(model)));
-    if (changed.count > 0)
-        ereport(
-            ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-            errmsg("model \"%s\" was trained under other values of %s", get_rel_name(model),
-                   result_text(&changed, 0, 0)),
-            errdetail("The rows of its source may depend on them, and they are not stored."),
-            errhint("Set them as they were, or use dpsynth_train with the option \"replace\"."));
-}
 
 /* A load often takes the name of what it replaces, so a source's name counts before its OID. */
 static const char RECIPE_QUERY[] =
@@ -99,7 +55,7 @@ static SavedRole become_trainer(Oid model, double epsilon, TrainingRequest *requ
 
     SavedRole saved = become_role(owner);
     apply_settings(settings, PGC_USERSET);
-    if (caller != owner && sources_depend_on_session(request))
+    if (caller != owner && sources_depend_on_session(training_sources(request)))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
                 errmsg("only its owner can retrain model \"%s\"", get_rel_name(model)),
                 errdetail("The rows of its source depend on the session that reads them."),

@@ -3,11 +3,6 @@
 
 #include "postgres.h"
 
-#include "pg/train/train.h"
-
-/* Keeps what dpsynth.models does not: the options, and the settings that gave them meaning. */
-void record_recipe(Oid model, const TrainingRequest *request);
-
 /* Raises what retrain_model would refuse, and charges nothing. */
 void check_retraining(Oid model, double epsilon);
 

@@ -1,4 +1,5 @@
 #include "pg/train/train.h"
+#include "pg/train/children.h"
 
 #include <math.h>
 
@@ -24,7 +25,7 @@
 #include "pg/ledger/ledger.h"
 #include "pg/store/store.h"
 #include "pg/train/fit_tables.h"
-#include "pg/train/retrain.h"
+#include "pg/train/recipe.h"
 #include "pg/train/source.h"
 #include "pg/train/structure.h"
 #include "pg/train/train_schema.h"
@@ -171,7 +172,7 @@ static Model *learn_model(const CheckedRequest *checked, Oid source)
         Curator *curator =
             curator_open(budget, 1, checked->options->max_rows_per_unit, schema->feature_count);
         read_source(curator, schema, source, checked->options->unit);
-        parallel_set_threads(training_threads);
+        parallel_set_threads(count_threads());
         blas_load();
         model = synthesize(checked->method, curator, schema, &checked->options->settings, seed);
         curator_close(curator);
@@ -224,7 +225,8 @@ Oid train_model(const TrainingRequest *request)
     MemoryContext caller = MemoryContextSwitchTo(memory);
     Oid relation =
         OidIsValid(request->source_schema) ? train_schema(request) : train_table(request);
-    record_recipe(relation, request);
+    record_recipe(relation, request->options, training_sources(request));
+    update_children(relation);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(memory);
     return relation;

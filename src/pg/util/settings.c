@@ -9,7 +9,7 @@
 #include "base/parallel.h"
 #include "pg/util/settings.h"
 
-int training_threads;
+static int training_threads;
 int training_memory_kb = 256 * 1024;
 int max_jobs = 2;
 bool allow_replication = false;

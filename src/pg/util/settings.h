@@ -3,7 +3,6 @@
 
 #include <stdbool.h>
 
-extern int training_threads;
 extern int training_memory_kb;
 extern int max_jobs;
 extern bool allow_replication;

@@ -101,7 +101,7 @@ static void pool_unowned_rows(const Cascade *cascade, TableMaker *table, LinkMak
     MemoryContextDelete(memory);
 }
 
-Cascade *cascade_open(const Model *model, uint64 seed, double scale)
+static Cascade *open_tables(const Model *model, uint64 seed, double scale, bool whole_families)
 {
     check_stack_depth();
     Cascade *cascade = ALLOCATE(Cascade, 1);
@@ -112,6 +112,12 @@ Cascade *cascade_open(const Model *model, uint64 seed, double scale)
     include_table(cascade, model->position);
     if (is_trained(model->tables[model->table_count - 1]))
         finish_table(cascade, model->position);
+    for (int i = 0; whole_families && i < model->table_count; i++) {
+        if (root_of(model, i) == model->position) {
+            include_table(cascade, i);
+            finish_table(cascade, i);
+        }
+    }
     cascade->root = cascade->tables[root_of(model, model->position)];
     cascade->persons = (int64)fmin(rint((double)cascade->root->model->row_count * scale), 0x1p62);
     if (model->links->is_public)
@@ -129,6 +135,16 @@ Cascade *cascade_open(const Model *model, uint64 seed, double scale)
                 pool_unowned_rows(cascade, table, link);
     }
     return cascade;
+}
+
+Cascade *cascade_open(const Model *model, uint64 seed, double scale)
+{
+    return open_tables(model, seed, scale, false);
+}
+
+Cascade *cascade_open_families(const Model *root, uint64 seed, double scale)
+{
+    return open_tables(root, seed, scale, true);
 }
 
 static void add_public_row(TableMaker *table, int64 number)
@@ -188,17 +204,27 @@ static void make_family(Cascade *cascade)
     MemoryContextSwitchTo(caller);
 }
 
+bool cascade_next_family(Cascade *cascade)
+{
+    if (cascade->person + 1 >= cascade->persons)
+        return false;
+    cascade->person++;
+    cascade->next_row = 0;
+    make_family(cascade);
+    return true;
+}
+
+List *cascade_family_rows(const Cascade *cascade, int table)
+{
+    return cascade->tables[table] ? cascade->tables[table]->rows : NIL;
+}
+
 const FamilyRow *cascade_next(Cascade *cascade)
 {
     const TableMaker *table = cascade->tables[cascade->model->position];
-    for (int empty = 0; cascade->next_row >= list_length(table->rows); empty++) {
-        if (cascade->person + 1 >= cascade->persons ||
-            (isinf(cascade->scale) && empty == MAX_EMPTY_FAMILIES))
+    for (int empty = 0; cascade->next_row >= list_length(table->rows); empty++)
+        if ((isinf(cascade->scale) && empty == MAX_EMPTY_FAMILIES) || !cascade_next_family(cascade))
             return NULL;
-        cascade->person++;
-        cascade->next_row = 0;
-        make_family(cascade);
-    }
     return list_nth(table->rows, cascade->next_row++);
 }
 

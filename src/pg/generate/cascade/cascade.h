@@ -15,6 +15,12 @@ Cascade *cascade_open(const Model *table, uint64 seed, double scale);
 /* The next row, which lasts until the next call; or NULL. */
 const FamilyRow *cascade_next(Cascade *cascade);
 
+/* The same rows, a family at a time, for a table without an owner and all the tables under it. */
+Cascade *cascade_open_families(const Model *root, uint64 seed, double scale);
+bool cascade_next_family(Cascade *cascade);
+/* The FamilyRows that the family has in the table at this position. */
+List *cascade_family_rows(const Cascade *cascade, int table);
+
 /* The number of the last row's person. */
 int64 cascade_person(const Cascade *cascade);
 /* What the last row would have in a table that it owns, which need not be trained yet. */
