@@ -14,7 +14,7 @@ CONDITIONS = [
     ({"region": {"min": "f", "max": "o"}}, "region = 'north'"),
     ({"region": ["south", "east", "south", {"max": "f"}]}, "region IN ('south', 'east')"),
     ({"region": {}}, "region IS NOT NULL"),
-    ({"age": 33, "active": True}, "age = 33 AND active"),
+    ({"age": 53, "active": True}, "age = 53 AND active"),
     ({"age": {"min": 29.5, "max": 39}}, "age BETWEEN 30 AND 39"),
     ({"age": [20, {"min": 60}]}, "age = 20 OR age >= 60"),
     ({"price": {"min": 1.005, "max": "1.1"}}, "price BETWEEN 1.01 AND 1.10"),
