@@ -1,5 +1,8 @@
 """What the user is told: the plan, the notice and the catalog."""
 
+import json
+import re
+
 import psycopg
 import pytest
 
@@ -64,3 +67,14 @@ def test_strangers_see_neither_plan_nor_treatments(db, connect, table):
     assert treatments(stranger) == {}
     db.execute(f"GRANT SELECT ON m TO {role}")
     assert treatments(stranger).keys() == EXPECTED.keys()
+
+
+def test_rows_that_fit_no_listed_category_are_announced(scratch):
+    db, notices = scratch, []
+    db.add_notice_handler(lambda notice: notices.append(notice.message_detail or ""))
+    db.execute("""CREATE TABLE t AS SELECT (ARRAY['north', 'south', 'East', 'East'])[1 + i % 4]
+                  AS area FROM generate_series(1, 4000) AS i""")
+    options = {"columns": {"area": {"categories": ["north", "south", "east"]}}}
+    assert "letter case" in plan(db, options=json.dumps(options))[0][4]
+    fit(db, **options)
+    assert re.search(r"area: about (4[5-9]|5[0-5])% of the rows", "".join(notices))

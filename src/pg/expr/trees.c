@@ -130,7 +130,18 @@ static bool function_may_raise(Oid function, void *unused)
     return !get_func_leakproof(function);
 }
 
-/* A built-in comparison, or a match against a constant pattern. */
+static bool divides_by_constant(Node *node)
+{
+    const char *name = operator_name(node);
+    Oid type = exprType(node);
+    if ((strcmp(name, "%") != 0 && strcmp(name, "/") != 0) ||
+        (type != INT4OID && type != INT8OID) || !IsA(operand(node, 1), Const))
+        return false;
+    const Const *divisor = castNode(Const, operand(node, 1));
+    return divisor->consttype == INT4OID && DatumGetInt32(divisor->constvalue) > 0;
+}
+
+/* A built-in comparison, a match against a constant pattern, or a division that is safe. */
 static bool is_total_operator(Node *node)
 {
     static const char *const COMPARISONS[] = {"=", "<>", "<", "<=", ">", ">="};
@@ -140,7 +151,7 @@ static bool is_total_operator(Node *node)
     for (int i = 0; i < COUNT_OF(COMPARISONS); i++)
         if (strcmp(name, COMPARISONS[i]) == 0)
             return true;
-    return strchr(name, '~') && IsA(operand(node, 1), Const);
+    return (strchr(name, '~') && IsA(operand(node, 1), Const)) || divides_by_constant(node);
 }
 
 static bool find_raising_node(Node *node, void *unused)

@@ -7,6 +7,7 @@
 #include "pg/transforms/bins.h"
 
 #define SHARE_DRAWS 4096
+#define NOTABLE_UNFITTED_SHARE 0.01
 
 /* By feature, the share of draws that fall in the rare tail. */
 static double *rare_shares(const Model *model)
@@ -45,26 +46,49 @@ bool has_only_placeholders(const Model *model, const Column *column)
     return has_only;
 }
 
+static void notify(const char *message, List *lines, const char *hint)
+{
+    StringInfo detail = makeStringInfo();
+    ListCell *line;
+    foreach(line, lines)
+        appendStringInfo(detail, "%s%s", detail->len ? "\n" : "", (char *)lfirst(line));
+    if (lines)
+        ereport(NOTICE, errmsg("%s", message), errdetail("%s", detail->data), errhint("%s", hint));
+}
+
+static List *list_unfitted(const Model *model)
+{
+    List *lines = NIL;
+    for (int i = 0; i < schema_width(&model->schema); i++) {
+        const Column *column = &model->schema.columns[i];
+        double share =
+            column->feature_count > 0 ? model->domains[column->features[0]].unfitted_share : 0;
+        if (share >= NOTABLE_UNFITTED_SHARE && column->bounds.kind != FEATURE_NUMBER &&
+            column_is_modelled(column))
+            lines = lappend(
+                lines, psprintf("%s: about %.0f%% of the rows are shared out among its categories.",
+                                quote_identifier(column->name), 100 * share));
+    }
+    return lines;
+}
+
 void explain_treatments(const Model *model)
 {
+    const Schema *schema = &model->schema;
     const ColumnSummary *summaries = summarise_columns(model);
-    StringInfo detail = makeStringInfo();
-    for (int i = 0; i < model->schema.column_count; i++)
+    List *made_up = NIL, *omitted = NIL;
+    for (int i = 0; i < schema->column_count; i++)
         if (summaries[i].made_up)
-            appendStringInfo(detail, "%s%s gets %s: %s.", detail->len ? "\n" : "",
-                             quote_identifier(model->schema.columns[i].name), summaries[i].made_up,
-                             summaries[i].reason);
-    if (detail->len > 0)
-        ereport(NOTICE, errmsg("some columns get made-up values"), errdetail("%s", detail->data),
-                errhint("dpsynth.columns shows how each column is treated."));
+            made_up = lappend(made_up,
+                              psprintf("%s gets %s: %s.", quote_identifier(schema->columns[i].name),
+                                       summaries[i].made_up, summaries[i].reason));
+    for (int i = 0; i < schema->omitted_count; i++)
+        omitted = lappend(omitted, psprintf("The %s.", schema->omitted[i]));
 
-    resetStringInfo(detail);
-    for (int i = 0; i < model->schema.omitted_count; i++)
-        appendStringInfo(detail, "%sThe %s.", i ? "\n" : "", model->schema.omitted[i]);
-    if (detail->len > 0)
-        ereport(
-            NOTICE,
-            errmsg(
-                "some rules are left out, as they run code that may not run while rows are made"),
-            errdetail("%s", detail->data), errhint(OMISSION_HINT));
+    notify("some columns get made-up values", made_up,
+           "dpsynth.columns shows how each column is treated.");
+    notify("some rows fit no category", list_unfitted(model),
+           "Check the spelling and case of the values in the option \"categories\".");
+    notify("some rules are left out, since their code may not run while rows are made", omitted,
+           OMISSION_HINT);
 }
