@@ -1,6 +1,7 @@
 #include "pg/transforms/summary.h"
 
 #include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
 #include "utils/builtins.h"
 
 #include "model/sampler.h"
