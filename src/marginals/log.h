@@ -24,7 +24,8 @@ typedef struct MarginalLog {
     float **shares;  /* mode_shares of each */
     Measurement *measurements;
     int count;
-    KeyTable keys; /* numbers the measurements */
+    KeyTable keys;     /* numbers the measurements */
+    int first_context; /* see Settings */
 } MarginalLog;
 
 MarginalLog *log_new(const Domain *domains, int feature_count, double rows);

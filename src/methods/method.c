@@ -115,6 +115,7 @@ Model *synthesize(const Method *method, Curator *curator, const Schema *schema,
         .seed = seed,
     };
     training.log = log_new(learnt.domains, schema->feature_count, training.rows);
+    training.log->first_context = settings->first_context;
     if (schema->feature_count > 0)
         method->fit(&training, model);
     if (method->is_private)

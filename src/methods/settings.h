@@ -20,4 +20,7 @@ typedef struct Settings {
     double critic_share;
     bool has_lambda;
     double lambda;
+    /* Not from users. The features from this one on are given whenever rows are drawn; 0 for none.
+     */
+    int first_context;
 } Settings;

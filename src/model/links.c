@@ -192,7 +192,7 @@ static void code_links(Codec codec, Links *links, int column_count)
 {
     links->is_public = code_choice(codec, links->is_public, 2);
     if (links->is_public) {
-        links->timeline.column = links->size_feature = NONE;
+        links->timeline.column = links->size_feature = links->split.feature = NONE;
         code_public_rows(codec, links, column_count);
         return;
     }
@@ -203,6 +203,9 @@ static void code_links(Codec codec, Links *links, int column_count)
     links->size_feature = code_index(codec, links->size_feature, MAX_FEATURES);
     links->orphan_rate = code_number(codec, links->orphan_rate);
     code_timeline(codec, &links->timeline);
+    links->split.total = code_index(codec, links->split.total, MAX_COLUMNS);
+    links->split.part = code_index(codec, links->split.part, MAX_COLUMNS);
+    links->split.feature = code_index(codec, links->split.feature, MAX_FEATURES);
 
     links->context_count = code_count(codec, links->context_count, MAX_CONTEXTS);
     links->contexts = code_array(codec, links->contexts, links->context_count, sizeof(Context));
@@ -305,7 +308,7 @@ static void check_context(Check check, const Context *context, const Links *link
         check_column(check, context->table, context->column);
     else if (context->kind == CONTEXT_AVERAGE)
         check_column(check, owner_table(links), context->column);
-    else if (context->kind == CONTEXT_PREVIOUS)
+    else if (context->kind == CONTEXT_PREVIOUS || context->kind == CONTEXT_PART)
         check_column(check, check.table, context->column);
     else if (context->kind != CONTEXT_SIBLINGS)
         require_link(links->timeline.column != NONE);
@@ -338,6 +341,11 @@ static void check_table(Check check)
         check_feature(check, owner_table(links), links->size_feature, false);
     require_link(links->orphan_rate >= 0 && links->orphan_rate <= MAX_CHILDREN);
     check_timeline(check, &links->timeline, owner_table(links));
+    if (links->split.feature != NONE) {
+        check_feature(check, check.table, links->split.feature, false);
+        check_column(check, owner_table(links), links->split.total);
+        check_column(check, check.table, links->split.part);
+    }
     for (int i = 0; i < links->context_count; i++)
         check_context(check, &links->contexts[i], links);
     for (int i = 0; i < links->rule_count; i++)

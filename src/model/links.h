@@ -65,6 +65,7 @@ typedef enum ContextKind {
     CONTEXT_TIME,
     CONTEXT_WEEKDAY,
     CONTEXT_PREVIOUS, /* `column` of the previous sibling */
+    CONTEXT_PART,     /* the row's own `column`, as its parent's total is split */
     CONTEXT_KIND_COUNT,
 } ContextKind;
 
@@ -98,6 +99,12 @@ typedef struct CrossRule {
     int feature;               /* 1 in the rows that follow the rule; NONE if all do */
 } CrossRule;
 
+/* A parent's total that is drawn first, and then split among its children. */
+typedef struct Split {
+    int total, part; /* columns of the parent and of the child */
+    int feature;     /* the part's ratio to the mean part; NONE if nothing is split */
+} Split;
+
 /* A unique key that holds a column of a link, or the time. The cascade enforces it. */
 typedef struct LinkedKey {
     int width;
@@ -119,6 +126,7 @@ typedef struct Links {
     int size_feature;   /* the owner's feature that counts its rows here; or NONE */
     double orphan_rate; /* rows whose owner is NULL, for each person */
     Timeline timeline;
+    Split split;
     Context *contexts;
     int context_count;
     CrossRule *rules;

@@ -26,6 +26,8 @@ double context_scalar(const Links *links, const Context *context, const Record *
                    : (floor(siblings.last) - floor(siblings.first)) / (siblings.count - 1);
     case CONTEXT_PREVIOUS:
         return record->previous ? record->previous->scalars[context->column] : NAN;
+    case CONTEXT_PART:
+        return record->scalars[context->column];
     default:
         break;
     }
@@ -37,6 +39,30 @@ double context_value(const Links *links, const Context *context, const Record *r
 {
     double scalar = context_scalar(links, context, record);
     return context->scale != 0 ? scalar * context->scale : coding_code(&context->coding, scalar);
+}
+
+double encode_ratio(const Split *split, const Record *record)
+{
+    if (!record->parent || record->siblings.count < 2)
+        return NAN;
+    double ratio = record->scalars[split->part] * record->siblings.count /
+                   record->parent->scalars[split->total];
+    if (!isfinite(ratio) || ratio <= 0)
+        return isfinite(ratio) ? 0 : NAN;
+    int doublings;
+    double leading = frexp(ratio, &doublings);
+    double code = RATIO_CODES_PER_DOUBLING * (doublings + RATIO_DOUBLINGS + 2 * leading - 2);
+    return CLAMP(floor(code), 1, MAX_RATIO_CODE);
+}
+
+double decode_ratio(double code, Random *random)
+{
+    if (!(code >= 1))
+        return 0;
+    int whole = (int)fmin(code, MAX_RATIO_CODE);
+    return ldexp(1 + (whole % RATIO_CODES_PER_DOUBLING + random_unit(random)) /
+                         RATIO_CODES_PER_DOUBLING,
+                 whole / RATIO_CODES_PER_DOUBLING - RATIO_DOUBLINGS);
 }
 
 static void mark_all(bool *marks, const int *columns, int count)
@@ -61,6 +87,10 @@ static void mark_for_timeline(const Links *links, int reader, int table, bool *m
 void mark_scalars(const Links *links, int reader, int table, bool *marks)
 {
     mark_for_timeline(links, reader, table, marks);
+    if (links->split.feature != NONE && table == reader)
+        marks[links->split.part] = true;
+    if (links->split.feature != NONE && table == owner_table(links))
+        marks[links->split.total] = true;
     for (const Link *link = links->links; link < links->links + links->link_count; link++) {
         if (table == reader && link->kind != LINK_OWNER)
             mark_all(marks, link->columns, link->width);
@@ -73,7 +103,7 @@ void mark_scalars(const Links *links, int reader, int table, bool *marks)
         const Context *context = &links->contexts[i];
         if ((context->kind == CONTEXT_ANCESTOR && table == context->table) ||
             (context->kind == CONTEXT_AVERAGE && table == owner_table(links)) ||
-            (context->kind == CONTEXT_PREVIOUS && table == reader))
+            (context->kind >= CONTEXT_PREVIOUS && table == reader))
             marks[context->column] = true;
     }
     for (const CrossRule *rule = links->rules; rule < links->rules + links->rule_count; rule++) {

@@ -23,6 +23,14 @@ double context_scalar(const Links *links, const Context *context, const Record *
 /* The value of the context's feature. */
 double context_value(const Links *links, const Context *context, const Record *record);
 
+/* A part's ratio to the mean part, on a scale that doubles. Code 0 is for none, or the other sign.
+ */
+#define RATIO_DOUBLINGS 7
+#define RATIO_CODES_PER_DOUBLING 2
+#define MAX_RATIO_CODE (2 * RATIO_DOUBLINGS * RATIO_CODES_PER_DOUBLING)
+double encode_ratio(const Split *split, const Record *record);
+double decode_ratio(double code, Random *random);
+
 /* Marks the columns of `table` whose scalars are read for a row of `reader`, with these links. */
 void mark_scalars(const Links *links, int reader, int table, bool *marks);
 

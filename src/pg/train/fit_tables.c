@@ -181,6 +181,8 @@ static void fit_table(const Tables *tables, const SourceTable *table, const Meth
 {
     Model *model = tables->models[table->position];
     Links *links = table->links;
+    Settings settings = table->options->options->settings;
+    settings.first_context = model->schema.feature_count;
     ContextChoice choice = {1};
     if (table->role == ROLE_OWNED)
         choice = choose_contexts(tables, table, share * budget_remaining(budget));
@@ -190,8 +192,7 @@ static void fit_table(const Tables *tables, const SourceTable *table, const Meth
     Curator *curator =
         curator_open(budget, share, choice.rows_per_unit, model->schema.feature_count);
     read_table(tables, table, curator);
-    Model *trained =
-        synthesize(method, curator, &model->schema, &table->options->options->settings, seed);
+    Model *trained = synthesize(method, curator, &model->schema, &settings, seed);
     curator_close(curator);
     trained->tables = model->tables;
     trained->table_count = model->table_count;

@@ -15,6 +15,9 @@
 /* Draws whose key is taken, before a part of the key is moved on. */
 #define FREE_COLLISIONS 3
 #define LATE_DRAWS 4
+#define NEAR_DRAWS 6
+#define SIGNED_DRAWS 12
+#define PART_TOLERANCE 0.25
 
 static void choose_own_rules(TableMaker *table)
 {
@@ -206,6 +209,8 @@ static void give_own_contexts(TableMaker *table, FamilyRow *row, Due due)
     conditional_rewind(table->conditional);
     if (timeline->column != NONE)
         row->record.scalars[timeline->column] = due.moment.day;
+    if (links->split.feature != NONE)
+        row->record.scalars[links->split.part] = due.part;
     if (timeline->column != NONE && timeline->gap_feature != NONE) {
         double gap =
             isnan(due.moment.delay) ? due.moment.day - floor(due.earliest) : due.moment.delay;
@@ -217,7 +222,7 @@ static void give_own_contexts(TableMaker *table, FamilyRow *row, Due due)
     }
     for (const Context *context = links->contexts; context < links->contexts + links->context_count;
          context++)
-        if (context->kind >= CONTEXT_TIME)
+        if (context->kind >= CONTEXT_TIME && (context->kind != CONTEXT_PART || !isnan(due.part)))
             conditional_give(table->conditional, context->feature,
                              context_value(links, context, &row->record));
 }
@@ -258,6 +263,19 @@ static void supply_repeats(TableMaker *table, FamilyRow *row, List *repeated)
     }
 }
 
+/* The first draws must come near the part, and later ones only have its sign. */
+static bool is_near_part(const TableMaker *table, double part, int attempt)
+{
+    int column = table->links->split.part;
+    if (table->links->split.feature == NONE || isnan(part) || part == 0 || attempt >= SIGNED_DRAWS)
+        return true;
+    const Row *decoded = table->decoder->row;
+    double ratio =
+        scalar_of(type_in(table, column), decoded->values[column], decoded->nulls[column]) / part;
+    double tolerance = 1 + PART_TOLERANCE * (1 + attempt);
+    return ratio > 0 && (attempt >= NEAR_DRAWS || (ratio < tolerance && ratio > 1 / tolerance));
+}
+
 static bool find_valid_row(TableMaker *table, FamilyRow *row, Due due)
 {
     Decoder *decoder = table->decoder;
@@ -273,6 +291,8 @@ static bool find_valid_row(TableMaker *table, FamilyRow *row, Due due)
             continue;
         supply_repeats(table, row, attempt < FREE_DRAWS ? repeated : NIL);
         bool is_valid = decodes_validly(table);
+        if (!is_near_part(table, due.part, attempt))
+            continue;
         if (!is_valid && attempt >= FREE_DRAWS) {
             repair_row(&table->own_rules, MAX_DRAWS);
             is_valid = decodes_validly(table);

@@ -6,10 +6,11 @@
 /* Its links are opened apart, once all the makers exist. */
 TableMaker *table_maker_open(const Model *model, uint64 seed);
 
-/* When a row is due, if its table has a timeline. */
+/* When a row is due, if its table has a timeline; and its part, if the parent's total is split. */
 typedef struct Due {
     Moment moment; /* its day is NaN for NULL */
     double earliest;
+    double part; /* NaN if there is none to aim for */
 } Due;
 
 /*

@@ -138,6 +138,27 @@ static Moment *plan_times(TableMaker *table, Window window, Siblings *siblings, 
     return moments;
 }
 
+/* The ratios by which the siblings share their parent's total, as sums from each one on. */
+static double *plan_parts(TableMaker *table, int count, Random *random)
+{
+    double *from = ALLOCATE(double, count + 1);
+    for (int i = count - 1; i >= 0; i--)
+        from[i] = from[i + 1] +
+                  (count < 2 ? 1
+                             : decode_ratio(draw_present_scalar(table->conditional, random,
+                                                                table->links->split.feature),
+                                            random));
+    return from;
+}
+
+/* Later rows make up for what earlier ones missed, within reason. */
+static double next_part(const double *from, int index, double total, double made)
+{
+    double planned = total * (from[index] - from[index + 1]) / from[0];
+    double correction = (total - made) / (total * from[index] / from[0]);
+    return planned * (correction > 0.5 ? fmin(correction, 2) : 0.5);
+}
+
 void add_children(TableMaker *table, const FamilyRow *parent)
 {
     const Timeline *timeline = &table->links->timeline;
@@ -149,7 +170,7 @@ void add_children(TableMaker *table, const FamilyRow *parent)
         return;
     give_shared_contexts(table, &place);
     Random random = children_random(parent, position, 1);
-    Due due = {0};
+    Due due = {.part = NAN};
     const Moment *moments = NULL;
     if (timeline->column != NONE) {
         Window window = timeline_window(timeline, parent->record.scalars);
@@ -158,13 +179,21 @@ void add_children(TableMaker *table, const FamilyRow *parent)
             give_shared_contexts(table, &place);
         due.earliest = window.origin;
     }
+    const Split *split = &table->links->split;
+    const double *parts =
+        split->feature == NONE ? NULL : plan_parts(table, (int)place.siblings.count, &random);
+    double made = 0;
     for (int i = 0; i < (int)place.siblings.count; i++) {
+        if (parts)
+            due.part = next_part(parts, i, parent->record.scalars[split->total], made);
         if (moments)
             due.moment = moments[i];
         const FamilyRow *row = add_member(table, place, random_bits(&random), due);
         if (!row)
             continue;
         place.previous = &row->record;
+        if (parts && !isnan(row->record.scalars[split->part]))
+            made += row->record.scalars[split->part];
         if (moments)
             due.earliest = fmax(due.earliest, row->record.scalars[timeline->column]);
     }
@@ -179,6 +208,6 @@ void add_orphans(TableMaker *table, int64 person)
     for (int i = 0; i < count; i++) {
         give_shared_contexts(table, &place);
         double day = draw_time(table, &random);
-        add_member(table, place, random_bits(&random), (Due){{day, NAN}, day});
+        add_member(table, place, random_bits(&random), (Due){{day, NAN}, day, NAN});
     }
 }

@@ -267,7 +267,8 @@ static void find_learnt_fields(const SourceTable *table, const SourceKey *key, L
 static void make_links(SourceTable *table)
 {
     Links *links = table->links = ALLOCATE(Links, 1);
-    *links = (Links){table->role == ROLE_PUBLIC, .size_feature = NONE, .timeline.column = NONE};
+    *links = (Links){table->role == ROLE_PUBLIC, .size_feature = NONE, .timeline.column = NONE,
+                     .split = {NONE, NONE, NONE}};
     if (links->is_public)
         return;
     if (list_length(table->foreign_keys) > MAX_LINKS)

@@ -67,8 +67,8 @@ static void propose_columns(Sample *sample, const Model *model, const SourceTabl
         bool is_labels =
             is_lookup_key(links, column) || !is_number(&ancestor->columns[column].type.number);
         if (rule && rule_is_late(rule) && rule->source == child) {
-            if (rule->kind == CROSS_SUM)
-                propose(sample, CONTEXT_AVERAGE, NONE, column, false, 2 * NUMBER_CODES);
+            if (rule->kind == CROSS_SUM && column != model->tables[child]->links->split.total)
+                propose(sample, CONTEXT_AVERAGE, NONE, column, false, NUMBER_CODES);
         } else if (column_is_modelled(&model->schema.columns[column]) ||
                    column == links->timeline.column || is_lookup_key(links, column)) {
             propose(sample, CONTEXT_ANCESTOR, ancestor->position, column, is_labels,
@@ -218,7 +218,20 @@ static void add_time_contexts(Model *model, const Timeline *timeline)
         add_context(model, weekday, coded_feature(&weekday.coding));
 }
 
-/* Nothing is known of the table's own values yet, so these features learn their own domains. */
+/* Nothing is known of the table's own values yet, so such a feature learns its own domain. */
+static void add_uncoded_context(Model *model, const SourceTable *table, ContextKind kind,
+                                int column)
+{
+    Context context = {kind, NONE, column, .scale = 1};
+    Feature feature = model->schema.columns[column].bounds;
+    if (feature.kind == FEATURE_NUMBER)
+        context.scale = steps_per_scalar(&table->columns[column].type.number);
+    else
+        feature = (Feature){FEATURE_PRIVATE_LABELS};
+    feature.nullable |= kind == CONTEXT_PREVIOUS;
+    add_context(model, context, feature);
+}
+
 static void add_previous_contexts(Model *model, const SourceTable *table)
 {
     for (int index = 0, count = 0; index < table->column_count && count < PREVIOUS_CONTEXTS;
@@ -228,14 +241,9 @@ static void add_previous_contexts(Model *model, const SourceTable *table)
         const NumberFormat *format = &table->columns[index].type.number;
         if (!column_is_modelled(column) || is_calendar(format) || (rule && !rule_is_late(rule)))
             continue;
-        Context context = {CONTEXT_PREVIOUS, NONE, index, .scale = 1};
-        Feature feature = {FEATURE_PRIVATE_LABELS, .nullable = true};
-        if (column->bounds.kind == FEATURE_NUMBER) {
-            context.scale = steps_per_scalar(format);
-            feature = column->bounds;
-            feature.nullable = true;
-        }
-        add_context(model, context, feature);
+        if (table->links->split.feature != NONE && index == table->links->split.part)
+            continue;
+        add_uncoded_context(model, table, CONTEXT_PREVIOUS, index);
         count++;
     }
 }
@@ -255,6 +263,8 @@ ContextChoice choose_contexts(const Tables *tables, const SourceTable *table, do
     links->context_count = 0;
     add_sampled_contexts(model, &sample, choice.rows_per_unit);
     add_time_contexts(model, &links->timeline);
+    if (links->split.feature != NONE)
+        add_uncoded_context(model, table, CONTEXT_PART, links->split.part);
     if (tables->models[owner_table(links)]->schema.features[links->size_feature].max > 1)
         add_previous_contexts(model, table);
     deallocate(sample.scalars);

@@ -88,6 +88,19 @@ static void add_kinship_feature(const Tables *tables, Model *model, Link *link)
         link->feature = add_linked_feature(model, labels_feature(kinships, is_nullable));
 }
 
+static void add_split_feature(const Tables *tables, Model *model)
+{
+    if (!owner_link(model->links) || has_one_child_at_most(model->links))
+        return;
+    const Links *parent = tables->models[owner_table(model->links)]->links;
+    for (const CrossRule *rule = parent->rules; rule < parent->rules + parent->rule_count; rule++)
+        if (rule->kind == CROSS_SUM && rule->source == model->position &&
+            model->links->split.feature == NONE)
+            model->links->split =
+                (Split){rule->column, rule->source_column,
+                        add_linked_feature(model, whole_feature(0, MAX_RATIO_CODE, true))};
+}
+
 void add_link_features(const Tables *tables, const SourceTable *table)
 {
     Model *model = tables->models[table->position];
@@ -105,6 +118,7 @@ void add_link_features(const Tables *tables, const SourceTable *table)
         if (rule->feature == FEATURE_TO_COME)
             rule->feature = add_linked_feature(model, labels_feature(2, false));
     add_timeline_features(model, &links->timeline);
+    add_split_feature(tables, model);
     for (int i = 0; i < tables->graph->count; i++)
         if (owner_table(tables->models[i]->links) == table->position)
             add_sibling_features(model, tables->models[i]->links);
@@ -187,6 +201,9 @@ void encode_links(const LinkEncoder *encoder, const RealRow *row, Cell *cells)
     for (const Context *context = links->contexts; context < links->contexts + links->context_count;
          context++)
         set_cell(encoder, cells, context->feature, context_value(links, context, record));
+
+    if (links->split.feature != NONE)
+        set_cell(encoder, cells, links->split.feature, encode_ratio(&links->split, record));
 
     const Timeline *timeline = &links->timeline;
     if (timeline->column != NONE) {
