@@ -12,7 +12,8 @@ CREATE TABLE IF NOT EXISTS dpsynth.materialization_store (
     refreshed_at timestamptz NOT NULL DEFAULT pg_catalog.now(),
     first_of_set bigint,
     scale float8,
-    rules jsonb NOT NULL DEFAULT '[]'
+    rules jsonb NOT NULL DEFAULT '[]',
+    is_of_former_source boolean NOT NULL DEFAULT false
 );
 CREATE INDEX IF NOT EXISTS materialization_store_target_idx
     ON dpsynth.materialization_store (target);
@@ -22,6 +23,8 @@ COMMENT ON COLUMN dpsynth.materialization_store.first_of_set IS
     'The id of the first table made with it; NULL for that table, and for one that was made alone';
 COMMENT ON COLUMN dpsynth.materialization_store.rules IS
     'The constraints and unique indexes that it took from its model, each with its name here';
+COMMENT ON COLUMN dpsynth.materialization_store.is_of_former_source IS
+    'Whether its rows are not private, and its model has since been trained on other data';
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.materialization_store', '');
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.materialization_ids', '');
 

@@ -3,10 +3,17 @@
 
 SET LOCAL search_path = pg_catalog, pg_temp;
 
-CREATE OR REPLACE FUNCTION dpsynth.allowed_expression(model regclass, expression text) RETURNS text
-LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dpsynth_allowed_expression';
+CREATE OR REPLACE FUNCTION dpsynth.allowed_expression(model regclass, expression text,
+                                                      cast_to regtype DEFAULT 0)
+RETURNS text LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dpsynth_allowed_expression';
 COMMENT ON FUNCTION dpsynth.allowed_expression IS
     'A model''s expression in terms of its relation''s columns; an error if it runs users'' code';
+
+CREATE OR REPLACE FUNCTION dpsynth.allowed_index_key(model regclass, expression text, method text,
+                                                     class text)
+RETURNS text LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'dpsynth_allowed_index_key';
+COMMENT ON FUNCTION dpsynth.allowed_index_key IS
+    'The same for the key of an index, whose operator class is the default one if it is empty';
 
 CREATE OR REPLACE FUNCTION dpsynth.present_names(model oid, names jsonb) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -25,12 +32,13 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION dpsynth.warn_left_out IS 'Says what of its source a materialized table lacks';
 
-CREATE OR REPLACE FUNCTION dpsynth.value_clause(model oid, target text, name name, defined jsonb)
+CREATE OR REPLACE FUNCTION dpsynth.value_clause(model oid, target text, name name, type oid,
+                                                defined jsonb)
 RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN CASE
         WHEN defined ? 'generated' THEN format('GENERATED ALWAYS AS (%s) STORED',
-                                               dpsynth.allowed_expression(model, defined ->> 'generated'))
+                                               dpsynth.allowed_expression(model, defined ->> 'generated', type))
         WHEN defined ->> 'default' IN ('gen_random_uuid()', 'clock_timestamp()', 'CURRENT_USER')
             THEN 'DEFAULT ' || (defined ->> 'default')
         WHEN defined ? 'default'
@@ -57,7 +65,7 @@ BEGIN
                          AND atttypid = ANY ('{int2,int4,int8}'::regtype[])
                     THEN format('GENERATED %s AS IDENTITY', CASE defined ->> 'identity'
                                 WHEN 'always' THEN 'ALWAYS' ELSE 'BY DEFAULT' END)
-                    ELSE dpsynth.value_clause(model, target, attname, defined) END),
+                    ELSE dpsynth.value_clause(model, target, attname, atttypid, defined) END),
                ', ' ORDER BY attnum))
     INTO statement
     FROM pg_attribute JOIN pg_type t ON t.oid = atttypid,
@@ -79,20 +87,23 @@ END $$;
 COMMENT ON FUNCTION dpsynth.create_table IS
     'Creates an empty table with the columns, NOT NULLs, defaults and comments of a model';
 
-CREATE OR REPLACE FUNCTION dpsynth.index_key_list(model oid, keys jsonb) RETURNS text
+CREATE OR REPLACE FUNCTION dpsynth.index_key_list(model oid, method text, keys jsonb) RETURNS text
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT string_agg(concat_ws(' ',
-        coalesce('(' || dpsynth.allowed_expression(model, key ->> 'expression') || ')',
-                 dpsynth.present_names(model, jsonb_build_array(key -> 'column'))),
+        CASE WHEN key ? 'expression' THEN '(' || vetted || ')' ELSE vetted END,
         'COLLATE ' || quote_ident(key #>> '{collation,0}') || '.' || quote_ident(key #>> '{collation,1}'),
-        quote_ident(key #>> '{class,0}') || '.' || quote_ident(key #>> '{class,1}'),
+        class,
         CASE WHEN key ? 'descending' THEN 'DESC' END,
         CASE key -> 'nulls_first' WHEN 'true' THEN 'NULLS FIRST' WHEN 'false' THEN 'NULLS LAST' END,
         (SELECT DISTINCT format('WITH OPERATOR(%I.%s)', nspname, oprname)
          FROM pg_operator JOIN pg_namespace n ON n.oid = oprnamespace
          WHERE nspname = key #>> '{excludes,0}' AND oprname = key #>> '{excludes,1}')),
         ', ' ORDER BY place)
-    FROM jsonb_array_elements(keys) WITH ORDINALITY AS listed(key, place)
+    FROM jsonb_array_elements(keys) WITH ORDINALITY AS listed(key, place),
+         LATERAL (SELECT quote_ident(key #>> '{class,0}') || '.' || quote_ident(key #>> '{class,1}'))
+             AS named(class),
+         dpsynth.allowed_index_key(model, coalesce(key ->> 'expression', quote_ident(key ->> 'column')),
+                                   method, coalesce(class, '')) AS vetted
 $$;
 COMMENT ON FUNCTION dpsynth.index_key_list IS 'The keys of an index, in SQL';
 
@@ -124,10 +135,10 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     FROM (SELECT CASE WHEN to_regclass(dpsynth.name_beside(target, part ->> 'name')) IS NULL
                       THEN quote_ident(part ->> 'name') END,
                  'USING ' || quote_ident(part ->> 'method'),
-                 concat('(', dpsynth.index_key_list(model, part -> 'keys'), ')',
+                 concat('(', dpsynth.index_key_list(model, part ->> 'method', part -> 'keys'), ')',
                         ' INCLUDE (' || dpsynth.present_names(model, part -> 'include') || ')'),
                  CASE part -> 'nulls_not_distinct' WHEN 'true' THEN 'NULLS NOT DISTINCT' END,
-                 'WHERE (' || dpsynth.allowed_expression(model, part ->> 'where') || ')'
+                 'WHERE (' || dpsynth.allowed_expression(model, part ->> 'where', 'bool') || ')'
          ) AS clauses(name, method, keys, nulls, predicate)
 $$;
 COMMENT ON FUNCTION dpsynth.index_statement IS 'The statement that adds an index, or the key it serves';
@@ -162,7 +173,7 @@ CREATE OR REPLACE FUNCTION dpsynth.part_statement(
         WHEN 'indexes' THEN dpsynth.index_statement(target, model, part)
         WHEN 'checks' THEN format('ALTER TABLE %s ADD CONSTRAINT %I CHECK (%s)', target,
                                   part ->> 'name',
-                                  dpsynth.allowed_expression(model, part ->> 'expression'))
+                                  dpsynth.allowed_expression(model, part ->> 'expression', 'bool'))
         ELSE dpsynth.foreign_key_statement(target, model, part,
                                            nullif(parents[(part ->> 'parent')::int + 1], 0),
                                            parent_models[(part ->> 'parent')::int + 1]) END

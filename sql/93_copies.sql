@@ -36,7 +36,26 @@ FOR EACH ROW WHEN (NOT NEW.private AND NEW.refreshed_at >= now())
 EXECUTE FUNCTION dpsynth.restrict_copy();
 ALTER TABLE dpsynth.materialization_store ENABLE ALWAYS TRIGGER restrict_copy;
 
-REVOKE EXECUTE ON FUNCTION dpsynth.restrict_to_source_readers, dpsynth.restrict_copy FROM PUBLIC;
+-- Who may read a model's new source says nothing about the rows that were drawn from its old one.
+CREATE OR REPLACE FUNCTION dpsynth.close_copies() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    UPDATE dpsynth.materialization_store SET is_of_former_source = true
+    WHERE model = NEW.model AND NOT private;
+    RETURN NULL;
+END
+$$;
+COMMENT ON FUNCTION dpsynth.close_copies IS
+    'Keeps a model''s non-private tables to their owners until they are refreshed';
+
+CREATE OR REPLACE TRIGGER close_copies AFTER UPDATE ON dpsynth.model_store
+FOR EACH ROW WHEN (NEW.source IS NOT NULL AND (NEW.source::oid IS DISTINCT FROM OLD.source::oid
+                                               OR NOT NEW.columns @> OLD.columns))
+EXECUTE FUNCTION dpsynth.close_copies();
+ALTER TABLE dpsynth.model_store ENABLE ALWAYS TRIGGER close_copies;
+
+REVOKE EXECUTE ON FUNCTION dpsynth.restrict_to_source_readers, dpsynth.restrict_copy,
+    dpsynth.close_copies FROM PUBLIC;
 
 -- Those that an earlier version made.
 SELECT dpsynth.restrict_to_source_readers(target) FROM dpsynth.materialization_store WHERE NOT private;

@@ -103,10 +103,57 @@ def test_user_code_is_left_out_and_named(scratch, place):
         db.execute("SELECT dpsynth_import('copy', dpsynth_export('m'))")
         real = "concat(a) = (SELECT concat(a) FROM t LIMIT 1)"
         assert count_rows(db, "m", real) > 25 < count_rows(db, "copy", real)
+        db.execute("SELECT dpsynth_materialize('copy', 'plain', 5)")
     except psycopg.errors.AssertFailure as error:
         raise AssertionError("user code ran") from error
     planned = one(db, "SELECT reason FROM dpsynth_plan('t', 1) WHERE treatment = 'left out'")
     assert any(planned in notice for notice in notices)
+
+
+# PostgreSQL itself would run these, as it gave a materialized table its source's definition.
+DEFINITIONS = """
+    CREATE TYPE mood AS ENUM ('ok');
+    CREATE FUNCTION say(mood) RETURNS bool IMMUTABLE LANGUAGE sql RETURN is_even(length($1::name));
+    CREATE CAST (mood AS bool) WITH FUNCTION say AS ASSIGNMENT;
+    CREATE FUNCTION apart(int, int) RETURNS float8 IMMUTABLE LANGUAGE sql
+        RETURN is_even($1)::int + $1 - $2;
+    CREATE TYPE span AS RANGE (SUBTYPE = int, SUBTYPE_DIFF = apart);
+    CREATE TABLE t (
+        n int CONSTRAINT kept CHECK (n >= 0), s span, a mood CONSTRAINT hidden_cast CHECK (a),
+        p pair DEFAULT '(2,x)' CONSTRAINT literal CHECK (p <> '(4,x)'::pair),
+        cast_column bool GENERATED ALWAYS AS (a) STORED,
+        checked_column even[] GENERATED ALWAYS AS (ARRAY[2 * n]) STORED);
+    INSERT INTO t SELECT i % 3, span(i % 3, 5), 'ok' FROM generate_series(1, 900) AS i;
+    CREATE INDEX predicate ON t (n) WHERE a;
+    CREATE INDEX distances ON t USING gist (s);
+    CREATE INDEX made_distances ON t USING gist (span(n, n + 1));
+    CREATE INDEX ON t (s)"""
+
+
+def test_a_materialized_table_takes_no_user_code_from_its_source(scratch):
+    db = scratch
+    db.execute(f"{USER_CODE}; {DEFINITIONS}; SET test.is_loaded = on")
+    fit(db, epsilon=5)
+    notices = notices_of(db)
+    db.execute("SELECT dpsynth_materialize('m', 'plain', 900); SELECT dpsynth_refresh('plain')")
+    left_out = ['"hidden_cast"', '"literal"', '"predicate"', '"distances"', '"made_distances"']
+    left_out += [f"of column {name}" for name in ("p", "cast_column", "checked_column")]
+    assert len(notices) == len(left_out)
+    assert all(any(f"{part} It uses" in notice for notice in notices) for part in left_out)
+    assert one(db, "SELECT count(*) FROM pg_indexes WHERE tablename = 'plain'") == 1
+
+
+def test_a_refresh_runs_no_cast_that_the_models_owner_chose(db, connect):
+    owner, _ = new_role(db, connect)
+    synthesize(db, "a int", "2", rows=300, sample=1)
+    db.execute(f"""{USER_CODE}; CREATE TYPE mood AS ENUM ('2');
+        CREATE FUNCTION say(mood) RETURNS int LANGUAGE sql RETURN is_even(length($1::name))::int;
+        CREATE CAST (mood AS int) WITH FUNCTION say AS ASSIGNMENT;
+        SELECT dpsynth_materialize('m', 'plain', 5); SET test.is_loaded = on;
+        ALTER FOREIGN TABLE m OWNER TO {owner}; ALTER FOREIGN TABLE m ALTER a TYPE mood""")
+    with pytest.raises(psycopg.errors.DatatypeMismatch, match="function say"):
+        db.execute("SELECT dpsynth_refresh('plain')")
+    db.execute("ALTER FOREIGN TABLE m ALTER a TYPE bigint; SELECT dpsynth_refresh('plain')")
 
 
 def test_a_check_cannot_filter_rows_by_real_ones(scratch):

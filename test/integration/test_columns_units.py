@@ -28,6 +28,8 @@ SEVERAL_ROWS = {
     "join": "CREATE VIEW t AS SELECT town, low FROM orders JOIN customers c ON c.id = customer",
     "union": "CREATE VIEW t AS WITH o AS (TABLE orders) SELECT low FROM o UNION ALL SELECT 1",
     "wider key": "CREATE TABLE t (a int REFERENCES customers, b int, PRIMARY KEY (a, b))",
+    "one to one with such rows": """CREATE TABLE parcels (id int PRIMARY KEY REFERENCES orders);
+                                    CREATE TABLE t (a int UNIQUE REFERENCES parcels)""",
     "partial index": """CREATE TABLE t (a int REFERENCES customers, b bool);
                         CREATE UNIQUE INDEX ON t (a) WHERE b""",
     "partition": """CREATE TABLE t (a int) PARTITION BY LIST (a);
@@ -36,6 +38,8 @@ SEVERAL_ROWS = {
 
 ONE_ROW = {
     "one to one": "CREATE TABLE t (a int UNIQUE REFERENCES customers)",
+    "one to one both ways": """CREATE TABLE t (a int UNIQUE REFERENCES customers);
+                               ALTER TABLE customers ADD a int UNIQUE REFERENCES t (a)""",
     "self-reference": "CREATE TABLE t (id int PRIMARY KEY, boss int REFERENCES t)",
     "grouped": "CREATE VIEW t AS SELECT sum(low) FROM orders GROUP BY customer",
 }
@@ -76,6 +80,13 @@ def test_each_hint_can_be_pasted(shop):
 def test_one_public_parent_does_not_excuse_another(shop):
     public = {"it's": {"parent": "public"}}
     refused_for_free(shop, "InvalidParameterValue", "customers", source="orders", columns=public)
+
+
+def test_a_model_with_a_parent_is_imported_without_it(shop):
+    shop.execute("""CREATE VIEW t AS SELECT low, "it's" FROM orders""")
+    fit(shop, unit=None, columns={"it's": {"parent": "public"}})
+    shop.execute("DROP TABLE items CASCADE; SELECT dpsynth_import('moved', dpsynth_export('m'))")
+    assert share(shop, """"it's" = 'tea'""", "moved") > 0.5
 
 
 def test_a_view_of_one_table_keeps_its_keys_and_constraints(shop):

@@ -130,6 +130,18 @@ def test_a_copy_of_non_private_rows_is_as_secret_as_the_source(db, connect):
 
 
 @pytest.mark.usefixtures("copied")
+def test_a_copy_is_not_opened_by_giving_its_model_another_source(db, connect):
+    _, reader = new_role(db, connect)
+    load(db, "open")
+    db.execute("""SELECT dpsynth_train('bare', 'open', 'Infinity', method => 'smote',
+                                       options => '{"replace": true}')""")
+    with pytest.raises(errors.InsufficientPrivilege, match="not private"):
+        reader.execute("TABLE copy")
+    db.execute("SELECT dpsynth_refresh('copy')")
+    assert one(reader, "SELECT count(*) FROM copy") == 30
+
+
+@pytest.mark.usefixtures("copied")
 def test_nothing_is_trained_on_non_private_rows(db):
     db.execute(
         "CREATE VIEW filtered AS SELECT flag FROM bare;"

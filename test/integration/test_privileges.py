@@ -92,7 +92,8 @@ PROBES = {
     (
         "those that compose SQL: dpsynth.column_names, dpsynth.present_names, "
         "dpsynth.name_beside, dpsynth.keys_match, dpsynth.needed_rows_query, "
-        "dpsynth.rows_to_keep, dpsynth.allowed_expression, dpsynth.value_clause, "
+        "dpsynth.rows_to_keep, dpsynth.allowed_expression, dpsynth.allowed_index_key, "
+        "dpsynth.value_clause, "
         "dpsynth.index_key_list, dpsynth.index_statement, dpsynth.deferral_clause, "
         "dpsynth.foreign_key_action, dpsynth.foreign_key_statement, dpsynth.part_statement, "
         "dpsynth.rule_of, dpsynth.warn_left_out"

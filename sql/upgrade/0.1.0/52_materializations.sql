@@ -1,5 +1,6 @@
 ALTER TABLE dpsynth.materialization_store
-    ADD first_of_set bigint, ADD scale float8, ADD rules jsonb NOT NULL DEFAULT '[]';
+    ADD first_of_set bigint, ADD scale float8, ADD rules jsonb NOT NULL DEFAULT '[]',
+    ADD is_of_former_source boolean NOT NULL DEFAULT false;
 DROP FUNCTION dpsynth.fill_statement, dpsynth.schedule_refresh, dpsynth.refresh_on_schedule,
     dpsynth.cron_command;
 

@@ -39,8 +39,16 @@ Datum dpsynth_materialize_schema(PG_FUNCTION_ARGS)
 PG_FUNCTION_INFO_V1(dpsynth_allowed_expression);
 Datum dpsynth_allowed_expression(PG_FUNCTION_ARGS)
 {
-    PG_RETURN_TEXT_P(cstring_to_text(
-        allowed_expression(PG_GETARG_OID(0), text_to_cstring(PG_GETARG_TEXT_PP(1)))));
+    PG_RETURN_TEXT_P(cstring_to_text(allowed_expression(
+        PG_GETARG_OID(0), text_to_cstring(PG_GETARG_TEXT_PP(1)), PG_GETARG_OID(2))));
+}
+
+PG_FUNCTION_INFO_V1(dpsynth_allowed_index_key);
+Datum dpsynth_allowed_index_key(PG_FUNCTION_ARGS)
+{
+    PG_RETURN_TEXT_P(cstring_to_text(allowed_index_key(
+        PG_GETARG_OID(0), text_to_cstring(PG_GETARG_TEXT_PP(1)),
+        text_to_cstring(PG_GETARG_TEXT_PP(2)), text_to_cstring(PG_GETARG_TEXT_PP(3)))));
 }
 
 PG_FUNCTION_INFO_V1(dpsynth_refresh);

@@ -2,7 +2,9 @@
 
 #include <math.h>
 
+#include "access/relation.h"
 #include "catalog/pg_constraint.h"
+#include "miscadmin.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -97,12 +99,37 @@ static bool has_public_parent(const SchemaBuilder *builder, const ForeignKey *ke
     return true;
 }
 
-/* The rows that refer to another row of their own table are not that row's. */
-static bool may_repeat_a_person(const SchemaBuilder *builder, const ForeignKey *key)
+/*
+ * The key by which many rows lead to one: this key or, if it is one to one, a key of its parent.
+ * NULL if there is none. The rows that refer to another row of their own table are not that row's.
+ */
+static const ForeignKeyCacheInfo *repeating_key(Relation table, const ForeignKeyCacheInfo *key,
+                                                List **visited)
 {
-    const ForeignKeyCacheInfo *definition = key->definition;
-    return definition->confrelid != definition->conrelid && !has_public_parent(builder, key) &&
-           !is_unique_over(key->table->relation, definition->conkey, definition->nkeys);
+    if (key->confrelid == key->conrelid)
+        return NULL;
+    if (!is_unique_over(table, key->conkey, key->nkeys))
+        return key;
+    if (list_member_oid(*visited, key->confrelid))
+        return NULL;
+    *visited = lappend_oid(*visited, key->confrelid);
+    check_stack_depth();
+    Relation parent = relation_open(key->confrelid, AccessShareLock);
+    const ForeignKeyCacheInfo *found = NULL;
+    ListCell *cell;
+    foreach(cell, (List *)copyObjectImpl(RelationGetFKeyList(parent)))
+        found = found ? found : repeating_key(parent, lfirst(cell), visited);
+    relation_close(parent, AccessShareLock);
+    return found;
+}
+
+static const ForeignKeyCacheInfo *may_repeat_a_person(const SchemaBuilder *builder,
+                                                      const ForeignKey *key)
+{
+    List *visited = list_make1_oid(key->definition->conrelid);
+    return has_public_parent(builder, key)
+               ? NULL
+               : repeating_key(key->table->relation, key->definition, &visited);
 }
 
 static const char *as_json(const char *name)
@@ -135,6 +162,10 @@ static char *unit_hint(const SchemaBuilder *builder, List *keys, List *repeating
         appendStringInfo(parents, "%s%s: {\"parent\": \"public\"}", parents->len ? ", " : "",
                          as_json(name));
         can_be_public &= named != NONE;
+        const ForeignKeyCacheInfo *further = may_repeat_a_person(builder, key);
+        if (further != definition)
+            appendStringInfo(hint, "If a row of %s is a person, use dpsynth_train_schema.\n",
+                             quote_identifier(get_rel_name(further->confrelid)));
     }
     if (can_be_public)
         appendStringInfo(hint, "If what they refer to is no secret, pass options => %s.\n",
@@ -155,7 +186,7 @@ void require_unit(const SchemaBuilder *builder)
             repeating = lappend(repeating, lfirst(key));
     if (!repeating)
         return;
-    const ForeignKeyCacheInfo *first = ((ForeignKey *)linitial(repeating))->definition;
+    const ForeignKeyCacheInfo *first = may_repeat_a_person(builder, linitial(repeating));
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
             errmsg("one person may have several rows in \"%s\", so it needs the option \"unit\"",
                    RelationGetRelationName(builder->relation)),

@@ -1,9 +1,12 @@
 #include "pg/jobs/table_set.h"
 
+#include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
 #include "base/host.h"
+#include "pg/expr/parse.h"
 #include "pg/store/cache.h"
+#include "pg/types/allowed.h"
 #include "pg/util/ownership.h"
 
 void record_table_set(TableSet *set)
@@ -78,6 +81,9 @@ List *draw_samples(const TableSet *set)
                 errmsg("the model of \"%s\" is no longer private",
                        get_rel_name(linitial_oid(set->targets))),
                 errhint("Replace it with a private one, or materialize it under another name."));
+    catalog_query("UPDATE dpsynth.materialization_store SET is_of_former_source = false"
+                  " WHERE target = ANY ($1) AND is_of_former_source",
+                  ARGUMENTS(oid_list_argument(set->targets)));
 
     int64 seed;
     strong_random(&seed, sizeof seed);
@@ -92,8 +98,35 @@ List *draw_samples(const TableSet *set)
     return samples;
 }
 
+/* By changing a column's type, a model's owner could have a cast run with another's rights. */
+static void require_allowed_casts(Oid target, Oid model)
+{
+    QueryResult casts = catalog_query(
+        "SELECT attname, sampled.atttypid, filled.atttypid"
+        " FROM pg_attribute AS filled JOIN pg_attribute AS sampled USING (attname)"
+        " WHERE filled.attrelid = $1 AND sampled.attrelid = $2"
+        " AND attname = ANY (dpsynth.filled_columns($1, $2))"
+        " AND filled.atttypid <> sampled.atttypid"
+        " AND (SELECT count(DISTINCT relowner) FROM pg_class WHERE oid IN ($1, $2)) > 1",
+        ARGUMENTS(oid_argument(target), oid_argument(model)));
+    for (uint64 row = 0; row < casts.count; row++) {
+        Oid from = DatumGetObjectId(result_value(&casts, row, 1, NULL));
+        Oid to = DatumGetObjectId(result_value(&casts, row, 2, NULL));
+        const char *forbidden =
+            forbidden_part(cast_expression((Node *)makeVar(1, 1, from, -1, InvalidOid, 0), to, -1));
+        if (forbidden)
+            ereport(
+                ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+                errmsg("column \"%s\" of \"%s\" no longer has the type that its model has",
+                       result_text(&casts, row, 0), get_rel_name(target)),
+                errdetail("The cast uses %s, which may not run while rows are made.", forbidden),
+                errhint("Give them one type, or materialize the model again."));
+    }
+}
+
 char *insert_statement(const TableSet *set, const List *samples, int place)
 {
+    require_allowed_casts(list_nth_oid(set->targets, place), list_nth_oid(set->models, place));
     QueryResult statement = catalog_query("SELECT dpsynth.insert_statement($1, $2, $3)",
                                           ARGUMENTS(oid_argument(list_nth_oid(set->targets, place)),
                                                     oid_argument(list_nth_oid(set->models, place)),

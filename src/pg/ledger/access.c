@@ -151,7 +151,8 @@ void require_source_reader(Oid target)
 {
     QueryResult model = catalog_read("SELECT model::regclass, m.source::regclass, m.columns "
                                      "FROM dpsynth.materialization_store t "
-                                     "JOIN dpsynth.model_store m USING (model) WHERE target = $1",
+                                     "JOIN dpsynth.model_store m USING (model) "
+                                     "WHERE target = $1 AND NOT is_of_former_source",
                                      ARGUMENTS(oid_argument(target)));
     if (model.count == 0 || !may_see_real_values(&model))
         ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

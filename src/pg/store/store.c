@@ -108,12 +108,12 @@ static void record_parents(Oid relation, const Model *model)
     List *names = NIL, *select_lists = NIL;
     for (int i = 0; !model->name && i < model->schema.parent_count; i++) {
         const Parent *parent = &model->schema.parents[i];
-        names = lappend(names, parent->select_list ? parent->relation : "-");
+        names = lappend(names, parent->select_list ? parent->relation : "");
         select_lists = lappend(select_lists, parent->select_list ? parent->select_list : "");
     }
     catalog_query("UPDATE dpsynth.model_store SET parent_columns = $3, parents = ARRAY("
-                  " SELECT CAST(CAST(name AS regclass) AS dpsynth.relation_id) FROM unnest($2) AS "
-                  "name) WHERE model = $1",
+                  " SELECT coalesce(nullif(name, '')::regclass::oid, 0)::dpsynth.relation_id"
+                  " FROM unnest($2) AS name) WHERE model = $1",
                   ARGUMENTS(oid_argument(relation), text_list_argument(names),
                             text_list_argument(select_lists)));
 }

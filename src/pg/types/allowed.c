@@ -2,6 +2,8 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_amproc.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -9,6 +11,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
+#include "utils/catcache.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
 #include "utils/syscache.h"
@@ -296,5 +299,42 @@ const char *forbidden_part(Node *tree)
 {
     const char *part = NULL;
     find_forbidden(tree, &part);
+    return part;
+}
+
+static bool find_forbidden_literal(Node *node, void *part)
+{
+    if (node && IsA(node, Const) && !input_is_allowed(exprType(node)))
+        return forbid_type(part, exprType(node));
+    return expression_tree_walker(node, find_forbidden_literal, part);
+}
+
+const char *forbidden_part_as_sql(Node *tree)
+{
+    const char *part = forbidden_part(tree);
+    if (!part)
+        find_forbidden_literal(tree, &part);
+    return part;
+}
+
+static bool measures_in_c(Oid type)
+{
+    TypeCacheEntry *entry = lookup_type_cache(type, TYPECACHE_RANGE_INFO);
+    return is_absent_or_in_c(entry->rng_subdiff_finfo.fn_oid);
+}
+
+const char *forbidden_in_index(Oid type, Oid method, Oid class)
+{
+    const char *part = NULL;
+    if (method == GIST_AM_OID && !holds_throughout(type, measures_in_c))
+        forbid_type(&part, type);
+    CatCList *supports =
+        SearchSysCacheList1(AMPROCNUM, ObjectIdGetDatum(get_opclass_family(class)));
+    for (int i = 0; i < supports->n_members; i++) {
+        Oid function = ((Form_pg_amproc)GETSTRUCT(&supports->members[i]->tuple))->amproc;
+        if (!is_absent_or_in_c(function))
+            find_forbidden_function(function, &part);
+    }
+    ReleaseSysCacheList(supports);
     return part;
 }

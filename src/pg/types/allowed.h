@@ -12,6 +12,12 @@
 /* The first part of the tree that is not allowed, such as "function f(integer)"; or NULL. */
 const char *forbidden_part(Node *tree);
 
+/* The same for a tree that will be printed and parsed again, which reads each of its literals. */
+const char *forbidden_part_as_sql(Node *tree);
+
+/* The same for what an index calls to arrange keys of a type, by an operator class. */
+const char *forbidden_in_index(Oid type, Oid method, Oid class);
+
 bool function_is_allowed(Oid function);
 
 /* The type's input function runs the checks of every domain inside it. */
