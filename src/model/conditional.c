@@ -38,6 +38,7 @@ typedef struct Factor {
     double *given, *marked; /* from its own value and its childless children */
     double *masses;         /* with all that lies below, as running sums along each row */
     int state;
+    bool is_omitted;
     /* Of a feature. */
     ModeIndex *index;
     int *first_bins; /* by mode */
@@ -368,12 +369,20 @@ static Draw draw_value(const Conditional *conditional, const Factor *factor, Ran
                   is_range ? bin_number(bin, random_bits(random)) : bin->low};
 }
 
+void conditional_omit(Conditional *conditional, int feature)
+{
+    Factor *factor = &conditional->factors[conditional->factor_of[feature]];
+    factor->is_omitted = !factor->given;
+}
+
 void conditional_draw(Conditional *conditional, Random *random, Draw *draws)
 {
     if (conditional->is_stale)
         gather_masses(conditional);
     for (Factor *factor = conditional->factors; factor < conditional->factors + conditional->count;
          factor++) {
+        if (factor->is_omitted)
+            continue;
         draw_state(conditional, factor, random);
         if (factor->node->feature != HIDDEN_NODE)
             draws[factor->node->feature] = draw_value(conditional, factor, random);

@@ -23,7 +23,9 @@ void conditional_give_draw(Conditional *conditional, int feature, const Draw *dr
 void conditional_mark(Conditional *conditional);
 void conditional_rewind(Conditional *conditional);
 
-/* Fills draws[feature] for every feature. */
+/* Spares conditional_draw a feature that is only ever given. */
+void conditional_omit(Conditional *conditional, int feature);
+/* Fills draws[feature] for every other feature. */
 void conditional_draw(Conditional *conditional, Random *random, Draw *draws);
 /* The value of one feature that is not given. */
 double conditional_draw_one(Conditional *conditional, Random *random, int feature);

@@ -139,8 +139,11 @@ int lookup_choose(const Lookup *lookup, const double *referring, const double *c
 {
     uint64_t fixed;
     hash_scalars(referring, lookup->fixed_columns, lookup->fixed_count, &fixed);
-    int low = first_from(lookup, 0, lookup->entry_count, fixed, 0);
-    int high = first_from(lookup, low, lookup->entry_count, fixed, UINT64_MAX);
+    int low = 0, high = lookup->entry_count;
+    if (lookup->fixed_count > 0) {
+        low = first_from(lookup, low, high, fixed, 0);
+        high = first_from(lookup, low, high, fixed, UINT64_MAX);
+    }
     if (low == high)
         return NONE;
 

@@ -17,7 +17,8 @@
 
 #define WEEKDAY_DRAWS 4096
 #define TIMELINE_FEATURES 3
-#define CHANCES_AT_ONCE 4096
+/* Rows that share their person's weight with many stand against more noise. */
+#define GRANDCHILD_WEIGHT 1.5
 #define SURVEYS_END 0.1
 #define FITS_END 0.85
 
@@ -25,8 +26,8 @@ typedef struct TableReader {
     RowEncoder *columns;
     LinkEncoder links;
     const SourceTable *table;
-    uint16 chances[CHANCES_AT_ONCE];
-    int chances_left;
+    uint64 lots_key;
+    Random lots;
 } TableReader;
 
 /* Children read their parent's dates, which so decide some of the parent's features. */
@@ -70,16 +71,15 @@ void read_public_tables(const Tables *tables)
     unpin_settings(level);
 }
 
-/* Each row's lot is secret and its own, so no person's rows depend on another's. */
-static bool is_read(TableReader *reader, double rate)
+/* The lots of siblings follow from their parent's key, so no person's rows depend on another's. */
+static bool is_read(TableReader *reader, const RealRow *row)
 {
-    if (rate >= 1)
-        return true;
-    if (reader->chances_left == 0) {
-        strong_random(reader->chances, sizeof reader->chances);
-        reader->chances_left = CHANCES_AT_ONCE;
+    const Link *owner = owner_link(reader->table->links);
+    if (owner && row->starts_siblings) {
+        hash_scalars(row->record->scalars, owner->columns, owner->width, &reader->lots.state);
+        reader->lots.state = scramble(reader->lots.state) ^ reader->lots_key;
     }
-    return reader->chances[--reader->chances_left] < rate * (PG_UINT16_MAX + 1);
+    return random_unit(&reader->lots) < reading_rate(reader->table, row->record->siblings.count);
 }
 
 static void take_row(void *context, const RealRow *row)
@@ -88,7 +88,7 @@ static void take_row(void *context, const RealRow *row)
     Intake *intake = reader->links.intake;
     if (row->starts_unit)
         intake_start_unit(intake);
-    if (!is_read(reader, reading_rate(reader->table, row->record->siblings.count)))
+    if (!is_read(reader, row))
         return;
     Cell *cells = intake_next_row(intake);
     if (!cells)
@@ -105,6 +105,10 @@ static void read_table(const Tables *tables, const SourceTable *table, Curator *
                            intake_open(curator, (size_t)training_memory_kb * 1024)},
                           table};
     RealScan scan = training_scan(tables, table, reader.columns);
+    const Link *owner = owner_link(table->links);
+    for (int field = 0; owner && field < owner->width; field++)
+        scan.marks[table->position][owner->columns[field]] = true;
+    strong_random(&reader.lots_key, sizeof reader.lots_key);
     scan.consume = take_row;
     scan.context = &reader;
     scan_real_rows(&scan);
@@ -212,7 +216,7 @@ static void fit_table(const Tables *tables, const SourceTable *table, const Meth
     }
 }
 
-/* Budget goes as the root of what there is to learn: a table's columns, and its children. */
+/* Budget grows with what there is to learn: a table's columns, and its children. */
 static double table_weight(const Tables *tables, const SourceTable *table)
 {
     if (table->role == ROLE_PUBLIC)
@@ -225,7 +229,8 @@ static double table_weight(const Tables *tables, const SourceTable *table)
         if (owner_table(child) == table->position)
             features += child->timeline.column != NONE ? TIMELINE_FEATURES : 1;
     }
-    return sqrt(features);
+    bool is_grandchild = owner_key(table) && owner_key(owner_key(table)->parent);
+    return pow(features, 0.75) * (is_grandchild ? GRANDCHILD_WEIGHT : 1);
 }
 
 static void fit_within(const Tables *tables, const Method *method, Budget *budget)

@@ -4,6 +4,7 @@ from augmentation import measure_augmentation
 from critic import measure_critic
 from gans import measure_gans
 from metrics_speed import measure_metrics
+from schemas import measure_schemas
 from speed import measure_calls, measure_sampling, measure_scale, measure_threads
 
 MEASURED_PARTS = {
@@ -13,6 +14,7 @@ MEASURED_PARTS = {
     "threads": measure_threads,
     "sampling": measure_sampling,
     "scale": measure_scale,
+    "schemas": measure_schemas,
     "metrics": measure_metrics,
     "calls": measure_calls,
 }

@@ -15,9 +15,9 @@
 /* Draws whose key is taken, before a part of the key is moved on. */
 #define FREE_COLLISIONS 3
 #define LATE_DRAWS 4
-#define NEAR_DRAWS 6
-#define SIGNED_DRAWS 12
-#define PART_TOLERANCE 0.25
+#define NEAR_DRAWS 5
+#define SIGNED_DRAWS 10
+#define PART_TOLERANCE 0.3
 
 static void choose_own_rules(TableMaker *table)
 {
@@ -65,10 +65,22 @@ TableMaker *table_maker_open(const Model *model, uint64 seed)
     if (!owner_link(links))
         table->sampler = sampler_open(model, seed, NULL, NULL, 0);
     table->conditional = conditional_open(model);
+    for (int i = 0; i < links->context_count; i++)
+        conditional_omit(table->conditional, links->contexts[i].feature);
     table->marks = ALLOCATE(bool, schema->column_count);
     for (int i = 0; i < model->table_count; i++)
         mark_scalars(model->tables[i]->links, i, model->position, table->marks);
     return table;
+}
+
+/* The decoder has most numbers at hand, and reading a numeric back is slow. */
+static double decoded_scalar(const TableMaker *table, int index)
+{
+    const ColumnDecoder *column = &table->decoder->columns[index];
+    if (is_number(&column->type->number) && column->type->number.whole &&
+        !decoded_is_null(column) && fabs(column->number) <= MAX_SCALAR)
+        return column->number / steps_per_scalar(&column->type->number);
+    return scalar_of(column->type, decoded_value(column), decoded_is_null(column));
 }
 
 static void supply_number(TableMaker *table, FamilyRow *row, int column, double scalar)
@@ -102,11 +114,8 @@ static bool supply_copied(TableMaker *table, FamilyRow *row, const CrossRule *ru
 {
     if (rule->factor == NONE)
         return supply_value(table, row, rule->column, type, value);
-    const Row *decoded = table->decoder->row;
     decode_columns(table->decoder, table->columns);
-    double product = scalar_of(type, value, false) * scalar_of(type_in(table, rule->factor),
-                                                               decoded->values[rule->factor],
-                                                               decoded->nulls[rule->factor]);
+    double product = scalar_of(type, value, false) * decoded_scalar(table, rule->factor);
     if (!isnan(product))
         supply_number(table, row, rule->column, product);
     return !isnan(product);
@@ -269,9 +278,7 @@ static bool is_near_part(const TableMaker *table, double part, int attempt)
     int column = table->links->split.part;
     if (table->links->split.feature == NONE || isnan(part) || part == 0 || attempt >= SIGNED_DRAWS)
         return true;
-    const Row *decoded = table->decoder->row;
-    double ratio =
-        scalar_of(type_in(table, column), decoded->values[column], decoded->nulls[column]) / part;
+    double ratio = decoded_scalar(table, column) / part;
     double tolerance = 1 + PART_TOLERANCE * (1 + attempt);
     return ratio > 0 && (attempt >= NEAR_DRAWS || (ratio < tolerance && ratio > 1 / tolerance));
 }
@@ -331,6 +338,9 @@ static FamilyRow *new_row(const Schema *schema)
     FamilyRow *row = palloc(sizeof *row + features * sizeof(Draw) +
                             columns * (sizeof(double) + sizeof(Datum) + sizeof(bool)));
     *row = (FamilyRow){.draws = (Draw *)(row + 1), .position = 1, .position_in_time = 1};
+    static const Bin UNDRAWN = {BIN_NULL};
+    for (size_t feature = 0; feature < features; feature++)
+        row->draws[feature] = (Draw){&UNDRAWN};
     row->record.scalars = memset(row->draws + features, 0, columns * sizeof(double));
     row->values = (Datum *)(row->record.scalars + columns);
     row->nulls = (bool *)(row->values + columns);
@@ -357,8 +367,7 @@ FamilyRow *add_member(TableMaker *table, Record place, uint64 key, Due due)
     keep_values(table, row);
     for (int column = 0; column < schema->column_count; column++)
         if (table->marks[column] && schema->columns[column].transform != TRANSFORM_LINKED)
-            row->record.scalars[column] =
-                scalar_of(type_in(table, column), row->values[column], row->nulls[column]);
+            row->record.scalars[column] = decoded_scalar(table, column);
     if (table->is_finished) {
         row->overrides = ALLOCATE(Override, schema_width(schema));
         for (int i = 0; i < schema_width(schema); i++)

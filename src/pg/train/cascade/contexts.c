@@ -22,7 +22,7 @@
  * A higher cap lets the persons with many rows count for more, and leaves the others less weight
  * against the noise. It rises until they keep this share of their weight, or this many deviations.
  */
-#define KEPT_WEIGHT 0.6
+#define KEPT_WEIGHT 0.55
 #define AMPLE_DEVIATIONS 20000
 
 /* Synthetic parents, and the scalar that each candidate would have among their children. */
@@ -39,8 +39,10 @@ typedef struct Sample {
 
 double reading_rate(const SourceTable *table, double siblings)
 {
-    return owner_key(table) && owner_key(owner_key(table)->parent) ? 1 / sqrt(fmax(siblings, 1))
-                                                                   : 1;
+    if (!owner_key(table) || !owner_key(owner_key(table)->parent))
+        return 1;
+    /* Where a total is split, each row is drawn given its part, and owes less to the count. */
+    return pow(fmax(siblings, 1), table->links->split.feature == NONE ? -0.5 : -0.8);
 }
 
 static void propose(Sample *sample, ContextKind kind, int table, int column, bool is_labels,
