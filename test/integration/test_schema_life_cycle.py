@@ -100,7 +100,7 @@ def test_scale_multiplies_the_people_and_leaves_public_tables(imported):
     assert count(db, "large.products") == 30
     for table in TABLES:
         db.execute(f"ALTER FOREIGN TABLE synth.{table} OPTIONS (ADD scale '3')")
-    assert (count(db, "synth.customers"), orphans(db, "synth")) == (count(db, "large.customers"), 0)
+    assert digest(db, "synth") == digest(db, "large")
     for scale in ("0", "-1", "'NaN'", "'Infinity'"):
         with pytest.raises(errors.InvalidParameterValue, match="scale"):
             db.execute(f"SELECT dpsynth_materialize_schema('synth', 'bad', {scale})")
@@ -109,6 +109,21 @@ def test_scale_multiplies_the_people_and_leaves_public_tables(imported):
     with pytest.raises(errors.DuplicateTable):
         db.execute("SELECT dpsynth_materialize_schema('synth', 'large')")
     assert value(db, "SELECT to_regnamespace('bad')") is None
+
+
+@pytest.mark.parametrize("change", ["DROP cancelled", "ALTER total TYPE float8"])
+def test_tables_follow_generated_columns_and_changes_to_the_relations(db, change):
+    load_shop(db)
+    db.execute(
+        "ALTER TABLE shop.customers ADD loud text GENERATED ALWAYS AS (upper(country)) STORED"
+    )
+    train(db)
+    db.execute(f"""
+        ALTER FOREIGN TABLE synth.customers RENAME country TO land;
+        ALTER FOREIGN TABLE synth.invoices {change};
+        SELECT dpsynth_materialize_schema('synth', 'copy')""")
+    assert digest(db, "copy") == digest(db, "synth")
+    assert value(db, "UPDATE copy.customers SET land = 'Peru' RETURNING loud") == "PERU"
 
 
 def test_a_retraining_and_its_refresh_swap_every_table_at_once(db, connect):

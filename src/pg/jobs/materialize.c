@@ -12,6 +12,7 @@
 #include "pg/expr/inline.h"
 #include "pg/expr/parse.h"
 #include "pg/expr/trees.h"
+#include "pg/jobs/bulk_load.h"
 #include "pg/store/access.h"
 #include "pg/store/members.h"
 #include "pg/store/relation.h"
@@ -132,8 +133,12 @@ static void fill_new_tables(TableSet *set, Schedule schedule)
     record_table_set(set);
     set_schedule(set, schedule);
     List *samples = draw_samples(set);
+    bool is_bulk = can_bulk_load(set);
+    if (is_bulk)
+        bulk_load(set);
     for (int i = 0; i < list_length(set->targets); i++) {
-        run_query(insert_statement(set, samples, i), NULL);
+        if (!is_bulk)
+            run_query(insert_statement(set, samples, i), NULL);
         record_rules(list_nth_oid(set->targets, i),
                      catalog_query("SELECT dpsynth.not_null_rules($1)",
                                    ARGUMENTS(oid_argument(list_nth_oid(set->models, i)))));
@@ -182,7 +187,9 @@ Oid materialize_schema(Oid source, const char *target, double scale, Schedule sc
 
     TableSet set = {.models = model_members(member),
                     .row_count = {INT8OID, .is_null = true},
-                    .scale = double_argument(scale)};
+                    .scale = double_argument(scale),
+                    .seed = relation_row_range(member, load_model(member)).seed,
+                    .seed_is_set = true};
     ListCell *cell;
     foreach(cell, set.models) {
         Oid model = lfirst_oid(cell);

@@ -70,7 +70,7 @@ void require_models(const TableSet *set)
     }
 }
 
-List *draw_samples(const TableSet *set)
+List *draw_samples(TableSet *set)
 {
     QueryResult models = catalog_query("SELECT private FROM dpsynth.model_store WHERE model = ANY "
                                        "($1) ORDER BY position FOR SHARE",
@@ -85,14 +85,14 @@ List *draw_samples(const TableSet *set)
                   " WHERE target = ANY ($1) AND is_of_former_source",
                   ARGUMENTS(oid_list_argument(set->targets)));
 
-    int64 seed;
-    strong_random(&seed, sizeof seed);
+    if (!set->seed_is_set)
+        strong_random(&set->seed, sizeof set->seed);
     List *samples = NIL;
     ListCell *cell;
     foreach(cell, set->models) {
         QueryResult call = catalog_query("SELECT dpsynth.sample_call($1, $2, $3, $4)",
                                          ARGUMENTS(oid_argument(lfirst_oid(cell)), set->row_count,
-                                                   set->scale, bigint_argument(seed)));
+                                                   set->scale, bigint_argument((int64)set->seed)));
         samples = lappend(samples, result_text(&call, 0, 0));
     }
     return samples;

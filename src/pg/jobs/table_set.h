@@ -11,6 +11,8 @@ typedef struct TableSet {
     Argument row_count;     /* for a table alone; NULL for as many as its model has */
     Argument scale;         /* NULL for a table alone */
     bool is_private;
+    uint64 seed;
+    bool seed_is_set; /* or else draw_samples picks one at random */
 } TableSet;
 
 /* SQL: the rows of dpsynth.materialization_store that belong to the set whose id is $1. */
@@ -29,7 +31,7 @@ void require_models(const TableSet *set);
  * Holds back any replacement of the models until the transaction ends, and returns for each table
  * the SQL of a call that gives its new rows: all of one model and one seed, so that they join.
  */
-List *draw_samples(const TableSet *set);
+List *draw_samples(TableSet *set);
 
 /* The INSERT that fills the table at that place in the set. */
 char *insert_statement(const TableSet *set, const List *samples, int place);
