@@ -23,14 +23,16 @@ CREATE TABLE orders (id int PRIMARY KEY, person int REFERENCES people, placed ti
 CREATE TABLE lines (order_id int REFERENCES orders, line int, code int REFERENCES products,
     price int, note text, PRIMARY KEY (order_id, line));
 INSERT INTO products SELECT i, 1 + i % 9 FROM generate_series(1, 50) i;
-INSERT INTO people SELECT i, date '2024-01-01' + i % 200, 'city ' || i % 3 FROM generate_series(1, 900) i;
+INSERT INTO people SELECT i, date '2024-01-01' + i % 200, 'city ' || i % 3
+FROM generate_series(1, 900) i;
 INSERT INTO orders SELECT i, 1 + i % 900, timestamp '2024-08-01' + i * interval '1 h',
     1 + i % 600, 1 + (1 + i % 50) % 9 FROM generate_series(1, 1800) i;
 INSERT INTO lines SELECT id, 1, 1 + id % 50, total, 'note ' || id % 2 FROM orders;
 """
 HEAVY_PERSON = """
 INSERT INTO source.people VALUES (0, '1900-01-01', 'Atlantis');
-INSERT INTO source.orders SELECT -i, 0, CASE WHEN i > 1 THEN timestamp '2090-01-01' + i * interval '1 s'
+INSERT INTO source.orders SELECT -i, 0,
+    CASE WHEN i > 1 THEN timestamp '2090-01-01' + i * interval '1 s'
     ELSE 'infinity' END, i, 2000000000 FROM generate_series(1, 100) i;
 INSERT INTO source.lines SELECT -i, 7 * j, 1 + j % 2, -2000000000, 'canary'
 FROM generate_series(1, 100) i, generate_series(1, 50) j;

@@ -10,7 +10,7 @@
 
 #include "base/common.h"
 #include "pg/expr/inline.h"
-#include "pg/generate/cascade/cascade.h"
+#include "pg/generate/cascade.h"
 #include "pg/generate/given.h"
 #include "pg/generate/keys.h"
 #include "pg/generate/repair.h"

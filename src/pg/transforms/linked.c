@@ -1,5 +1,5 @@
 /*
- * A column that has no features, since pg/generate/cascade gives it its values from other rows: a
+ * A column that has no features, since the cascade gives it its values from other rows: a
  * foreign key, the time that orders siblings, a copy. Other columns may be worked out from it.
  */
 #include "pg/transforms/decoder.h"

@@ -3,7 +3,7 @@
 #include "utils/memutils.h"
 
 #include "base/common.h"
-#include "pg/generate/cascade/cascade.h"
+#include "pg/generate/cascade.h"
 #include "pg/train/cascade/features.h"
 #include "pg/types/scalars.h"
 

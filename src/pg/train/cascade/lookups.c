@@ -3,7 +3,7 @@
 #include "lib/stringinfo.h"
 
 #include "base/common.h"
-#include "pg/generate/cascade/public_rows.h"
+#include "pg/generate/public_rows.h"
 #include "pg/util/scan.h"
 
 #define MAX_PUBLIC_BYTES 200000000

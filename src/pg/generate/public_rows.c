@@ -1,4 +1,4 @@
-#include "pg/generate/cascade/public_rows.h"
+#include "pg/generate/public_rows.h"
 
 #include "utils/memutils.h"
 

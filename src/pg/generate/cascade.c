@@ -1,16 +1,16 @@
 /* Stored models promise the same rows for the same seed: a change here needs a new format version.
  */
-#include "pg/generate/cascade/cascade.h"
+#include "pg/generate/cascade.h"
 
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "base/common.h"
-#include "pg/generate/cascade/foreign_keys.h"
-#include "pg/generate/cascade/linked_keys.h"
-#include "pg/generate/cascade/members.h"
-#include "pg/generate/cascade/public_rows.h"
-#include "pg/generate/cascade/siblings.h"
+#include "pg/generate/foreign_keys.h"
+#include "pg/generate/linked_keys.h"
+#include "pg/generate/members.h"
+#include "pg/generate/public_rows.h"
+#include "pg/generate/siblings.h"
 
 /* A table that so many persons in a row have nothing in counts as ended. */
 #define MAX_EMPTY_FAMILIES 1000000

@@ -2,12 +2,12 @@
  * Who refers to a row is known from other persons' rows only, so it is not learnt. A reference to
  * another person picks among the latest ones, and favours those with many rows that could refer.
  */
-#include "pg/generate/cascade/foreign_keys.h"
+#include "pg/generate/foreign_keys.h"
 
 #include "utils/datum.h"
 
 #include "base/common.h"
-#include "pg/generate/cascade/public_rows.h"
+#include "pg/generate/public_rows.h"
 #include "pg/types/scalars.h"
 
 #define LATEST_KEYS 4096

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "pg/generate/cascade/family.h"
+#include "pg/generate/family.h"
 
 typedef struct Cascade Cascade;
 

@@ -1,7 +1,7 @@
 /* Makes one row of a family: drawn in its context, tied to its relatives, and valid. */
 #pragma once
 
-#include "pg/generate/cascade/family.h"
+#include "pg/generate/family.h"
 
 /* Its links are opened apart, once all the makers exist. */
 TableMaker *table_maker_open(const Model *model, uint64 seed);

@@ -1,7 +1,7 @@
 /* Gives the columns of a row's foreign keys their values, as overrides of its decoder. */
 #pragma once
 
-#include "pg/generate/cascade/family.h"
+#include "pg/generate/family.h"
 
 /* `tables` has a maker for each table that this one refers to. */
 void open_link_makers(TableMaker *table, TableMaker **tables);

@@ -1,11 +1,11 @@
 /* Stored models promise the same rows for the same seed: a change here needs a new format version.
  */
-#include "pg/generate/cascade/members.h"
+#include "pg/generate/members.h"
 
 #include "base/common.h"
-#include "pg/generate/cascade/foreign_keys.h"
-#include "pg/generate/cascade/linked_keys.h"
-#include "pg/generate/cascade/public_rows.h"
+#include "pg/generate/foreign_keys.h"
+#include "pg/generate/linked_keys.h"
+#include "pg/generate/public_rows.h"
 #include "pg/generate/repair.h"
 #include "pg/types/scalars.h"
 

@@ -1,7 +1,7 @@
 /* Makes all the rows that one parent has in one table: how many, when, and each given the last. */
 #pragma once
 
-#include "pg/generate/cascade/family.h"
+#include "pg/generate/family.h"
 
 /* What the parent's draws say of its children in the table with these links. */
 Siblings siblings_of(TableMaker *parents, const FamilyRow *parent, const Links *links, int table);

@@ -1,9 +1,9 @@
 /* Stored models promise the same rows for the same seed: a change here needs a new format version.
  */
-#include "pg/generate/cascade/siblings.h"
+#include "pg/generate/siblings.h"
 
 #include "base/common.h"
-#include "pg/generate/cascade/members.h"
+#include "pg/generate/members.h"
 
 #define PRESENT_DRAWS 16
 
@@ -87,14 +87,16 @@ static double draw_gap(TableMaker *table, Random *random)
 
 /*
  * Stretching would spoil regular gaps, so here they stand as drawn. Siblings that last as long as
- * their parent are as many as it takes. Others start earlier if they would end too late.
+ * their parent are as many as it takes, within reason. Others start earlier if they would end too
+ * late.
  */
 static double *draw_regular_gaps(TableMaker *table, Window window, Siblings *siblings,
                                  Random *random)
 {
     bool ends_with_parent = table->links->timeline.upper != NONE && siblings->last >= window.limit;
     double span = siblings->last - floor(siblings->first), sum = 0;
-    int most = (int)fmin(ends_with_parent ? 2 * span + 4 : siblings->count, MAX_CHILDREN),
+    int most =
+            (int)fmin(ends_with_parent ? 1.5 * siblings->count + 1 : siblings->count, MAX_CHILDREN),
         count = 0;
     double *gaps = ALLOCATE(double, most);
     double room = ends_with_parent ? span : window.limit - floor(window.origin);
@@ -104,6 +106,8 @@ static double *draw_regular_gaps(TableMaker *table, Window window, Siblings *sib
             break;
         sum += gaps[count] = fmin(gaps[count], room - sum);
     }
+    if (ends_with_parent)
+        sum = span;
     double first = fmax(fmin(siblings->first, window.limit - ceil(sum)), window.origin);
     *siblings = (Siblings){count + 1, first, floor(first) + sum};
     return gaps;

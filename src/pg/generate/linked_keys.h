@@ -1,7 +1,7 @@
 /* Keeps the unique keys that hold a linked column, by remembering which values are taken. */
 #pragma once
 
-#include "pg/generate/cascade/family.h"
+#include "pg/generate/family.h"
 
 void open_linked_keys(TableMaker *table);
 /* Forgets the values that only siblings could share. */

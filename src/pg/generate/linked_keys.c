@@ -1,4 +1,4 @@
-#include "pg/generate/cascade/linked_keys.h"
+#include "pg/generate/linked_keys.h"
 
 #include "nodes/nodeFuncs.h"
 
