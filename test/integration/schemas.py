@@ -8,7 +8,8 @@ COLUMNS = """SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute WHE
              AND attrelid = ('source.' || quote_ident(%s))::regclass
              AND NOT attisdropped AND attgenerated = ''"""
 FOREIGN_KEYS = """SELECT conrelid::regclass::text, pg_get_constraintdef(oid) FROM pg_constraint
-                  WHERE contype = 'f' AND connamespace = 'source'::regnamespace AND conparentid = 0"""
+                  WHERE contype = 'f' AND connamespace = 'source'::regnamespace
+                      AND conparentid = 0"""
 
 
 def create_source(db, sql):

@@ -17,7 +17,8 @@ CREATE TABLE customers (id int PRIMARY KEY, tier text NOT NULL, joined date NOT 
 CREATE TABLE products (code text PRIMARY KEY, price numeric(8,2) NOT NULL);
 CREATE TABLE orders (id serial PRIMARY KEY, customer int NOT NULL REFERENCES customers,
     placed timestamp NOT NULL, channel text NOT NULL, total numeric(10,2) NOT NULL);
-CREATE TABLE lines (order_id int REFERENCES orders, line int, code text NOT NULL REFERENCES products,
+CREATE TABLE lines (order_id int REFERENCES orders, line int, code text NOT NULL
+    REFERENCES products,
     price numeric(8,2) NOT NULL, PRIMARY KEY (order_id, line));
 INSERT INTO products SELECT 'p' || i, 1 + i % 50 FROM generate_series(1, 200) i;
 INSERT INTO customers SELECT i, CASE WHEN i % 10 = 0 THEN 'gold' ELSE 'plain' END,
@@ -27,10 +28,12 @@ SELECT id, date_trunc('week', joined + 7 + (random() * (date '2023-01-01' - join
            + floor(random() * 5) * interval '1 day' + (9 + random() * 8) * interval '1 hour',
        CASE WHEN id % 3 = 0 THEN 'web' ELSE 'store' END, 0
 FROM customers, generate_series(1, CASE WHEN tier = 'gold' THEN 20 ELSE id % 4 END);
-INSERT INTO lines SELECT id, line, 'p' || CASE WHEN random() < 0.3 THEN 7 ELSE 1 + floor(random() * 200) END, 0
+INSERT INTO lines SELECT id, line, 'p' || CASE WHEN random() < 0.3 THEN 7 ELSE 1
+    + floor(random() * 200) END, 0
 FROM orders, generate_series(1, CASE channel WHEN 'web' THEN 1 ELSE 3 END) line;
 UPDATE lines SET price = products.price FROM products WHERE products.code = lines.code;
-UPDATE orders SET total = sum FROM (SELECT order_id, sum(price) FROM lines GROUP BY 1) s WHERE order_id = id;
+UPDATE orders SET total = sum FROM (SELECT order_id, sum(price) FROM lines GROUP BY 1) s
+    WHERE order_id = id;
 """
 SHOP_OPTIONS = {"unit": "customers", "public": ["products"]}
 
@@ -105,7 +108,8 @@ def test_a_sample_goes_on_past_the_table_and_meets_its_conditions(shop):
 
 def test_one_charge_covers_every_private_table(shop):
     assert one(shop, "SELECT count(DISTINCT ledger_id) FROM dpsynth.models") == 1
-    charged = "SELECT array_agg(source::text ORDER BY source::text) FROM dpsynth.budgets WHERE epsilon_spent > 49"
+    charged = """SELECT array_agg(source::text ORDER BY source::text) FROM dpsynth.budgets
+        WHERE epsilon_spent > 49"""
     assert one(shop, charged) == ["source.customers", "source.lines", "source.orders"]
 
 
@@ -166,12 +170,14 @@ def test_second_keys_cycles_and_rows_without_an_owner(db):
         CREATE TABLE follows (follower int REFERENCES users, followed int REFERENCES users,
             PRIMARY KEY (follower, followed), CHECK (follower <> followed));
         INSERT INTO offices SELECT i, i % 9 FROM generate_series(1, 300) i;
-        INSERT INTO users SELECT i, 1 + i % 300, nullif(i / 2 * (i % 2), 0) FROM generate_series(1, 2000) i;
+        INSERT INTO users SELECT i, 1 + i % 300, nullif(i / 2 * (i % 2), 0)
+            FROM generate_series(1, 2000) i;
         INSERT INTO profiles SELECT i, i % 3 = 0 FROM generate_series(1, 2000, 2) i;
         INSERT INTO posts SELECT i, CASE WHEN i <= 4000 THEN 1 + i % 2000 END,
             CASE i % 5 WHEN 0 THEN 1 + (i + 7) % 2000 WHEN 1 THEN NULL ELSE 1 + i % 2000 END
         FROM generate_series(1, 5000) i;
-        INSERT INTO follows SELECT i, 1 + (i + j) % 2000 FROM generate_series(1, 2000) i, generate_series(1, 3) j;
+        INSERT INTO follows SELECT i, 1 + (i + j) % 2000
+            FROM generate_series(1, 2000) i, generate_series(1, 3) j;
         UPDATE users SET pinned = id - 1 WHERE id % 2 = 0;
         ALTER TABLE users ADD FOREIGN KEY (pinned) REFERENCES posts;
         """,
@@ -202,12 +208,16 @@ def test_keys_that_share_a_tenant_column(db):
             PRIMARY KEY (tenant, id), FOREIGN KEY (tenant, boss) REFERENCES users);
         CREATE TABLE seats (tenant int REFERENCES tenants, id int, holder int NOT NULL,
             plan text NOT NULL, is_main boolean NOT NULL, PRIMARY KEY (tenant, id),
-            FOREIGN KEY (tenant, holder) REFERENCES users, FOREIGN KEY (tenant, plan) REFERENCES plans);
+            FOREIGN KEY (tenant, holder) REFERENCES users, FOREIGN KEY (tenant, plan)
+                REFERENCES plans);
         CREATE UNIQUE INDEX ON seats (tenant, holder) WHERE is_main;
         INSERT INTO tenants SELECT generate_series(0, 2);
-        INSERT INTO plans SELECT t, t || 'x' || p FROM generate_series(0, 2) t, generate_series(0, 1) p;
-        INSERT INTO users SELECT greatest(i % 4 - 1, 0), i, CASE WHEN i > 4 THEN i - 4 END FROM generate_series(1, 2000) i;
-        INSERT INTO seats SELECT tenant, 2 * id + j, id, tenant || 'x' || j, j = 0 FROM users, generate_series(0, 1) j;
+        INSERT INTO plans SELECT t, t || 'x' || p
+            FROM generate_series(0, 2) t, generate_series(0, 1) p;
+        INSERT INTO users SELECT greatest(i % 4 - 1, 0), i, CASE WHEN i > 4 THEN i - 4 END
+            FROM generate_series(1, 2000) i;
+        INSERT INTO seats SELECT tenant, 2 * id + j, id, tenant || 'x' || j, j = 0
+            FROM users, generate_series(0, 1) j;
         """,
     )
     train_schema(db, unit="users", public=["tenants", "plans"])
@@ -225,10 +235,13 @@ def test_stated_keys_join_views_and_no_value_makes_training_fail(db):
         CREATE TABLE log (person bigint, at timestamp, amount float8, big numeric);
         CREATE VIEW events AS SELECT * FROM log;
         INSERT INTO people SELECT i, '2020-01-01', 1 FROM generate_series(1, 1000) i;
-        INSERT INTO log SELECT 1 + i % 1000, timestamp '2021-01-01' + i * interval '1 h', 1, 1 FROM generate_series(1, 3000) i;
+        INSERT INTO log SELECT 1 + i % 1000, timestamp '2021-01-01' + i * interval '1 h', 1, 1
+            FROM generate_series(1, 3000) i;
         INSERT INTO people VALUES (-1, 'infinity', 'NaN'), (-2, '-infinity', 9e131071);
-        INSERT INTO log SELECT -1 - i % 2, (ARRAY['infinity', '-infinity', '294276-12-31', NULL])[1 + i % 4]::timestamp,
-            (ARRAY['1.7e308', 'NaN', '5e-324'])[1 + i % 3]::float8, 9e131071 FROM generate_series(1, 24) i;
+        INSERT INTO log SELECT -1 - i % 2, (ARRAY['infinity', '-infinity', '294276-12-31', NULL])[1
+            + i % 4]::timestamp,
+            (ARRAY['1.7e308', 'NaN', '5e-324'])[1 + i % 3]::float8, 9e131071
+                FROM generate_series(1, 24) i;
         INSERT INTO log SELECT 9e18, '2021-01-01', 1, 1 FROM generate_series(1, 3000);
         """,
     )
@@ -256,8 +269,10 @@ def test_one_table_with_a_unit_column_keeps_its_totals_and_histories(db):
         db,
         """
         CREATE TABLE visits (patient int, visit int, seen date NOT NULL, sex text NOT NULL);
-        INSERT INTO visits SELECT p, v, date '2022-01-01' + p % 300 + 30 * v, (ARRAY['F', 'M'])[1 + p % 2]
-        FROM generate_series(1, 1500) p, generate_series(1, CASE WHEN p % 5 = 0 THEN 20 ELSE 2 END) v;
+        INSERT INTO visits SELECT p, v, date '2022-01-01' + p % 300 + 30 * v, (ARRAY['F', 'M'])[1
+            + p % 2]
+        FROM generate_series(1, 1500) p, generate_series(1, CASE WHEN p % 5 = 0 THEN 20
+            ELSE 2 END) v;
         INSERT INTO visits SELECT NULL, 1, '2022-01-01', 'X' FROM generate_series(1, 3000);
         """,
     )

@@ -33,7 +33,7 @@ class Table:
 
 
 def add_foreign_key(chance, table, parent, is_first):
-    """Its values are those of the parent's row number `pick`, which the table is numbered by too."""
+    """Its values are those of the parent's row number `pick`."""
     prefix = f"f{len(table.columns)}_"
     is_nullable = parent is table or chance.random() < 0.3
     is_single = is_first and table.rows <= parent.rows and chance.random() < 0.5

@@ -9,7 +9,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "pg/generate/cascade/cascade.h"
+#include "pg/generate/cascade.h"
 #include "pg/store/access.h"
 #include "pg/store/cache.h"
 #include "pg/store/relation.h"
