@@ -4,6 +4,7 @@
 #include "base/common.h"
 #include "base/parallel.h"
 #include "model/conditional.h"
+#include "model/tails.h"
 #include "pg/generate/rows.h"
 #include "pg/introspect/public_values.h"
 #include "pg/train/cascade/contexts.h"
@@ -19,6 +20,9 @@
 #define TIMELINE_FEATURES 3
 /* Rows that share their person's weight with many stand against more noise. */
 #define GRANDCHILD_WEIGHT 1.5
+/* The rows, in deviations of a table's whole budget, from which their other columns can be learnt.
+ */
+#define LEARNABLE_DEVIATIONS 80
 #define SURVEYS_END 0.1
 #define FITS_END 0.85
 
@@ -196,6 +200,7 @@ static void fit_table(const Tables *tables, const SourceTable *table, const Meth
     Curator *curator =
         curator_open(budget, share, choice.rows_per_unit, model->schema.feature_count);
     read_table(tables, table, curator);
+    double noise = curator_noise(curator, curator_remaining(curator));
     Model *trained = synthesize(method, curator, &model->schema, &settings, seed);
     curator_close(curator);
     trained->tables = model->tables;
@@ -205,6 +210,10 @@ static void fit_table(const Tables *tables, const SourceTable *table, const Meth
     trained->is_hidden = model->is_hidden;
     trained->links = links;
     *model = *trained;
+    for (int i = 0; i < tables->graph->count; i++)
+        if (owner_table(tables->models[i]->links) == table->position)
+            extend_upper_tail(model, tables->models[i]->links->size_feature,
+                              LEARNABLE_DEVIATIONS * noise);
 
     if (table->role == ROLE_OWNED) {
         double persons = (double)tables->models[tables->graph->unit->position]->row_count;
