@@ -10,18 +10,31 @@
 #include "base/simd.h"
 
 #define GRID_SIZE 12
-#define EM_ROUNDS 30
+#define EM_ROUNDS 40
 /* How far a multiple strays from its place on the grid, relative to its size. */
 #define SPREAD 0.35F
 /* The estimate is unsure of cells that are surely empty, since nearly empty ones look the same. */
 #define BOLDNESS 4.0F
 /* In the log odds of being empty, from a neighbour that surely is. */
-#define NEIGHBOUR_SWAY 2.0F
+#define NEIGHBOUR_SWAY 3.0F
 
 static const float MULTIPLES[GRID_SIZE] = {0, 0.1F, 0.25F, 0.5F, 0.8F, 1, 1.25F, 2, 4, 8, 20, 60};
 /* Imagined cells, so that a marginal that shows nothing has no empty ones. */
-static const float PRIOR_CELLS[GRID_SIZE] = {1e-6F, 0.1F, 0.2F, 0.5F, 0.5F,  1,
-                                             0.5F,  0.5F, 0.2F, 0.1F, 0.05F, 0.02F};
+static const float PRIOR_CELLS[GRID_SIZE] = {0.1F, 0.1F, 0.2F, 0.5F, 0.5F,  1,
+                                             0.5F, 0.5F, 0.2F, 0.1F, 0.05F, 0.02F};
+
+/* The cell's own part is taken out of the weights, or a lone thin cell would vouch for itself. */
+static float judge_by_others(const float *weights, const float *likelihoods)
+{
+    float total = 0, odds[GRID_SIZE], others_total = 0;
+    for (int k = 0; k < GRID_SIZE; k++)
+        total += weights[k] * likelihoods[k];
+    for (int k = 0; k < GRID_SIZE; k++) {
+        float others = fmaxf(weights[k] - weights[k] * likelihoods[k] / total, PRIOR_CELLS[k]);
+        others_total += odds[k] = others * likelihoods[k];
+    }
+    return odds[0] / others_total;
+}
 
 void estimate_emptiness(const float *counts, double variance, const float *independent, int cells,
                         float *emptiness)
@@ -48,11 +61,11 @@ void estimate_emptiness(const float *counts, double variance, const float *indep
                 total += weights[k] * likelihoods[cell][k];
             for (int k = 0; k < GRID_SIZE; k++)
                 next[k] += weights[k] * likelihoods[cell][k] / total;
-            emptiness[cell] = weights[0] * likelihoods[cell][0] / total;
         }
-        for (int k = 0; k < GRID_SIZE; k++)
-            weights[k] = fmaxf(next[k], PRIOR_CELLS[k]);
+        memcpy(weights, next, sizeof weights);
     }
+    for (int cell = 0; cell < cells; cell++)
+        emptiness[cell] = judge_by_others(weights, likelihoods[cell]);
     deallocate(likelihoods);
 }
 
@@ -63,8 +76,7 @@ void consult_neighbours(float *emptiness, int cells, int stride, int size, int o
         int bin = cell / stride % size;
         float sway = (bin > 0 && bin < ordered ? 2 * own[cell - stride] - 1 : 0) +
                      (bin + 1 < ordered ? 2 * own[cell + stride] - 1 : 0);
-        float empty = own[cell] * expf(NEIGHBOUR_SWAY * sway);
-        emptiness[cell] = empty / (empty + 1 - own[cell]);
+        emptiness[cell] = scale_odds(own[cell], expf(NEIGHBOUR_SWAY * sway));
     }
     deallocate(own);
 }

@@ -8,6 +8,11 @@
 void estimate_emptiness(const float *counts, double variance, const float *independent, int cells,
                         float *emptiness);
 
+static inline float scale_odds(float probability, float factor)
+{
+    return probability * factor / (probability * factor + 1 - probability);
+}
+
 /*
  * Empty cells lie together. Along one axis of the marginal, whose first `ordered` of `size` bins
  * have an order, lets each cell's neighbours sway it.

@@ -3,8 +3,16 @@
 #include "base/common.h"
 #include "marginals/emptiness.h"
 
-/* In deviations of the noise. */
+/*
+ * In deviations of the noise. Among three or more features, a thin cell of a pair is spread over
+ * many cells, which then all look empty.
+ */
 #define LEAST_TELLING_COUNT 1.0
+#define LEAST_TELLING_COUNT_PAST_PAIRS 8.0
+/* In deviations. A cell with a greater count is not empty, whatever else suggests it. */
+#define MOST_NOISE 4.5
+/* No mode of an even or a normal distribution has much more. */
+#define USUAL_LEVERAGE 3.0F
 
 MarginalLog *log_new(const Domain *domains, int feature_count, double rows)
 {
@@ -51,6 +59,25 @@ static void expect_independence(const MarginalLog *log, Measurement *measurement
     }
 }
 
+/* A stray row far out in a heavy tail spoils a mean, so such a cell is sooner taken to be empty. */
+static void weigh_by_leverage(const MarginalLog *log, Measurement *measurement, Axis axis,
+                              int stride)
+{
+    const Domain *domain = &log->domains[axis.feature];
+    const float *shares = log->shares[axis.feature];
+    float leverages[MAX_MODES], sums[MAX_MODES] = {0}, masses[MAX_MODES] = {0};
+    mode_leverages(domain, shares, leverages);
+    for (int mode = 0; mode < domain->mode_count; mode++) {
+        sums[axis_bin(axis, mode)] += shares[mode] * leverages[mode];
+        masses[axis_bin(axis, mode)] += shares[mode];
+    }
+    for (int cell = 0; cell < measurement->cells; cell++) {
+        int bin = cell / stride % axis.size;
+        measurement->emptiness[cell] = scale_odds(
+            measurement->emptiness[cell], fmaxf(1, sums[bin] / masses[bin] / USUAL_LEVERAGE));
+    }
+}
+
 static void find_empty_cells(const MarginalLog *log, Measurement *measurement)
 {
     int cells = measurement->cells, stride = cells;
@@ -60,15 +87,20 @@ static void find_empty_cells(const MarginalLog *log, Measurement *measurement)
         Axis axis = measurement->marginal.axes[i];
         int ordered = log->domains[axis.feature].ordered_count;
         stride /= axis.size;
-        if (ordered > 0)
-            consult_neighbours(measurement->emptiness, cells, stride, axis.size,
-                               axis_bin(axis, ordered - 1) + 1);
+        if (ordered == 0)
+            continue;
+        consult_neighbours(measurement->emptiness, cells, stride, axis.size,
+                           axis_bin(axis, ordered - 1) + 1);
+        weigh_by_leverage(log, measurement, axis, stride);
     }
     /* A cell too thin to show in the noise would be judged only by the others, and often wrongly.
      */
-    double least = LEAST_TELLING_COUNT * sqrt(measurement->variance);
+    double least = sqrt(measurement->variance) * (measurement->marginal.axis_count == 2
+                                                      ? LEAST_TELLING_COUNT
+                                                      : LEAST_TELLING_COUNT_PAST_PAIRS);
     for (int cell = 0; cell < cells; cell++)
-        if (measurement->independent[cell] < least)
+        if (measurement->independent[cell] < least ||
+            measurement->counts[cell] > MOST_NOISE * sqrt(measurement->variance))
             measurement->emptiness[cell] = 0;
 }
 

@@ -63,20 +63,21 @@ static double mode_middle(const DomainMode *mode)
     return mode->bins[0].low / 2 + mode->bins[mode->bin_count - 1].high / 2;
 }
 
-/* A heavy tail has few rows but decides the means, so its modes must not be the first to merge. */
-static void add_parts_of_sum(const Domain *domain, float *masses)
+void mode_leverages(const Domain *domain, const float *shares, float *leverages)
 {
     int count = domain->ordered_count, median = 0;
-    double ordered = 0, total = 0, parts[MAX_MODES];
+    double ordered = 0, mean = 0, distances[MAX_MODES];
     for (int mode = 0; mode < count; mode++)
-        ordered += masses[mode];
-    for (double below = masses[0]; median < count - 1 && below < ordered / 2;)
-        below += masses[++median];
-    for (int mode = 0; mode < count; mode++)
-        total += parts[mode] = masses[mode] * fabs(mode_middle(&domain->modes[mode]) / 2 -
-                                                   mode_middle(&domain->modes[median]) / 2);
-    for (int mode = 0; mode < count && total > 0 && isfinite(total); mode++)
-        masses[mode] += (float)(SUM_WEIGHT * fmax(ordered * parts[mode] / total - masses[mode], 0));
+        ordered += shares[mode];
+    for (double below = shares[0]; median < count - 1 && below < ordered / 2;)
+        below += shares[++median];
+    for (int mode = 0; mode < count; mode++) {
+        distances[mode] =
+            fabs(mode_middle(&domain->modes[mode]) / 2 - mode_middle(&domain->modes[median]) / 2);
+        mean += shares[mode] / ordered * distances[mode];
+    }
+    for (int mode = 0; mode < domain->mode_count; mode++)
+        leverages[mode] = mode < count && mean > 0 ? (float)(distances[mode] / mean) : 1;
 }
 
 static Resolutions feature_resolutions(const Domain *domain, int feature)
@@ -84,7 +85,11 @@ static Resolutions feature_resolutions(const Domain *domain, int feature)
     int size = domain->mode_count;
     Resolutions resolutions = {1, {{feature, size, NULL}}};
     float *masses = mode_shares(domain);
-    add_parts_of_sum(domain, masses);
+    /* A heavy tail has few rows but decides the means, so it must not be the first to merge. */
+    float leverages[MAX_MODES];
+    mode_leverages(domain, masses, leverages);
+    for (int mode = 0; mode < size; mode++)
+        masses[mode] *= 1 + (float)SUM_WEIGHT * fmaxf(leverages[mode] - 1, 0);
     int ordered_count = domain->ordered_count;
     uint8_t bin_of_mode[MAX_MODES];
     for (int mode = 0; mode < size; mode++)

@@ -23,6 +23,9 @@ int count_modes(const Domain *domains, int feature_count);
 /* The modes' noisy counts as positive shares that sum to 1. */
 float *mode_shares(const Domain *domain);
 
+/* Sets each number's distance from the median, over the mean such distance. Other modes get 1. */
+void mode_leverages(const Domain *domain, const float *shares, float *leverages);
+
 /* One per feature. Ordered modes merge with their neighbours, and others from the rarest up. */
 Resolutions *list_resolutions(const Domain *domains, int feature_count);
 

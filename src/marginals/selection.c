@@ -4,6 +4,8 @@
 
 /* A triple's error includes that of its pairs, which are cheaper to mend on their own. */
 #define TRIPLE_WEIGHT 0.75
+/* Dependence among features that are always given changes few of the rows that are drawn. */
+#define CONTEXT_WEIGHT 0.25
 /* The share of a measurement's expected L1 noise that is left in the model after the fit. */
 #define NOISE_KEPT 0.65
 
@@ -46,6 +48,9 @@ void selection_add(Selection *selection, const Marginal *marginal, float *estima
     for (int i = 0; i < marginal->axis_count; i++)
         if (marginal->axes[i].feature == selection->target_feature)
             weight *= selection->target_weight;
+    int first_context = selection->log->first_context;
+    if (first_context > 0 && marginal->axes[0].feature >= first_context)
+        weight *= CONTEXT_WEIGHT;
     selection->marginals[selection->count] = *marginal;
     selection->candidates[selection->count++] = (Candidate){
         .counts = seal_once(selection, marginal),

@@ -11,6 +11,7 @@
 #include "methods/dpctgan/tables.h"
 #include "methods/gan/critic_loss.h"
 #include "methods/gan/shares.h"
+#include "methods/tabsynrl/classifier.h"
 #include "nn/vectors.h"
 #include "privacy/rows.h"
 #include "support/curators.h"
@@ -188,7 +189,7 @@ static double exact_dependence(void *context)
 /* The term draws rows, so it is its mean over many steps that must be right. */
 static void dependence_gradient(void **state)
 {
-    const int warm_up = 8, steps = 8000;
+    const int warm_up = 8, steps = 16000;
     Training training = people_training();
     training.domains += PLAN;
     training.feature_count = 2;
@@ -227,6 +228,27 @@ static void distance_gradient(void **state)
     Mixture *mixture = mixture_open(&training, conditions->shape, SLICE_POINTS, &random);
     draw_points(conditions, mixture);
     assert_generator_gradient(perturbed(mixture, &random), distance_loss(mixture, 3), 5e-4F);
+    release_all();
+}
+
+/* The guarantee of tabsynrl rests on these norms. */
+static void the_classifier_tells_the_norms_of_its_gradients(void **state)
+{
+    Training training = people_training();
+    Mixture *mixture = uneven_mixture(&training);
+    Axis target = {PLAN, training.domains[PLAN].mode_count};
+    SgdNetwork network = classifier_network(mixture, target, 1e4);
+    mixture_forward(mixture, NULL, 0);
+    uint8_t modes[SLICE_POINTS * PERSON_FEATURES];
+    mixture_draw_points(mixture, 0, SLICE_POINTS, &(Random){4}, modes);
+    float norms[SLICE_POINTS];
+    network.gradient_norms(network.state, modes, SLICE_POINTS, norms);
+    for (int row = 0; row < SLICE_POINTS; row++) {
+        float factors[SLICE_POINTS] = {0}, *gradient = ALLOCATE(float, network.parameter_count);
+        factors[row] = 1;
+        network.add_gradients(network.state, factors, gradient);
+        assert_near(sqrtf(dot(gradient, gradient, network.parameter_count)) / norms[row], 1, 1e-5);
+    }
     release_all();
 }
 
@@ -443,6 +465,7 @@ int main(void)
         cmocka_unit_test(moments_gradient),
         cmocka_unit_test(tables_gradient),
         cmocka_unit_test(distance_gradient),
+        cmocka_unit_test(the_classifier_tells_the_norms_of_its_gradients),
         cmocka_unit_test(dense_critic_gradients),
         cmocka_unit_test(penalty_gradient),
         cmocka_unit_test(critic_parameter_gradient),

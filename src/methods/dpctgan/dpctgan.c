@@ -20,7 +20,7 @@
 
 /* The points follow the signal times the features, and the steps the signal's fourth root. */
 #define POINT_RATIO 0.013
-#define STEP_RATIO 17.0
+#define STEP_RATIO 18.0
 #define MAX_COUNTED_FEATURES 24
 #define MAX_POINTS 4096
 #define MAX_POINTS_PER_FEATURE 160
@@ -45,7 +45,7 @@
 #define DEPENDENCE_PRICE 0.02
 #define INFORMATION_PRICE 0.01
 #define USUAL_STRENGTH 0.025
-#define MAX_PRICE_FACTOR 5.0
+#define MAX_PRICE_FACTOR 4.0
 /* The price on dependence takes the square of the points in time. Past these it gains little. */
 #define MAX_DEPENDENCE_POINTS 512
 /* Its estimate is noisy, which would itself relate features that are nearly independent. */

@@ -17,7 +17,7 @@
 /* A mode that would put its point's rows in a cell this surely empty loses so many nats a round. */
 #define SURE_EMPTINESS 0.8
 #define CLEARING_NATS 6.0F
-#define CLEARING_ROUNDS 4
+#define CLEARING_ROUNDS 6
 #define ESTIMATES_PER_CANCEL_CHECK 64
 
 /* The probabilities of a feature's bins at one resolution: [bin][point]. */

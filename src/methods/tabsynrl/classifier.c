@@ -3,7 +3,6 @@
 #include "base/common.h"
 #include "base/simd.h"
 #include "nn/vectors.h"
-#include "privacy/sgd.h"
 
 /* Beside a number's trend, whose variance is 1: the sizes of its bend, and of each mode's own
  * input. */
@@ -141,6 +140,12 @@ static void add_gradients(void *state, const float *factors, float *sum)
     add_scaled(sum, 1, self->code_sums.values, self->code_sums.rows * self->code_sums.columns);
 }
 
+SgdNetwork classifier_network(const Mixture *mixture, Axis target, double signal)
+{
+    Classifier *self = classifier_new(mixture, target, signal);
+    return (SgdNetwork){self, self->code_sums.rows * target.size, gradient_norms, add_gradients};
+}
+
 static void set_weights(Classifier *self, Matrix weights)
 {
     matrix_clear(self->mode_logits);
@@ -154,10 +159,10 @@ Matrix train_classifier(const Training *training, const Mixture *mixture, Axis t
     double batch =
         training->plan.sgd_sampling_rate * training->rows * real_row_weight(training->curator);
     double signal = batch * sqrt(steps) / curator_noise_multiplier(training->curator);
-    Classifier *self = classifier_new(mixture, target, signal);
-    int inputs = self->code_sums.rows, count = inputs * target.size;
-    Sgd *sgd =
-        sgd_open(training->curator, (SgdNetwork){self, count, gradient_norms, add_gradients});
+    SgdNetwork network = classifier_network(mixture, target, signal);
+    Classifier *self = network.state;
+    int inputs = self->code_sums.rows, count = network.parameter_count;
+    Sgd *sgd = sgd_open(training->curator, network);
     double square = dot(self->squares, mixture->shares, layout_width(self->layout));
     double clip = CLIPPED_ERROR * sqrt(square);
     double rate = LEARNING_RATE / square * fmin(1, signal / FULL_SIGNAL);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "methods/gan/mixture.h"
+#include "privacy/sgd.h"
 
 #define MAX_CLASSES_TOLD 8
 
@@ -10,6 +11,9 @@
  * logits are the sum over its modes, up to a constant for each class. The target's own are 0.
  */
 Matrix train_classifier(const Training *training, const Mixture *mixture, Axis target);
+
+/* The network that DP-SGD trains, with all its weights at 0. Its signal sets the inputs' sizes. */
+SgdNetwork classifier_network(const Mixture *mixture, Axis target, double signal);
 
 /* In place. */
 void class_probabilities(float *logits, int class_count);
