@@ -1,6 +1,7 @@
 #include "pg/train/cascade/real_rows.h"
 
 #include "lib/stringinfo.h"
+#include "utils/datum.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -20,9 +21,11 @@ typedef struct Level {
     const SourceTable *table;
     char *alias;
     int *scalars;         /* by column; or NONE */
-    int rank, is_present; /* of an ancestor */
+    int key; /* of an ancestor: the first column of the key that it is joined by */
     int siblings;         /* their count, first and last; or NONE */
-    int64 last_rank;
+    /* That key in the last row, which is the same bytes exactly if the ancestor is the same row. */
+    Datum last_key[MAX_LINK_COLUMNS];
+    bool is_started, was_present;
     Record record;
 } Level;
 
@@ -180,7 +183,9 @@ static void join_parent(RowReader *reader, const Level *child, Level *level)
                      level->alias, key_condition(child->alias, child->table, key, level->alias));
     append_item(reader->filter, " AND ",
                 psprintf("(%s OR %s)", present, null_test(child->alias, child->table, key)));
-    level->is_present = select_value(reader, present);
+    level->key = reader->target_count;
+    for (int field = 0; field < key->width; field++)
+        select_value(reader, column_sql(level->alias, level->table, key->parent_columns[field]));
 }
 
 /* Whether the row that a reference leads to has the same person at the top as the row in hand. */
@@ -253,12 +258,10 @@ static void order_rows(RowReader *reader)
         const SourceKey *key = owner_key(level[-1].table);
         append_item(reader->order, ", ",
                     columns_sql(level->alias, level->table, key->parent_columns, key->width));
-        level->rank = select_value(
-            reader, psprintf("pg_catalog.dense_rank() OVER (ORDER BY %s)", reader->order->data));
     }
     const Level *own = reader->levels;
     const Links *links = own->table->links;
-    if (reader->depth == 0)
+    if (reader->depth == 0 || !reader->scan->marks)
         return;
     if (links->timeline.column != NONE)
         append_item(reader->order, ", ",
@@ -271,9 +274,6 @@ static void order_rows(RowReader *reader)
         if (is_number(&own->table->columns[key->columns[i]].type.number) &&
             !columns_include(links->links->columns, links->links->width, key->columns[i]))
             append_item(reader->order, ", ", column_sql(own->alias, own->table, key->columns[i]));
-    /* One sort serves every window if the longest order is among them. */
-    select_value(reader,
-                 psprintf("pg_catalog.row_number() OVER (ORDER BY %s)", reader->order->data));
 }
 
 static int *new_positions(int count)
@@ -294,7 +294,6 @@ static void open_levels(RowReader *reader)
                          new_alias(reader),
                          new_positions(table->column_count),
                          .siblings = NONE,
-                         .last_rank = NONE,
                          .record = {table->position, ALLOCATE(double, table->column_count)}};
         if (reader->depth > 0)
             join_parent(reader, level - 1, level);
@@ -359,6 +358,30 @@ static void read_level(Level *level, const Datum *values, const bool *nulls)
             : read_siblings(level->table, values + level->siblings, nulls + level->siblings);
 }
 
+static bool is_new_ancestor(const RowReader *reader, Level *level, const Datum *values, bool is_present)
+{
+    const SourceKey *key = owner_key(level[-1].table);
+    bool is_same = level->is_started && is_present == level->was_present;
+    for (int field = 0; is_same && is_present && field < key->width; field++) {
+        const ColumnType *type = &level->table->columns[key->parent_columns[field]].type;
+        is_same = datum_image_eq(values[field], level->last_key[field], type->by_value, type->length);
+    }
+    if (is_same)
+        return false;
+    MemoryContext row_memory = MemoryContextSwitchTo(MemoryContextGetParent(reader->row_memory));
+    for (int field = 0; field < key->width; field++) {
+        const ColumnType *type = &level->table->columns[key->parent_columns[field]].type;
+        if (level->was_present && !type->by_value)
+            pfree(DatumGetPointer(level->last_key[field]));
+        if (is_present)
+            level->last_key[field] = datumCopy(values[field], type->by_value, type->length);
+    }
+    MemoryContextSwitchTo(row_memory);
+    level->is_started = true;
+    level->was_present = is_present;
+    return true;
+}
+
 /* The highest row that is there is the unit. */
 static void read_ancestors(RowReader *reader, const Datum *values, const bool *nulls)
 {
@@ -366,9 +389,8 @@ static void read_ancestors(RowReader *reader, const Datum *values, const bool *n
     row->starts_unit = row->starts_siblings = true;
     int top = 0;
     for (Level *level = reader->levels + 1; level <= reader->levels + reader->depth; level++) {
-        bool is_present = DatumGetBool(values[level->is_present]);
-        bool is_new = DatumGetInt64(values[level->rank]) != level->last_rank;
-        level->last_rank = DatumGetInt64(values[level->rank]);
+        bool is_present = !nulls[level->key];
+        bool is_new = is_new_ancestor(reader, level, values + level->key, is_present);
         level[-1].record.parent = is_present ? &level->record : NULL;
         /* Rows with a NULL in a unit column may all be one person's. */
         if (!is_present && !level->table->is_hidden)
