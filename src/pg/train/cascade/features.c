@@ -88,6 +88,7 @@ static void add_kinship_feature(const Tables *tables, Model *model, Link *link)
         link->feature = add_linked_feature(model, labels_feature(kinships, is_nullable));
 }
 
+/* Parts that are copied from elsewhere cannot be aimed for. */
 static void add_split_feature(const Tables *tables, Model *model)
 {
     if (!owner_link(model->links) || has_one_child_at_most(model->links))
@@ -95,7 +96,8 @@ static void add_split_feature(const Tables *tables, Model *model)
     const Links *parent = tables->models[owner_table(model->links)]->links;
     for (const CrossRule *rule = parent->rules; rule < parent->rules + parent->rule_count; rule++)
         if (rule->kind == CROSS_SUM && rule->source == model->position &&
-            model->links->split.feature == NONE)
+            model->links->split.feature == NONE &&
+            column_is_modelled(&model->schema.columns[rule->source_column]))
             model->links->split =
                 (Split){rule->column, rule->source_column,
                         add_linked_feature(model, whole_feature(0, MAX_RATIO_CODE, true))};

@@ -20,9 +20,9 @@
 typedef struct Level {
     const SourceTable *table;
     char *alias;
-    int *scalars;         /* by column; or NONE */
-    int key; /* of an ancestor: the first column of the key that it is joined by */
-    int siblings;         /* their count, first and last; or NONE */
+    int *scalars; /* by column; or NONE */
+    int key;      /* of an ancestor: the first column of the key that it is joined by */
+    int siblings; /* their count, first and last; or NONE */
     /* That key in the last row, which is the same bytes exactly if the ancestor is the same row. */
     Datum last_key[MAX_LINK_COLUMNS];
     bool is_started, was_present;
@@ -192,7 +192,7 @@ static void join_parent(RowReader *reader, const Level *child, Level *level)
 static char *join_same_person(RowReader *reader, const SourceKey *key)
 {
     const Level *top = &reader->levels[reader->depth];
-    const SourceKey *person = owner_key(top[-1].table);
+    const SourceKey *person = owner_key(key->parent);
     StringInfo chain = makeStringInfo(), condition = makeStringInfo();
     char *target = new_alias(reader), *alias = target;
     appendStringInfo(chain, "%s AS %s", key->parent->rows_sql, alias);
@@ -202,6 +202,7 @@ static char *join_same_person(RowReader *reader, const SourceKey *key)
         appendStringInfo(chain, " JOIN %s AS %s ON %s", owner_key(table)->parent->rows_sql, above,
                          key_condition(alias, table, owner_key(table), above));
         alias = above;
+        person = owner_key(table);
     }
     char *owned = new_alias(reader);
     const Level *own = reader->levels;
@@ -231,7 +232,7 @@ static int select_kinship(RowReader *reader, const SourceKey *key)
             appendStringInfo(sql, " WHEN %s THEN %d",
                              key_condition(own->alias, own->table, key, level->alias),
                              KIN_ANCESTOR);
-    if (key->parent->role == ROLE_OWNED && reader->depth > 0)
+    if (key->parent->role == ROLE_OWNED)
         appendStringInfo(sql, " WHEN %s THEN %d", join_same_person(reader, key), KIN_NEAR);
     appendStringInfo(sql, " ELSE %d END", KIN_NONE);
     return select_value(reader, sql->data);
@@ -290,11 +291,9 @@ static void open_levels(RowReader *reader)
     reader->levels = ALLOCATE(Level, scan->graph->count);
     for (const SourceTable *table = scan->table;; table = owner_key(table)->parent) {
         Level *level = &reader->levels[reader->depth];
-        *level = (Level){table,
-                         new_alias(reader),
-                         new_positions(table->column_count),
-                         .siblings = NONE,
-                         .record = {table->position, ALLOCATE(double, table->column_count)}};
+        *level =
+            (Level){table, new_alias(reader), new_positions(table->column_count), .siblings = NONE,
+                    .record = {table->position, ALLOCATE(double, table->column_count)}};
         if (reader->depth > 0)
             join_parent(reader, level - 1, level);
         for (int column = 0; column < table->column_count; column++)
@@ -358,13 +357,15 @@ static void read_level(Level *level, const Datum *values, const bool *nulls)
             : read_siblings(level->table, values + level->siblings, nulls + level->siblings);
 }
 
-static bool is_new_ancestor(const RowReader *reader, Level *level, const Datum *values, bool is_present)
+static bool is_new_ancestor(const RowReader *reader, Level *level, const Datum *values,
+                            bool is_present)
 {
     const SourceKey *key = owner_key(level[-1].table);
     bool is_same = level->is_started && is_present == level->was_present;
     for (int field = 0; is_same && is_present && field < key->width; field++) {
         const ColumnType *type = &level->table->columns[key->parent_columns[field]].type;
-        is_same = datum_image_eq(values[field], level->last_key[field], type->by_value, type->length);
+        is_same =
+            datum_image_eq(values[field], level->last_key[field], type->by_value, type->length);
     }
     if (is_same)
         return false;
@@ -401,6 +402,7 @@ static void read_ancestors(RowReader *reader, const Datum *values, const bool *n
             row->starts_siblings = is_new || !is_present;
         row->starts_unit = is_new;
     }
+    row->starts_siblings |= row->starts_unit;
 }
 
 static void read_row(void *context, const Datum *values, const bool *nulls)
