@@ -16,8 +16,8 @@
 #define SURE 5
 /* Of the values that have a digit, the share that may be in no format. */
 #define MAX_STRAY_SHARE 0.2
-/* Text with fewer values than about 50, all of them frequent, is best left as categories. */
-#define MANY_VALUES_RANK 0.005
+/* Text with up to about 50 values, all of them frequent, is best left as categories. */
+#define COMMON_VALUE_SHARE 0.015
 #define MIN_RARE_SHARE 0.25
 #define MAX_REPEAT_SHARE 0.01
 
@@ -109,18 +109,27 @@ static ReleasedLabels frequent_labels(const Search *search, int feature, double 
     return measure_labels(search->curator, feature, cost, &nulls);
 }
 
-static bool has_many_values(const Search *search, const Candidate *candidate, double rows)
+static int is_of_other_kind(const void *kind, Cell cell)
 {
-    const double *counts = measure_repeats(search, candidate->features[PROBE_FINGERPRINT],
-                                           fmax(search->label_threshold, MANY_VALUES_RANK * rows),
-                                           close_cost(search, rows));
-    return counts[0] > MIN_RARE_SHARE * rows;
+    return kind_of(NULL, cell) != *(const int *)kind;
+}
+
+/* A value with twice the rows that make it common has as many in its second lot as in its first. */
+static bool has_many_values(const Search *search, const Candidate *candidate, int kind, double rows)
+{
+    double common = fmax(search->label_threshold / 2, COMMON_VALUE_SHARE * rows) + 1;
+    const double *counts =
+        measure_ranks(search->curator, candidate->features[PROBE_FINGERPRINT],
+                      (Binning){1, is_of_other_kind, &kind}, (double[]){0, common, 2 * common}, 3,
+                      close_cost(search, rows));
+    return counts[0] - counts[1] > MIN_RARE_SHARE * rows;
 }
 
 static void find_format(const Search *search, Candidate *candidate, const Sighting *sighting)
 {
     double rows = formatted_rows(candidate, sighting), cost = close_cost(search, rows);
-    if (candidate->type == PROBED_TEXT && !has_many_values(search, candidate, rows))
+    int main_kind = rows == sighting->kinds[SHAPE_TIME] ? SHAPE_TIME : SHAPE_NUMBER;
+    if (candidate->type == PROBED_TEXT && !has_many_values(search, candidate, main_kind, rows))
         return;
     ReleasedLabels shapes = frequent_labels(search, candidate->features[PROBE_SHAPE], cost);
     FoundFormat found = merge_shapes(shapes.labels, shapes.count);
@@ -133,7 +142,7 @@ static void find_format(const Search *search, Candidate *candidate, const Sighti
     double most_strays = 4 * curator_noise(search->curator, cost);
     candidate->has_only_format = true;
     for (int kind = 0; kind < SHAPE_KIND_COUNT; kind++)
-        if (kind != (found.is_number ? SHAPE_NUMBER : SHAPE_TIME) && kinds[kind] > most_strays)
+        if (kind != main_kind && kinds[kind] > most_strays)
             candidate->has_only_format = false;
 }
 

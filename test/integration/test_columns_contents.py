@@ -80,6 +80,7 @@ def test_codes_and_measurements_are_left_as_they_are(scratch):
             "fixed": "(10000 + i * 17 % 900)::text",
             "product_code": "(i % 700)::text",
             "version": "'3.' || i % 12",
+            "school": "CASE WHEN i % 5 = 0 THEN 9 + i % 4 || 'th' ELSE chr(65 + i % 26) END",
             "few_days": "'2024-01-0' || 1 + i % 3",
             "bytes": "19000000 + i * i / 3 + 5 * i",
             "account_id": "i / 2",
