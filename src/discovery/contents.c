@@ -133,7 +133,7 @@ static void find_format(const Search *search, Candidate *candidate, const Sighti
         return;
     ReleasedLabels shapes = frequent_labels(search, candidate->features[PROBE_SHAPE], cost);
     FoundFormat found = merge_shapes(shapes.labels, shapes.count);
-    bool is_identifier = found.is_code || (found.is_number && candidate->is_named_like_key);
+    bool is_identifier = found.is_code || (found.is_number && candidate->is_named_like_code);
     if (!found.pattern || found.rows < rows / 3 || is_identifier)
         return;
     candidate->format = found.pattern;

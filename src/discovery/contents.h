@@ -32,7 +32,7 @@ typedef struct Candidate {
     ProbedType type;
     const int *features;
     bool may_have_format, may_be_document, may_be_key;
-    bool is_named_like_key;
+    bool is_named_like_key, is_named_like_code;
 
     /* What was found. */
     char *format;

@@ -65,8 +65,9 @@ static Candidate candidate_of(const Schema *schema, int index, ColumnType *type,
 {
     const Column *column = &schema->columns[index];
     const ContentOptions *contents = &options->contents;
-    Candidate candidate = {PROBED_OTHER, .is_named_like_key = type->base == UUIDOID ||
-                                                              is_named_like_key(column->name)};
+    Candidate candidate = {
+        PROBED_OTHER, .is_named_like_key = type->base == UUIDOID || is_named_like_key(column->name),
+        .is_named_like_code = is_named_like_code(column->name)};
     bool is_free =
         (column_is_plain(column) || column->transform == TRANSFORM_GAP || type->base == JSONOID) &&
         column->bounds.kind != FEATURE_PUBLIC_LABELS && !options->skip && !options->supplied &&

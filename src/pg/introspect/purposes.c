@@ -103,5 +103,10 @@ bool is_named_like_key(const char *name)
     static const char *const KEY_WORDS = " code guid id identifier invoice key no nr num number "
                                          "ref reference serial sku token uid uuid ";
     List *words = words_of(name);
-    return words && (strstr(KEY_WORDS, llast(words)) || purpose_of(name));
+    return words && strstr(KEY_WORDS, llast(words));
+}
+
+bool is_named_like_code(const char *name)
+{
+    return is_named_like_key(name) || purpose_of(name);
 }
