@@ -104,6 +104,21 @@ static void leave_unlearnt(Column *column, const char *reason)
     set_transform(column, column->bounds.nullable ? TRANSFORM_NULL : TRANSFORM_PLACEHOLDER, reason);
 }
 
+/* A number that a check or a generated column ties to others is an amount, even if it is unique. */
+static bool is_tied_to_others(const SchemaBuilder *builder, int index)
+{
+    bool is_tied = false;
+    ListCell *check;
+    foreach(check, builder->checks) {
+        const Bitmapset *columns = ((Expression *)lfirst(check))->columns;
+        is_tied |= bms_is_member(index, columns) && bms_num_members(columns) > 1;
+    }
+    for (const ColumnFacts *other = builder->columns;
+         other < builder->columns + builder->schema->column_count; other++)
+        is_tied |= other->computed && bms_is_member(index, other->computed->columns);
+    return is_tied && is_number(&builder->row->types[index].number);
+}
+
 static void treat_loose_key(SchemaBuilder *builder, int index)
 {
     bool is_stated = builder->columns[index].options->contents.is_stated;
@@ -126,7 +141,7 @@ static void treat_unlearnt_columns(SchemaBuilder *builder)
             leave_unlearnt(column, "the option \"skip\"");
         else if (builder->columns[i].is_serial)
             set_transform(column, TRANSFORM_KEY, "a sequence numbers it");
-        else if (contents->is_key)
+        else if (contents->is_key && (contents->is_stated || !is_tied_to_others(builder, i)))
             treat_loose_key(builder, i);
         else if (column->bounds.kind == FEATURE_PRIVATE_LABELS && contents->members.count == 0 &&
                  !equality_function(&builder->row->types[i]))
