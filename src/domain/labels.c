@@ -13,10 +13,12 @@
 #define FIRST_SEARCH_MOST 0.3
 #define COMMON_LABEL_SHARE 0.15
 /* After each search, this share of its cost counts the rare tail. */
-#define RECOUNT_SHARE 0.25
-/* A rare tail or NULL at this many deviations is counted again, with up to this claim. */
-#define DOUBTFUL_DEVIATIONS 1.8
-#define SETTLING_CLAIM 3
+#define FIRST_RECOUNT_SHARE 0.25
+#define RECOUNT_SHARE 0.1
+/* A rare tail of this many deviations and this share is counted again, with up to this claim. */
+#define DOUBTFUL_DEVIATIONS 2.2
+#define DOUBTFUL_SHARE 0.06
+#define SETTLING_CLAIM 2
 /* Rows in no bin are reported at this many. */
 #define UNFITTED_DEVIATIONS 3.5
 /* See Survey.difficulty. */
@@ -151,7 +153,7 @@ static void search_cheaply(Survey *survey)
     if (cost > FIRST_SEARCH_MOST * survey->allowance)
         return;
     search(survey, cost);
-    count_known_labels(survey, cost * RECOUNT_SHARE);
+    count_known_labels(survey, cost * FIRST_RECOUNT_SHARE);
 
     /* The share that is lost falls about as the threshold does. */
     NoisyCount rare = hidden_rows(survey);
@@ -185,7 +187,8 @@ static void settle_doubts(Survey *survey)
 {
     NoisyCount hidden = hidden_rows(survey);
     if (!survey->feature->exhaustive && !is_kept(survey, RARE_BIN) &&
-        noisy_deviations(hidden) > DOUBTFUL_DEVIATIONS)
+        noisy_deviations(hidden) > DOUBTFUL_DEVIATIONS &&
+        hidden.count > DOUBTFUL_SHARE * survey->rows.count)
         survey->request = fmin(survey->claim_cost * SETTLING_CLAIM,
                                pow(6 * curator_noise(survey->curator, 1) / hidden.count, 2));
 }

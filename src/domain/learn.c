@@ -16,7 +16,7 @@
 #define LEAST_ALLOWANCE 0.02
 /* Requests are limited one by one, as claims, and together, as a share of the budget. */
 #define MAX_REQUEST_CLAIM 15
-#define REQUEST_SHARE 0.4
+#define REQUEST_SHARE 0.3
 /* For speed, the first rounds see only a sample of a table that is far beyond both of these. */
 #define SAMPLE_ROWS 150000
 #define SAMPLE_STRENGTH 15000

@@ -7,6 +7,9 @@
 
 #define USUAL_MODES 32
 #define MOST_MODES 96
+/* Marginals could not tell whose rows a range holds below this many deviations, or this share. */
+#define THIN_DEVIATIONS 8
+#define THIN_SHARE 0.01
 /* Beside its share of the rows, a mode's size counts these times its absolute and relative spread.
  */
 #define ABSOLUTE_WEIGHT 0.6
@@ -30,6 +33,7 @@ typedef struct Grouping {
     const RangeTree *tree;
     Item *items; /* ascending */
     int count;
+    double thin_share;
     double absolute_spread, relative_spread; /* summed over the items */
 } Grouping;
 
@@ -102,7 +106,7 @@ static double edge_after(const Grouping *all, const Item *item)
     return fmax(noisy_deviations(item[0].rows), noisy_deviations(item[1].rows)) > 3 ? edge : 0;
 }
 
-/* Point masses merge last. */
+/* Below 0 if a group is too thin to stand alone. Point masses merge last. */
 static void size_merger(const Grouping *all, Item *first)
 {
     first->merged_size = INFINITY;
@@ -113,18 +117,22 @@ static void size_merger(const Grouping *all, Item *first)
     double size = share +
                   ABSOLUTE_WEIGHT * spread(share, first->low, high, false) / all->absolute_spread +
                   RELATIVE_WEIGHT * spread(share, first->low, high, true) / all->relative_spread;
-    first->merged_size = fmin(size * (1 + EDGE_WEIGHT * edge_after(all, second - 1)), 1) +
-                         first->has_point_mass + second->has_point_mass;
+    size = fmin(size * (1 + EDGE_WEIGHT * edge_after(all, second - 1)), 1);
+    bool has_thin_range = (first->share < all->thin_share && first->low < second[-1].high) ||
+                          (second->share < all->thin_share && second->low < high);
+    first->merged_size = size + first->has_point_mass + second->has_point_mass - has_thin_range;
 }
 
 /* Merges the neighbours that make the smallest group, until few enough are left. */
-static void group_items(const RangeTree *tree, Item *items, int count, double rows, int limit)
+static void group_items(const Survey *survey, const RangeTree *tree, Item *items, int count,
+                        int limit)
 {
-    Grouping all = {tree, items, count, DBL_MIN, DBL_MIN};
+    Grouping all = {tree,    items,  count, fmin(THIN_DEVIATIONS / survey->strength, THIN_SHARE),
+                    DBL_MIN, DBL_MIN};
     for (int i = 0; i < count; i++) {
         Item *item = &items[i];
         item->next = i + 1;
-        item->share = item->rows.count / rows;
+        item->share = item->rows.count / survey->rows.count;
         item->has_point_mass = item->low == item->high && item->share * limit > 1;
         double high = item->has_point_mass || i + 1 == count ? item->high : item[1].low;
         all.absolute_spread += spread(item->share, item->low, high, false);
@@ -132,7 +140,7 @@ static void group_items(const RangeTree *tree, Item *items, int count, double ro
     }
     for (int i = 0; i < count; i++)
         size_merger(&all, &items[i]);
-    for (int groups = count; groups > limit; groups--) {
+    for (int groups = count; groups > 1; groups--) {
         check_cancel();
         Item *best = items, *before = NULL;
         for (Item *item = items; item->next < count; item = &items[item->next]) {
@@ -141,6 +149,8 @@ static void group_items(const RangeTree *tree, Item *items, int count, double ro
                 best = &items[item->next];
             }
         }
+        if (groups <= limit && best->merged_size >= 0)
+            break;
         const Item *merged = &items[best->next];
         best->share += merged->share;
         best->has_point_mass |= merged->has_point_mass;
@@ -190,7 +200,7 @@ Domain make_number_modes(const Survey *survey, const RangeTree *tree, const Step
     Item *list = ALLOCATE(Item, item_count);
     int count = list_items(tree, survey->rows, list),
         limit = survey_mode_limit(survey, USUAL_MODES, MOST_MODES);
-    group_items(tree, list, count, survey->rows.count, limit);
+    group_items(survey, tree, list, count, limit);
 
     Coding coding = {tree, ALLOCATE(int, item_count)};
     memset(coding.mode_of_item, -1, item_count * sizeof(int));

@@ -25,7 +25,7 @@ static const double ROUND_SHARES[ROUNDS] = {0.15, 0.25, 0.33, 0.6, 1};
 /* Values are worth finding if they repeat this many times as often as evenly spread ones. */
 #define LUMPINESS 2
 /* A round number at this many deviations is a point mass. Below the second, its count is noise. */
-#define GUESS_DEVIATIONS 3.5
+#define GUESS_DEVIATIONS 3.2
 #define NOISE_DEVIATIONS 1.5
 /* The most of the last round's allowance that goes to steps. */
 #define WHOLE_STEP_SHARE 0.1

@@ -11,6 +11,7 @@
 /* The error that a search saves for each row that it gives its exact value. */
 #define EXACT_WORTH 0.5
 #define GAIN_DEVIATIONS 2.5
+#define MODE_GROWTH 0.33
 #define USUAL_STRENGTH 2500
 
 double survey_noise(const Survey *survey, double cost)
@@ -111,7 +112,8 @@ int survey_mode_limit(const Survey *survey, int usual, int most)
 {
     if (curator_noise(survey->curator, 1) == 0)
         return 2 * usual;
-    return (int)CLAMP(usual * cbrt(survey->strength / USUAL_STRENGTH), usual, most);
+    return (int)CLAMP(usual * pow(survey->strength / USUAL_STRENGTH, MODE_GROWTH), usual * 0.4,
+                      most);
 }
 
 uint32_t bin_weight(double count, double mode_count)
