@@ -1,6 +1,8 @@
 #include "discovery/calendars.h"
 
 #include "base/common.h"
+#include "discovery/pairs.h"
+#include "discovery/zones.h"
 #include "model/calendar.h"
 #include "model/formula.h"
 
@@ -16,10 +18,9 @@
 #define AMPLE_STRENGTH 150
 /* A cycle is of use where this share of the pairs of rows lie so many days apart. */
 #define SPREAD_SHARE 0.3
-#define DAYS_FOR_CLOCK 1
+#define DAYS_FOR_CLOCK 2
 #define DAYS_FOR_WEEK 10
 #define DAYS_FOR_YEAR 1000
-#define MAX_DAY 0x1p31
 
 /* A column as the wall's calendar and clock show it. */
 typedef struct Dial {
@@ -189,7 +190,7 @@ static const Probe *find_anchor(const Discovery *discovery, const Column *column
 {
     FOR_EACH_PROBE(probe, discovery)
     if (column->transform == TRANSFORM_RESIDUAL && column->input_count == 1 &&
-        probe->column == column->inputs[0])
+        stored_formula(column).part == PART_NONE && probe->column == column->inputs[0])
         return probe;
     return NULL;
 }
@@ -204,12 +205,15 @@ static void find_calendar(Discovery *discovery, Probe *probe)
         return;
     int date = probe->modelled;
     if (probe->scale == SCALE_TIMESTAMP) {
-        /* From an anchor, the gap in days must be wide enough for any hour to keep the order. */
-        if (!(is_stated && !dial.anchor) &&
-            !spreads_over(discovery, dial, dial.anchor ? DAYS_FOR_WEEK : DAYS_FOR_CLOCK))
+        if (!is_stated && !spreads_over(discovery, dial, DAYS_FOR_CLOCK))
             return;
+        if (dial.zone)
+            dial.zone = choose_zone(discovery, probe);
         if (dial.anchor && unevenness(discovery, &dial, HOURS, hour_of_row) <= UNEVEN_DAY)
             return;
+        /* On the anchor's own day, the drawn time may come before it. */
+        if (dial.anchor)
+            keep_order(discovery, probe, dial.anchor);
         date = split_off_clock(discovery, &dial);
     }
     if (!dial.anchor)

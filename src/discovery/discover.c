@@ -8,7 +8,7 @@
 #include "discovery/stand_ins.h"
 
 /* Of the curator's budget: the most that an ordinary step takes. */
-#define STEP_SHARE 0.015
+#define STEP_SHARE 0.012
 /* With more noise than this on a mean term, or fewer units, a search would find nothing. */
 #define USELESS_NOISE 0.06
 #define LEAST_UNITS 500

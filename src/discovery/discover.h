@@ -7,9 +7,8 @@
 #include "discovery/probes.h"
 #include "privacy/curator.h"
 
-/* The share of a table's budget that the curator is to be given. It seldom spends a fifth of that.
- */
-#define DISCOVERY_SHARE 0.2
+/* The share of a table's budget that the curator is to be given. Most of it comes back. */
+#define DISCOVERY_SHARE 0.25
 
 /* Whether the columns and the options leave anything to look for. */
 bool may_discover(const Probes *probes);

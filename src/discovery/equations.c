@@ -8,6 +8,7 @@
 #define RELATIVE_CENT_TOLERANCE 0.002
 /* A ratio that varies more than this between rows would give wild values. */
 #define MAX_RATIO_SPREAD 4
+#define MAX_DATES_FOR_PARTS 8
 
 /* What a number may count, when it is added to a time. */
 static const struct {
@@ -39,7 +40,7 @@ static Equation with_term(Equation equation, const Probe *term, double factor)
     return equation;
 }
 
-static Equation first_term(const Probe *target, bool is_product, const Probe *term)
+Equation first_term(const Probe *target, bool is_product, const Probe *term)
 {
     Formula formula = {is_product, target->scale == SCALE_DATE, .scale = 1 / target->traits->unit};
     return with_term((Equation){target, .formula = formula}, term, 1);
@@ -102,38 +103,84 @@ static int list_terms(const Discovery *discovery, const Probe *target, int limit
 }
 
 static void append_equations(Equations *list, const Probe *target, const Probe **terms, int count,
-                             bool with_two_terms)
+                             bool are_exact)
 {
     for (int first = 0; first < count; first++) {
         if (!are_comparable(target, terms[first]))
             continue;
         for (int is_product = 0; is_product <= (target->scale == SCALE_AMOUNT); is_product++) {
             Equation single = first_term(target, is_product, terms[first]);
-            if (!is_product || !with_two_terms)
+            if (!is_product || !are_exact)
                 append(list, single);
-            for (int second = 0; with_two_terms && second < count; second++)
-                if (second != first)
-                    append_extensions(list, &single, terms[second], terms[first] < terms[second]);
+            for (int second = 0; second < count; second++) {
+                bool follows = terms[first] < terms[second];
+                if (are_exact && second != first)
+                    append_extensions(list, &single, terms[second], follows);
+                else if (is_product && follows)
+                    append(list, with_term(single, terms[second], 1));
+            }
         }
     }
 }
 
-Equations list_equations(const Discovery *discovery, bool with_two_terms)
+/* A whole number may repeat a part of a date, and a date the start of another's month. */
+static void append_date_parts(Equations *list, const Discovery *discovery, const Probe *target)
+{
+    bool is_count = target->scale == SCALE_AMOUNT && target->traits->unit == 1;
+    int dates = 0;
+    FOR_EACH_PROBE(date, discovery)
+    {
+        if (!(is_count || is_instant(target)) || !is_instant(date) ||
+            !may_use(discovery, target, date) || dates++ >= MAX_DATES_FOR_PARTS)
+            continue;
+        for (DatePart part = is_count ? PART_YEAR : PART_YEAR_START;
+             part < (is_count ? PART_YEAR_START : PART_COUNT); part++) {
+            Formula formula = {.scale = date->traits->unit,
+                               .term_count = 1,
+                               .weights = {1 / target->traits->unit},
+                               .part = part};
+            bool is_finer = part == PART_HOUR || part == PART_MINUTE || part >= PART_DAY_START;
+            if (!is_finer || (date->scale == SCALE_TIMESTAMP && target->scale != SCALE_DATE))
+                append(list, (Equation){target, {date}, formula});
+        }
+    }
+}
+
+Equations list_equations(const Discovery *discovery, bool are_exact)
 {
     int numbers = 0;
     FOR_EACH_PROBE(probe, discovery)
     numbers += probe->scale != SCALE_LABEL;
     double each = affordable_candidates(discovery) / GREATER(numbers, 1);
-    int limit = (int)fmax(with_two_terms ? sqrt(each / 3) + 0.5 : each / 8, MAX_TERMS - 2);
+    int limit = (int)fmax(sqrt(are_exact ? each / 3 : each / 1.5) + 0.5, MAX_TERMS - 2);
 
     Equations list = {0};
     const Probe **terms = ALLOCATE(const Probe *, discovery->probe_count);
     FOR_EACH_PROBE(target, discovery)
-    if (target->scale != SCALE_LABEL && is_underived(discovery->schema, target))
+    {
+        if (target->scale == SCALE_LABEL || !is_underived(discovery->schema, target))
+            continue;
         append_equations(&list, target, terms, list_terms(discovery, target, limit, terms),
-                         with_two_terms);
+                         are_exact);
+        if (are_exact)
+            append_date_parts(&list, discovery, target);
+    }
     deallocate(terms);
     return list;
+}
+
+/* Discounts and surcharges, as fractions or as percentages. */
+static void append_rates(Equations *list, const Equation *equation, const Probe *term)
+{
+    static const double WEIGHTS[] = {1, -1, 0.01, -0.01};
+    for (int i = 0; i < COUNT_OF(WEIGHTS); i++) {
+        Equation longer = *equation;
+        int place = longer.formula.term_count++;
+        longer.terms[place] = term;
+        longer.formula.weights[place] = WEIGHTS[i] * term->traits->unit;
+        longer.formula.is_rate[place] = true;
+        append(list, longer);
+    }
 }
 
 Equations list_extensions(const Discovery *discovery, const Equation *equation)
@@ -144,13 +191,29 @@ Equations list_extensions(const Discovery *discovery, const Equation *equation)
     Equation forms[] = {*equation,
                         first_term(equation->target, !formula->is_product, equation->terms[0])};
     int form_count = 1 + (formula->term_count == 1 && equation->target->scale == SCALE_AMOUNT);
-    for (int i = 0; i < form_count && formula->term_count < MAX_TERMS; i++) {
+    for (int i = 0; i < form_count && formula->term_count < MAX_TERMS && formula->part == PART_NONE;
+         i++) {
         forms[i].rival = equation;
         FOR_EACH_PROBE(term, discovery)
-        if (!has_term(equation, term) && may_use(discovery, equation->target, term))
+        {
+            if (has_term(equation, term) || !may_use(discovery, equation->target, term))
+                continue;
             append_extensions(&list, &forms[i], term, true);
+            if (forms[i].formula.is_product && term->scale == SCALE_AMOUNT)
+                append_rates(&list, &forms[i], term);
+        }
     }
     return list;
+}
+
+Equation solve_sum(const Equation *equation, int term)
+{
+    const double *weights = equation->formula.weights;
+    Equation solved = first_term(equation->terms[term], false, equation->target);
+    for (int i = 0; i < equation->formula.term_count; i++)
+        if (i != term)
+            solved = with_term(solved, equation->terms[i], weights[i] > 0 ? -1 : 1);
+    return solved;
 }
 
 FeatureList equation_reads(const Equation *equation, int *features)
@@ -191,7 +254,8 @@ double exactness_term(const void *candidate, const Neighbours *rows)
         const Probe *probe =
             i < equation->formula.term_count ? equation->terms[i] : equation->target;
         double number = rows->row[probe->feature].number * probe->traits->unit;
-        if (number == 0 || (equation->formula.is_product && fabs(number - 1) < FLOAT_TOLERANCE))
+        if (equation->formula.part == PART_NONE &&
+            (number == 0 || (equation->formula.is_product && fabs(number - 1) < FLOAT_TOLERANCE)))
             return 0;
     }
     bool varies = false;
@@ -234,6 +298,19 @@ double tightness_term(const void *candidate, const Neighbours *rows)
     return shrinkage(before + step, after + step);
 }
 
+double constancy_term(const void *candidate, const Neighbours *rows)
+{
+    const Equation *equation = candidate;
+    const Probe *target = equation->target;
+    double value = rows->row[target->feature].number, other = rows->other[target->feature].number;
+    double rounding = target->bounds.whole ? 0.5 : CENT_TOLERANCE + FLOAT_TOLERANCE * fabs(value);
+    for (int i = 0; target->scale != SCALE_AMOUNT && i < equation->formula.term_count; i++)
+        if (equation->terms[i]->scale == SCALE_AMOUNT)
+            rounding = fmax(rounding, fabs(equation->formula.weights[i]) / 2);
+    double spread = equation->formula.is_product ? 1 + fabs(value / other) : 2;
+    return miss(equation, rows, value, other) <= spread * rounding;
+}
+
 static const char *duration_words(const Equation *equation, int index)
 {
     const Probe *target = equation->target, *term = equation->terms[index];
@@ -246,13 +323,26 @@ static const char *duration_words(const Equation *equation, int index)
     return "";
 }
 
-char *equation_words(const Equation *equation)
+static char *term_words(const Equation *equation, int index)
 {
     const Formula *formula = &equation->formula;
-    char *words = format_text("%s = %s", equation->target->name, equation->terms[0]->name);
-    for (int i = 1; i < formula->term_count; i++)
-        words = format_text("%s %c %s%s", words,
-                            (formula->is_product ? "*/" : "+-")[formula->weights[i] < 0],
-                            equation->terms[i]->name, duration_words(equation, i));
-    return words;
+    const Probe *term = equation->terms[index];
+    double weight = formula->weights[index];
+    if (formula->is_rate[index])
+        return format_text("* (1 %c %s%s)", weight < 0 ? '-' : '+', term->name,
+                           fabs(weight) < term->traits->unit / 2 ? " / 100" : "");
+    return format_text("%c %s%s", (formula->is_product ? "*/" : "+-")[weight < 0], term->name,
+                       duration_words(equation, index));
+}
+
+char *equation_words(const Equation *equation)
+{
+    const char *target = equation->target->name, *first = equation->terms[0]->name;
+    if (equation->formula.part != PART_NONE)
+        return format_text("%s = the %s of %s", target, date_part_name(equation->formula.part),
+                           first);
+    char *words = format_text("%s = %s", target, first);
+    for (int i = 1; i < equation->formula.term_count; i++)
+        words = format_text("%s %s", words, term_words(equation, i));
+    return equation->constant > 0 ? format_text("%s * %g", words, equation->constant) : words;
 }

@@ -8,6 +8,7 @@ typedef struct Equation {
     const Probe *target;
     const Probe *terms[MAX_TERMS];
     Formula formula;
+    double constant;              /* a factor that is part of the formula's scale; or 0 */
     const struct Equation *rival; /* the one that it is to improve on; NULL for no formula at all */
 } Equation;
 
@@ -16,10 +17,18 @@ typedef struct Equations {
     int count;
 } Equations;
 
-/* Those of one term, and optionally of two. On a wide table, only between columns that lie near. */
-Equations list_equations(const Discovery *discovery, bool with_two_terms);
+/*
+ * Those of one or two terms: all that may hold exactly, or else those that may hold roughly. On a
+ * wide table, only between columns that lie near each other.
+ */
+Equations list_equations(const Discovery *discovery, bool are_exact);
 /* Those of one term more. Each has the equation as its rival. */
 Equations list_extensions(const Discovery *discovery, const Equation *equation);
+
+/* The column as a gap from the term, or as a multiple of it. */
+Equation first_term(const Probe *target, bool is_product, const Probe *term);
+/* The same sum of amounts, solved for one of its terms. */
+Equation solve_sum(const Equation *equation, int term);
 
 /* `features` needs room for MAX_TERMS + 1. */
 FeatureList equation_reads(const Equation *equation, int *features);
@@ -32,6 +41,9 @@ double exactness_term(const void *equation, const Neighbours *rows);
 /* How much less the residual differs between two rows than the column does, or the rival's
  * residual. */
 double tightness_term(const void *equation, const Neighbours *rows);
+
+/* 1 where two rows have the same residual, but for rounding. */
+double constancy_term(const void *equation, const Neighbours *rows);
 
 /* As in "amount = quantity * unit_price". */
 char *equation_words(const Equation *equation);

@@ -3,8 +3,7 @@
 #include <stdlib.h>
 
 #include "base/common.h"
-#include "base/key_table.h"
-#include "model/combinations.h"
+#include "discovery/listings.h"
 #include "privacy/histograms.h"
 
 /* Mean terms below which a search ends. */
@@ -22,10 +21,9 @@
 #define FULL_COVERAGE 0.9
 /* A combination is to be released if it has this share of an average key's rows. */
 #define RELEASED_SHARE 0.05
+/* What a release may cost. One of a function frees the features of its columns. */
 #define TUPLE_STEPS 6
-#define COUNT_NOISE 0.002
-/* Even without privacy, rarer combinations are no pattern. */
-#define LEAST_ROWS 10
+#define FUNCTION_STEPS 20
 #define MAX_MISSES 2
 
 /* A single label is the best key: the model is sure to draw it exactly. */
@@ -49,9 +47,8 @@ typedef struct Dependencies {
     Dependency *items;
     int count;
     Search search;
+    const Dependency *gathering; /* while others with its key are sought */
 } Dependencies;
-
-typedef double (*Term)(const void *candidate, const Neighbours *rows);
 
 static double agreement_term(const void *candidate, const Neighbours *rows)
 {
@@ -91,11 +88,11 @@ static double width_term(const void *candidate, const Neighbours *rows)
 /* The rows that a combination needs to be released, at the most that a lookup may cost. */
 static double least_threshold(const Discovery *discovery)
 {
-    return fmax(label_threshold(discovery->curator, TUPLE_STEPS * discovery->step_cost),
-                LEAST_ROWS);
+    return fmax(label_threshold(discovery->curator, FUNCTION_STEPS * discovery->step_cost),
+                LEAST_LISTED_ROWS);
 }
 
-static Scoring keyed_scoring(const Discovery *discovery, Term term, const Dependency *first,
+static Scoring keyed_scoring(const Discovery *discovery, RowTerm term, const Dependency *first,
                              int count)
 {
     return (Scoring){term,
@@ -122,11 +119,12 @@ static bool is_stated(const Dependency *dependency)
 }
 
 /* Scores the key against the columns within `reach` of it. */
-static void add_key(Dependencies *list, Dependency key, int reach, Term term)
+static void add_key(Dependencies *list, Dependency key, int reach, RowTerm term)
 {
     Discovery *discovery = list->discovery;
     int first = list->count;
     bool is_usual = key.key[0]->scale == SCALE_LABEL ||
+                    (key.key_count == 1 && key.key[0]->scale == SCALE_DATE) ||
                     (key.key_count == 1 && key.key[0]->scale == SCALE_AMOUNT &&
                      key.key[0]->bounds.whole && key.key[0]->traits->unit == 1);
     for (int i = 0; i < key.key_count; i++) {
@@ -151,7 +149,7 @@ static void add_key(Dependencies *list, Dependency key, int reach, Term term)
                        keyed_scoring(discovery, term, list->items + first, list->count - first));
 }
 
-static Dependencies open_dependencies(Discovery *discovery, Term term)
+static Dependencies open_dependencies(Discovery *discovery, RowTerm term)
 {
     int count = discovery->probe_count;
     double each = affordable_candidates(discovery) / count;
@@ -197,137 +195,64 @@ static FeatureList reads_of(const Dependency *dependency)
     return (FeatureList){dependency->features, dependency->key_count + 1};
 }
 
-static Estimate estimate_term(Discovery *discovery, const Dependency *dependency, Term term)
+static Estimate estimate_term(Discovery *discovery, const Dependency *dependency, RowTerm term)
 {
     return estimate_mean(discovery, reads_of(dependency),
                          keyed_scoring(discovery, term, dependency, 1));
 }
 
-/* The released combinations, by hashes of their cells. */
-typedef struct Listing {
-    TupleField fields[MAX_LOOKUP_FIELDS];
-    int key_count;
-    KeyTable keys, combinations;
-} Listing;
-
-static uint64_t hash_cells(const Cell *cells, int count)
+static char *lookup_words(const Listing *listing, int field, bool is_function)
 {
-    uint64_t hash = 0;
-    for (int i = 0; i < count; i++)
-        hash = scramble(hash + GOLDEN_RATIO_BITS) ^ cells[i].key;
-    return hash;
+    const Probe *const *probes = listing->probes;
+    const char *key = listing->key_count == 1
+                          ? probes[0]->name
+                          : format_text("%s and %s", probes[0]->name, probes[1]->name);
+    const char *verb = listing->width > 0 ? "lies in a range given by"
+                       : is_function      ? "is given by"
+                                          : "takes only values that go with";
+    return format_text("%s %s %s", probes[field]->name, verb, key);
 }
 
-enum {
-    ROWS_LISTED,
-    ROWS_WITH_OTHER_VALUE,
-    ROWS_KIND_COUNT,
-};
-
-static int kind_of_row(const void *context, const Cell *row)
+static Listing listing_for(const Dependency *dependency)
 {
-    const Listing *listing = context;
-    Cell cells[MAX_LOOKUP_FIELDS];
-    for (int i = 0; i <= listing->key_count; i++)
-        cells[i] = tuple_cell(&listing->fields[i], row[listing->fields[i].feature]);
-    if (key_table_find(&listing->keys, hash_cells(cells, listing->key_count)) < 0)
-        return NONE;
-    return key_table_find(&listing->combinations, hash_cells(cells, listing->key_count + 1)) < 0
-               ? ROWS_WITH_OTHER_VALUE
-               : ROWS_LISTED;
-}
-
-/* False for a value that no entry can hold: NaN, or a label that is not on its public list. */
-static bool read_field(const Probe *probe, const ReleasedTuple *tuple, int index,
-                       CombinationField *field)
-{
-    Cell cell = tuple->cells[index];
-    *field = (CombinationField){tuple->labels[index], NAN};
-    if (cell_is_null(cell))
-        return probe->bounds.nullable;
-    if (probe->bounds.kind == FEATURE_NUMBER)
-        field->number = cell.number;
-    else if (probe->bounds.kind == FEATURE_PUBLIC_LABELS &&
-             cell.key < (uint64_t)probe->bounds.label_count)
-        field->text = probe->bounds.labels[cell.key];
-    return field->text || !isnan(field->number);
-}
-
-static Combinations release_lookup(Discovery *discovery, const Dependency *dependency, double keys,
-                                   Listing *listing)
-{
-    int key_count = listing->key_count = dependency->key_count;
-    const Probe *probes[MAX_LOOKUP_FIELDS];
-    for (int i = 0; i <= key_count; i++) {
-        probes[i] = i < key_count ? dependency->key[i] : dependency->value;
-        listing->fields[i] =
-            (TupleField){probes[i]->feature, probes[i]->bounds.kind == FEATURE_PRIVATE_LABELS,
-                         i < key_count ? 0 : dependency->width};
-    }
-    Curator *curator = discovery->curator;
-    double noise_per_row = curator_noise(curator, discovery->step_cost) /
-                           label_threshold(curator, discovery->step_cost);
-    double threshold = RELEASED_SHARE * discovery->rows / keys;
-    discovery->thresholds_left--;
-    ReleasedTuples released =
-        measure_tuples(curator, listing->fields, key_count + 1,
-                       histogram_cost(discovery, fmax(noise_per_row * threshold, 1), TUPLE_STEPS));
-
-    Combinations lookup = {.width = dependency->width,
-                           .key_count = key_count,
-                           .entries = ALLOCATE(Combination, released.count)};
-    for (const ReleasedTuple *tuple = released.tuples; tuple < released.tuples + released.count;
-         tuple++) {
-        Combination *entry = &lookup.entries[lookup.entry_count];
-        bool is_kept = (entry->weight = tuple->count) >= LEAST_ROWS;
-        for (int i = 0; i <= key_count; i++)
-            is_kept &= read_field(probes[i], tuple, i, &entry->fields[i]);
-        if (!is_kept)
-            continue;
-        key_table_add(&listing->keys, hash_cells(tuple->cells, key_count));
-        key_table_add(&listing->combinations, hash_cells(tuple->cells, key_count + 1));
-        lookup.entry_count++;
-    }
-    return lookup;
-}
-
-static char *lookup_words(const Dependency *dependency, bool is_function)
-{
-    const char *key =
-        dependency->key_count == 1
-            ? dependency->key[0]->name
-            : format_text("%s and %s", dependency->key[0]->name, dependency->key[1]->name);
-    const char *verb = dependency->width > 0 ? "lies in a range given by"
-                       : is_function         ? "is given by"
-                                             : "takes only values that go with";
-    return format_text("%s %s %s", dependency->value->name, verb, key);
+    Listing listing = {{dependency->key[0], dependency->key[1]},
+                       dependency->key_count,
+                       dependency->key_count + 1,
+                       dependency->width};
+    listing.probes[listing.key_count] = dependency->value;
+    return listing;
 }
 
 /* Releases the combinations, and keeps them if they hold nearly all the rows of their keys. */
-static bool adopt(Discovery *discovery, const Dependency *dependency, double keys, bool is_function)
+static bool adopt(Discovery *discovery, Dependency dependency, Listing *listing, double keys,
+                  bool is_function)
 {
-    Listing listing = {0};
-    Combinations lookup = release_lookup(discovery, dependency, keys, &listing);
-    Estimate *shares = estimate_shares(
-        discovery, (RowBinning){ROWS_KIND_COUNT, kind_of_row, &listing, reads_of(dependency)},
-        COUNT_NOISE, 1);
-    key_table_free(&listing.keys);
-    key_table_free(&listing.combinations);
-    double listed = shares[ROWS_LISTED].value;
-    double unlisted = dependency->width > 0 ? MAX_UNLISTED_RANGES : MAX_UNLISTED;
+    /* A key that has several values spreads its rows over them. */
+    release_listing(discovery, listing,
+                    RELEASED_SHARE * discovery->rows / keys / (is_function ? 1 : 4),
+                    is_function ? FUNCTION_STEPS : TUPLE_STEPS);
+    double listed = listing->listed.value,
+           unlisted = listing->width > 0 ? MAX_UNLISTED_RANGES : MAX_UNLISTED;
     bool holds = listed > LEAST_COVERAGE &&
-                 shares[ROWS_WITH_OTHER_VALUE].value < unlisted * listed + 2 * shares->noise;
-    if (lookup.entry_count == 0 || !(holds || is_stated(dependency)))
+                 listing->other.value < unlisted * listed + 2 * listing->other.noise;
+    if (listing->keys == 0 || !(holds || is_stated(&dependency)))
         return false;
 
-    lookup.replaces_feature = is_function && listed > FULL_COVERAGE;
-    lookup.grid = lookup.width > 0 ? measure_grid(discovery, dependency->value) : 0;
-    Column *column = &discovery->schema->columns[dependency->value->modelled];
-    set_transform(column, TRANSFORM_LOOKUP, lookup_words(dependency, is_function));
-    for (int i = 0; i < dependency->key_count; i++)
-        add_input(column, dependency->key[i]->column);
-    store_combinations(&lookup, column);
-    discovery->schema->features[column->features[0]].nullable |= lookup.replaces_feature;
+    Schema *schema = discovery->schema;
+    for (int field = listing->key_count; field < listing->field_count; field++) {
+        dependency.value = listing->probes[field];
+        if (!may_look_up(schema, &dependency))
+            continue;
+        Combinations combinations = project_listing(listing, field);
+        combinations.replaces_feature = is_function && listed > FULL_COVERAGE;
+        combinations.grid = listing->width > 0 ? measure_grid(discovery, dependency.value) : 0;
+        Column *column = &schema->columns[dependency.value->modelled];
+        set_transform(column, TRANSFORM_LOOKUP, lookup_words(listing, field, is_function));
+        for (int i = 0; i < dependency.key_count; i++)
+            add_input(column, dependency.key[i]->column);
+        store_combinations(&combinations, column);
+        schema->features[column->features[0]].nullable |= combinations.replaces_feature;
+    }
     return true;
 }
 
@@ -339,24 +264,72 @@ static double count_keys(const Discovery *discovery, Estimate counted)
     return fmax(fmax(1 - counted.value, counted.noise) * discovery->rows / skipped, 1);
 }
 
+static bool is_function_of_key(Discovery *discovery, const Dependency *dependency, Estimate counted)
+{
+    Estimate disagreeing = estimate_term(discovery, dependency, disagreement_term);
+    return disagreeing.value < MAX_DISAGREEMENT * counted.value + disagreeing.noise;
+}
+
+static double preference_for_key(const void *context, int index)
+{
+    const Dependencies *list = context;
+    const Dependency *dependency = &list->items[index];
+    bool has_key = memcmp(dependency->key, list->gathering->key, sizeof dependency->key) == 0;
+    return has_key && !dependency->is_tried &&
+                   !column_depends_on(list->discovery->schema, dependency->key[0]->column,
+                                      dependency->value->column)
+               ? 0
+               : -INFINITY;
+}
+
+/* Adds the other columns that the key gives, since one release can pay for them all. */
+static void gather(Dependencies *list, const Dependency *first, Estimate counted, Listing *listing)
+{
+    list->gathering = first;
+    while (listing->field_count < MAX_TUPLE_FIELDS) {
+        int index = pick_candidate(&list->search, preference_for_key, list);
+        if (index == NONE || !surely_above(confirm_candidate(&list->search, index), 0) ||
+            !is_function_of_key(list->discovery, &list->items[index], counted))
+            return;
+        list->items[index].is_tried = true;
+        listing->probes[listing->field_count++] = list->items[index].value;
+    }
+}
+
+static bool may_group(const Schema *schema, const Listing *listing)
+{
+    const Probe *key = listing->probes[0];
+    return listing->key_count == 1 && listing->keys > MANY_KEYS && listing->listed.value > 0.5 &&
+           is_underived(schema, key) && !key->is_target && !is_instant(key) &&
+           !directive_of(key, FINDING_LOOKUP)->is_forbidden && !has_stated_derivation(key);
+}
+
 void find_lookups(Discovery *discovery)
 {
     Dependencies list = open_dependencies(discovery, agreement_term);
+    Listing functions[MAX_THRESHOLDS];
+    int function_count = 0;
     const Dependency *dependency;
     for (int misses = 0;
          misses < MAX_MISSES && (dependency = next_dependency(&list, LEAST_AGREEMENT));) {
         Estimate counted = estimate_term(discovery, dependency, counting_term);
-        Estimate disagreeing = estimate_term(discovery, dependency, disagreement_term);
         double keys = count_keys(discovery, counted);
-        bool is_function = disagreeing.value < MAX_DISAGREEMENT * counted.value + disagreeing.noise;
+        bool is_function = is_function_of_key(discovery, dependency, counted);
         bool is_sparse = keys >= MANY_KEYS && surely_above(counted, 0.5) &&
                          dependency->value->scale == SCALE_LABEL;
-        /* A key that has several values spreads its rows over them. */
+        Listing listing = listing_for(dependency);
+        if (is_function)
+            gather(&list, dependency, counted, &listing);
         bool is_adopted = (is_function || is_sparse || is_stated(dependency)) &&
-                          adopt(discovery, dependency, is_function ? keys : 4 * keys, is_function);
+                          adopt(discovery, *dependency, &listing, keys, is_function);
+        if (is_adopted && is_function)
+            functions[function_count++] = listing;
         misses += !is_adopted;
     }
     close_search(&list.search);
+    for (int i = 0; i < function_count; i++)
+        if (may_group(discovery->schema, &functions[i]))
+            group_keys(discovery, &functions[i]);
 }
 
 static double any_width(const void *context, int index)
@@ -388,7 +361,8 @@ void find_clusters(Discovery *discovery)
         double keys = count_keys(discovery, estimate_term(discovery, dependency, counting_term));
         dependency->width = choose_width(discovery, dependency);
         bool is_range = dependency->width > dependency->value->bounds.whole;
-        misses += !(is_range && adopt(discovery, dependency, 4 * keys, false));
+        Listing listing = listing_for(dependency);
+        misses += !(is_range && adopt(discovery, *dependency, &listing, keys, false));
     }
     close_search(&list.search);
 }

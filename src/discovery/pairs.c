@@ -11,6 +11,8 @@
 #define LEAST_CHANCE 0.08
 #define EXCEPTION_STEPS 4
 #define NULL_NOISE 0.0003
+/* NULLs matter although few rows have them. */
+#define NULL_REGRET 0.005
 
 typedef struct Pair {
     Probe *probe;
@@ -28,6 +30,12 @@ typedef struct Pairs {
     int count;
     Search search;
 } Pairs;
+
+static Pair pair_of(Probe *probe, const Probe *input)
+{
+    return (Pair){
+        probe, input, {probe->feature, input->feature}, input->traits->unit / probe->traits->unit};
+}
 
 static bool is_stated(const Pairs *pairs, const Pair *pair)
 {
@@ -51,7 +59,7 @@ static double preference(const void *context, int index)
 }
 
 /* False if there are none. */
-static bool open_pairs(Pairs *pairs, double (*term)(const void *, const Neighbours *))
+static bool open_pairs(Pairs *pairs, RowTerm term)
 {
     Discovery *discovery = pairs->discovery;
     double reach = affordable_candidates(discovery) / discovery->probe_count / 8;
@@ -60,10 +68,7 @@ static bool open_pairs(Pairs *pairs, double (*term)(const void *, const Neighbou
         REALLOCATE(pairs->items, pairs->count + discovery->probe_count);
         FOR_EACH_PROBE(input, discovery)
         {
-            Pair pair = {probe,
-                         input,
-                         {probe->feature, input->feature},
-                         input->traits->unit / probe->traits->unit};
+            Pair pair = pair_of(probe, input);
             if ((abs(probe->feature - input->feature) <= reach || is_stated(pairs, &pair)) &&
                 is_eligible(pairs, &pair))
                 pairs->items[pairs->count++] = pair;
@@ -136,6 +141,7 @@ void find_shared_nulls(Discovery *discovery)
     Pairs pairs = {discovery, FINDING_NULL_WITH, may_share_nulls};
     if (!open_pairs(&pairs, nulls_term))
         return;
+    pairs.search.regret = NULL_REGRET;
     for (const Pair *pair; (pair = next_pair(&pairs));) {
         if (!is_stated(&pairs, pair)) {
             const Estimate *shares = count_kinds(discovery, pair, kind_of_nulls, NULL_NOISE, 1);
@@ -172,6 +178,15 @@ static bool may_order(const Schema *schema, const Pair *pair)
     return are_comparable(pair->probe, pair->input) && !pair->input->has_stand_ins;
 }
 
+static bool has_no_exceptions(Discovery *discovery, const Pair *pair)
+{
+    Estimate exceptions = count_kinds(discovery, pair, kind_of_order, MAX_ORDER_EXCEPTIONS / 8,
+                                      EXCEPTION_STEPS)[ROWS_EXCEPTIONAL];
+    /* Times in order are what one expects, so they need less proof than other numbers. */
+    double allowed = MAX_ORDER_EXCEPTIONS * (is_instant(pair->probe) ? 10 : 1);
+    return exceptions.value <= fmin(allowed - exceptions.noise, 3 * exceptions.noise);
+}
+
 void find_orders(Discovery *discovery)
 {
     Pairs pairs = {discovery, FINDING_AT_LEAST, may_order};
@@ -180,17 +195,21 @@ void find_orders(Discovery *discovery)
     for (const Pair *pair; (pair = next_pair(&pairs));) {
         if (!is_stated(&pairs, pair)) {
             Estimate chance = confirm_candidate(&pairs.search, (int)(pair - pairs.items));
-            if (!surely_above(chance, 0) || chance.value < LEAST_CHANCE)
-                break;
-            Estimate exceptions =
-                count_kinds(discovery, pair, kind_of_order, MAX_ORDER_EXCEPTIONS / 8,
-                            EXCEPTION_STEPS)[ROWS_EXCEPTIONAL];
-            /* Times in order are what one expects, so they need less proof than other numbers. */
-            double allowed = MAX_ORDER_EXCEPTIONS * (is_instant(pair->probe) ? 10 : 1);
-            if (exceptions.value > fmin(allowed - exceptions.noise, 3 * exceptions.noise))
+            if (!surely_above(chance, 0) || chance.value < LEAST_CHANCE ||
+                !has_no_exceptions(discovery, pair))
                 break;
         }
         wrap_pair(discovery, pair, TRANSFORM_ORDERED, ">=");
     }
     close_search(&pairs.search);
+}
+
+bool keep_order(Discovery *discovery, Probe *probe, const Probe *lower)
+{
+    Pair pair = pair_of(probe, lower);
+    if (!may_depend(discovery->schema, FINDING_AT_LEAST, probe, lower) ||
+        !has_no_exceptions(discovery, &pair))
+        return false;
+    wrap_pair(discovery, &pair, TRANSFORM_ORDERED, ">=");
+    return true;
 }

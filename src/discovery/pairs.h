@@ -8,3 +8,6 @@ void find_shared_nulls(Discovery *discovery);
 
 /* A column that is never below another, although their ranges overlap. */
 void find_orders(Discovery *discovery);
+
+/* The same for these two columns. False if their order does not hold. */
+bool keep_order(Discovery *discovery, Probe *probe, const Probe *lower);

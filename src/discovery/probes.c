@@ -66,14 +66,21 @@ static bool derives(Finding finding)
     return finding == FINDING_RESIDUAL || finding == FINDING_LOOKUP || finding == FINDING_CALENDAR;
 }
 
+bool has_stated_derivation(const Probe *probe)
+{
+    for (Finding finding = 0; finding < FINDING_COUNT; finding++)
+        if (derives(finding) && directive_of(probe, finding)->is_stated)
+            return true;
+    return false;
+}
+
 /* What the options state comes before what might be found. */
 static bool is_reserved(Finding finding, const Probe *probe, const Probe *input)
 {
     for (Finding other = 0; other < FINDING_COUNT; other++)
-        if (names(directive_of(input, other), probe) ||
-            (derives(finding) && derives(other) && directive_of(probe, other)->is_stated))
+        if (names(directive_of(input, other), probe))
             return true;
-    return probe->is_target;
+    return probe->is_target || (derives(finding) && has_stated_derivation(probe));
 }
 
 bool may_depend(const Schema *schema, Finding finding, const Probe *probe, const Probe *input)

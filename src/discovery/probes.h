@@ -63,6 +63,8 @@ bool are_comparable(const Probe *a, const Probe *b);
 
 /* Whether no finding has changed what the column's own feature holds. */
 bool is_underived(const Schema *schema, const Probe *probe);
+/* Whether the options say what it is to hold. */
+bool has_stated_derivation(const Probe *probe);
 /* Whether a finding of this kind may make `probe` depend on `input`, as the options allow. */
 bool may_depend(const Schema *schema, Finding finding, const Probe *probe, const Probe *input);
 

@@ -14,8 +14,10 @@
 /* The tightness at which a residual serves better than the column's own values. */
 #define TIGHT_FOR_TIMES 0.17
 #define TIGHT_FOR_AMOUNTS 0.33
-/* Only a ratio that is a constant, but for rounding, is this tight. */
-#define TIGHT_BUT_FOR_ROUNDING 0.55
+/* The share of pairs of rows with one residual, for it to count as a constant. */
+#define MOSTLY_CONSTANT 0.6
+/* A constant factor is looked for among the multiples of 1 / RATIO_STEPS up to 2. */
+#define RATIO_STEPS 10000
 /* The share of exceptions that a rule may have and still be called exact. */
 #define EXACT_EXCEPTIONS 0.01
 #define COUNT_NOISE 0.002
@@ -35,8 +37,7 @@ typedef struct Candidates {
     Search search;
 } Candidates;
 
-static Candidates open_candidates(Discovery *discovery, Equations list,
-                                  double (*term)(const void *, const Neighbours *))
+static Candidates open_candidates(Discovery *discovery, Equations list, RowTerm term)
 {
     Candidates candidates = {discovery, list, ALLOCATE(bool, list.count),
                              open_search(discovery, list.count)};
@@ -136,12 +137,12 @@ static Fit measure_fit(Discovery *discovery, const Equation *equation)
 }
 
 /* The mean term over the pairs of rows that have both a value and a prediction. */
-static double measure_tightness(Discovery *discovery, Equation equation, const Fit *fit)
+static double measure_term(Discovery *discovery, Equation equation, const Fit *fit, RowTerm term)
 {
     int features[MAX_TERMS + 1];
     equation.rival = NULL;
-    Estimate mean = estimate_mean(discovery, equation_reads(&equation, features),
-                                  (Scoring){tightness_term, &equation});
+    Estimate mean =
+        estimate_mean(discovery, equation_reads(&equation, features), (Scoring){term, &equation});
     return surely_above(mean, 0) ? mean.value / pow(fmin(fit->predicted, 1), 2) : 0;
 }
 
@@ -192,9 +193,9 @@ static void adopt(Discovery *discovery, Equation equation, const Fit *fit)
     Column *column = &schema->columns[target->modelled];
     if (can_turn_negative(&equation, fit) && is_never_negative(discovery, target))
         column->bounds.min = 0;
-    const char *rest = fit->is_exact                 ? ""
-                       : equation.formula.is_product ? " * a learnt ratio"
-                                                     : " + a learnt gap";
+    const char *rest = fit->is_exact || equation.constant > 0 ? ""
+                       : equation.formula.is_product          ? " * a learnt ratio"
+                                                              : " + a learnt gap";
     set_transform(column, TRANSFORM_RESIDUAL, format_text("%s%s", equation_words(&equation), rest));
     for (int i = 0; i < equation.formula.term_count; i++)
         add_input(column, equation.terms[i]->column);
@@ -211,16 +212,67 @@ static void adopt(Discovery *discovery, Equation equation, const Fit *fit)
     }
 }
 
-static bool adopt_if_tight(Discovery *discovery, Equation equation, const Fit *fit)
+static int ratio_of_row(const void *context, const Cell *row)
 {
-    double tightness = fit->is_exact ? 1 : measure_tightness(discovery, equation, fit);
-    double least = equation.target->scale == SCALE_AMOUNT ? TIGHT_FOR_AMOUNTS : TIGHT_FOR_TIMES;
-    if (tightness < least && !is_stated(&equation))
-        return false;
-    equation.formula.keeps_ratios =
-        tightness >= TIGHT_BUT_FOR_ROUNDING || fit->shares[ROWS_EXACT].value > fit->predicted / 4;
-    adopt(discovery, equation, fit);
-    return true;
+    const Equation *equation = context;
+    double steps =
+        RATIO_STEPS * row[equation->target->feature].number / equation_predict(equation, row);
+    return steps > 0 && steps < 2 * RATIO_STEPS ? (int)rint(steps) : NONE;
+}
+
+/* Takes a constant factor, such as a rate of tax, into the product if that makes it exact. */
+static void find_constant(Discovery *discovery, Equation *equation, Fit *fit)
+{
+    int features[MAX_TERMS + 1], commonest = 1;
+    Estimate *shares = estimate_shares(
+        discovery,
+        (RowBinning){2 * RATIO_STEPS, ratio_of_row, equation, equation_reads(equation, features)},
+        COUNT_NOISE, 1);
+    for (int steps = 1; steps < 2 * RATIO_STEPS; steps++)
+        commonest = shares[steps].value > shares[commonest].value ? steps : commonest;
+    deallocate(shares);
+    Equation scaled = *equation;
+    scaled.constant = (double)commonest / RATIO_STEPS;
+    scaled.formula.scale *= scaled.constant;
+    Fit scaled_fit = measure_fit(discovery, &scaled);
+    if (scaled_fit.shares[ROWS_EXACT].value > MOSTLY_CONSTANT * fit->predicted) {
+        *equation = scaled;
+        *fit = scaled_fit;
+    }
+}
+
+static bool may_solve_for(const Discovery *discovery, const Equation *equation, int term)
+{
+    const Probe *probe = equation->terms[term];
+    bool may = is_underived(discovery->schema, probe) &&
+               may_depend(discovery->schema, FINDING_RESIDUAL, probe, equation->target);
+    for (int i = 0; i < equation->formula.term_count; i++)
+        may = may && (i == term ||
+                      may_depend(discovery->schema, FINDING_RESIDUAL, probe, equation->terms[i]));
+    return may;
+}
+
+/*
+ * Of the columns in an exact sum, the one to work out is the total, since its parts can take any
+ * values. The exception is a part that has either sign, as a profit does: that is a difference.
+ */
+static Equation orient_sum(Discovery *discovery, Equation equation)
+{
+    const Formula *formula = &equation.formula;
+    if (formula->is_product || equation.target->scale != SCALE_AMOUNT || formula->term_count < 2 ||
+        is_stated(&equation))
+        return equation;
+    int added = 0;
+    for (int i = 0; i < formula->term_count; i++)
+        added += formula->weights[i] > 0;
+    if (added == 1 && may_solve_for(discovery, &equation, 0))
+        equation = solve_sum(&equation, 0);
+    for (int i = 0; i < 2 && formula->term_count == 2 && formula->weights[1] > 0; i++)
+        if (may_solve_for(discovery, &equation, i) &&
+            !is_never_negative(discovery, equation.terms[i]))
+            return is_never_negative(discovery, equation.target) ? solve_sum(&equation, i)
+                                                                 : equation;
+    return equation;
 }
 
 /* Adds terms for as long as each makes the residual tighter. */
@@ -243,6 +295,37 @@ static Equation extend(Discovery *discovery, Equation equation)
     return equation;
 }
 
+/* A longer formula is kept only if it leaves a constant: short of that, its terms merely correlate.
+ */
+static bool adopt_if_tight(Discovery *discovery, Equation equation, bool may_extend)
+{
+    Fit fit = measure_fit(discovery, &equation);
+    bool is_constant = fit.is_exact;
+    if (!is_constant && may_extend) {
+        Equation longer = extend(discovery, equation);
+        Fit longer_fit = longer.formula.term_count > equation.formula.term_count
+                             ? measure_fit(discovery, &longer)
+                             : fit;
+        is_constant = longer_fit.is_exact || measure_term(discovery, longer, &longer_fit,
+                                                          constancy_term) > MOSTLY_CONSTANT;
+        if (is_constant || is_stated(&equation)) {
+            equation = longer;
+            fit = longer_fit;
+        }
+    }
+    double least = equation.target->scale == SCALE_AMOUNT ? TIGHT_FOR_AMOUNTS : TIGHT_FOR_TIMES;
+    if (!fit.is_exact && !is_stated(&equation) &&
+        measure_term(discovery, equation, &fit, tightness_term) < least)
+        return false;
+    if (is_constant && !fit.is_exact && equation.formula.is_product)
+        find_constant(discovery, &equation, &fit);
+    if (is_constant)
+        equation = orient_sum(discovery, equation);
+    equation.formula.keeps_ratios = is_constant || fit.shares[ROWS_EXACT].value > fit.predicted / 4;
+    adopt(discovery, equation, &fit);
+    return true;
+}
+
 void find_exact_rules(Discovery *discovery)
 {
     Equations list = list_equations(discovery, true);
@@ -258,21 +341,9 @@ void find_exact_rules(Discovery *discovery)
                 candidates.is_tried[i] |= list.items[i].target == equation.target;
             continue;
         }
-        Fit fit = measure_fit(discovery, &equation);
-        if (!fit.is_exact) {
-            equation = extend(discovery, equation);
-            fit = measure_fit(discovery, &equation);
-        }
-        misses += !adopt_if_tight(discovery, equation, &fit);
+        misses += !adopt_if_tight(discovery, equation, true);
     }
     close_candidates(&candidates);
-}
-
-static Equation gap_between(const Probe *target, const Probe *anchor)
-{
-    Formula formula = {.rounds_down = target->scale == SCALE_DATE, .scale = 1, .term_count = 1};
-    formula.weights[0] = anchor->traits->unit / target->traits->unit;
-    return (Equation){target, {anchor}, formula};
 }
 
 /* 1 where the candidate's anchor lies between the column and the rival's anchor. */
@@ -287,9 +358,20 @@ static double betweenness_term(const void *candidate, const Neighbours *rows)
     return farther <= nearer && nearer <= value ? 1 : -1;
 }
 
+/* 1 where the candidate's anchor comes before the column, and not much further off than the
+ * rival's. */
+static double precedence_term(const void *candidate, const Neighbours *rows)
+{
+    const Equation *equation = candidate;
+    double value = rows->row[equation->target->feature].number;
+    double gap = value - equation_predict(equation, rows->row);
+    return gap < 0 ? -1 : gap <= 4 * fabs(value - equation_predict(equation->rival, rows->row));
+}
+
 /* Of ordered, shipped and delivered, each is measured from the one before, which keeps their order.
  */
-static Equation anchor_nearer(Discovery *discovery, Equation equation, double predicted)
+static Equation change_anchor(Discovery *discovery, Equation equation, double predicted,
+                              RowTerm term)
 {
     Equations list = {ALLOCATE(Equation, discovery->probe_count)};
     FOR_EACH_PROBE(anchor, discovery)
@@ -297,29 +379,44 @@ static Equation anchor_nearer(Discovery *discovery, Equation equation, double pr
         if (!is_instant(anchor) || anchor == equation.terms[0] ||
             !may_depend(discovery->schema, FINDING_RESIDUAL, equation.target, anchor))
             continue;
-        list.items[list.count] = gap_between(equation.target, anchor);
+        list.items[list.count] = first_term(equation.target, false, anchor);
         list.items[list.count++].rival = &equation;
     }
     if (list.count == 0)
         return equation;
-    Candidates candidates = open_candidates(discovery, list, betweenness_term);
+    Candidates candidates = open_candidates(discovery, list, term);
     Equation nearer;
     Estimate score;
     bool is_between = next_equation(&candidates, 0, &nearer, &score) && score.value > predicted / 2;
     close_candidates(&candidates);
-    return is_between ? gap_between(nearer.target, nearer.terms[0]) : equation;
+    if (!is_between)
+        return equation;
+    nearer.rival = NULL;
+    Estimate below = measure_fit(discovery, &nearer).shares[ROWS_BELOW];
+    return below.value < 2.5 * below.noise ? nearer : equation;
 }
 
-/* A time is measured from an earlier one, where it is free to be. */
-static Equation orient_gap(Discovery *discovery, Equation equation)
+/*
+ * A time is measured from an earlier one, and a smaller amount is a multiple of a larger, which
+ * rounding has blurred less. Either only where the other column is free to be worked out.
+ */
+static Equation orient_pair(Discovery *discovery, Equation equation)
 {
-    const Probe *anchor = equation.terms[0];
+    const Probe *target = equation.target, *term = equation.terms[0];
+    bool is_ratio = equation.formula.is_product;
+    if (is_stated(&equation) || equation.formula.term_count > 1 ||
+        !(is_ratio || is_instant(target)))
+        return equation;
     Fit fit = measure_fit(discovery, &equation);
-    if (fit.shares[ROWS_BELOW].value > 2 * fit.shares[ROWS_ABOVE].value &&
-        is_underived(discovery->schema, anchor) &&
-        may_depend(discovery->schema, FINDING_RESIDUAL, anchor, equation.target))
-        equation = gap_between(anchor, equation.target);
-    return anchor_nearer(discovery, equation, fit.predicted);
+    Estimate above = fit.shares[ROWS_ABOVE], below = fit.shares[ROWS_BELOW];
+    if ((is_ratio ? above.value > 2 * below.value : below.value > 2 * above.value) &&
+        may_solve_for(discovery, &equation, 0))
+        equation = first_term(term, is_ratio, target);
+    if (is_ratio)
+        return equation;
+    bool has_both_signs = surely_above(below, 0) && surely_above(above, 0);
+    return change_anchor(discovery, equation, fit.predicted,
+                         has_both_signs ? precedence_term : betweenness_term);
 }
 
 static void rule_out_pair(Candidates *candidates, const Probe *a, const Probe *b)
@@ -342,12 +439,9 @@ void find_residuals(Discovery *discovery)
     for (int misses = 0;
          misses < MAX_MISSES && next_equation(&candidates, LEAST_SCORE, &equation, &score);) {
         const Probe *target = equation.target, *term = equation.terms[0];
-        if (is_instant(target) && !is_stated(&equation))
-            equation = orient_gap(discovery, equation);
-        if (score.value > PROMISING_TIGHTNESS || is_stated(&equation))
-            equation = extend(discovery, equation);
-        Fit fit = measure_fit(discovery, &equation);
-        if (!adopt_if_tight(discovery, equation, &fit)) {
+        equation = orient_pair(discovery, equation);
+        if (!adopt_if_tight(discovery, equation,
+                            score.value > PROMISING_TIGHTNESS || is_stated(&equation))) {
             rule_out_pair(&candidates, target, term);
             misses++;
         }

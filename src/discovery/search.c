@@ -14,7 +14,8 @@
 
 /* The rows of a sample, and the terms that a search may compute in all and for each column. */
 #define LEAST_SAMPLE 8000
-#define MOST_SAMPLE 30000
+#define USUAL_SAMPLE 30000
+#define MOST_SAMPLE 100000
 #define LEAST_TERMS 1e8
 #define TERMS_PER_COLUMN 1e6
 
@@ -61,12 +62,12 @@ static Search open_sample(Discovery *discovery, FeatureList reads, double size)
 {
     double rate = fmin(size / discovery->units, 1);
     return (Search){discovery, scores_open(discovery->curator, reads, rate), rate,
-                    rate * discovery->units};
+                    rate * discovery->units, .regret = PICK_REGRET};
 }
 
 Estimate estimate_mean(Discovery *discovery, FeatureList reads, Scoring scoring)
 {
-    Search search = open_sample(discovery, reads, MOST_SAMPLE);
+    Search search = open_sample(discovery, reads, USUAL_SAMPLE);
     scoring.candidate_count = 1;
     add_candidates(&search, scoring);
     Estimate mean = confirm_candidate(&search, 0);
@@ -89,7 +90,7 @@ Search open_search(Discovery *discovery, double candidate_count)
     int *features = ALLOCATE(int, discovery->probe_count);
     FOR_EACH_PROBE(probe, discovery)
     features[probe->feature] = probe->feature;
-    double size = affordable_terms(discovery) / 4 / fmax(candidate_count, 1);
+    double size = affordable_terms(discovery) / 10 / fmax(candidate_count, 1);
     Search search = open_sample(discovery, (FeatureList){features, discovery->probe_count},
                                 CLAMP(size, LEAST_SAMPLE, MOST_SAMPLE));
     deallocate(features);
@@ -119,7 +120,7 @@ int pick_candidate(Search *search, double (*preference)(const void *context, int
     if (!can_continue(search->discovery)) {
         chosen = NONE;
     } else if (eligible > 1) {
-        double noise = PICK_REGRET * search->size / (1 + log(eligible));
+        double noise = search->regret * search->size / (1 + log(eligible));
         chosen =
             choose_by_score(search->scores, bonuses,
                             cost_for(search->discovery, score_noise(search->scores, 1), noise, 1));

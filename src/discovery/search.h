@@ -47,11 +47,14 @@ Estimate *estimate_shares(Discovery *discovery, RowBinning binning, double noise
 /* The mean term of a scoring with one candidate. */
 Estimate estimate_mean(Discovery *discovery, FeatureList reads, Scoring scoring);
 
+typedef double (*RowTerm)(const void *candidate, const Neighbours *rows);
+
 typedef struct Search {
     Discovery *discovery;
     RuleScores *scores;
     double rate, size; /* of the sample; the size is noisy */
     int count;
+    double regret; /* by how much, in the mean term, a pick may miss the best candidate */
 } Search;
 
 /* How many candidates can be scored in a small part of the training's time. */

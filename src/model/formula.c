@@ -13,7 +13,8 @@ enum {
     KEEPS_RATIOS,
     SCALE,
     GRID,
-    FIRST_WEIGHT,
+    PART,
+    FIRST_TERM, /* each has its weight, and whether it is a rate */
 };
 
 double round_to_grid(double number, double grid)
@@ -28,9 +29,13 @@ double formula_predict(const Formula *formula, const double *terms)
     if (formula->is_product) {
         double product = formula->scale;
         for (int i = 0; i < formula->term_count; i++)
-            product = formula->weights[i] > 0 ? product * terms[i] : product / terms[i];
+            product = formula->is_rate[i]       ? product * (1 + formula->weights[i] * terms[i])
+                      : formula->weights[i] > 0 ? product * terms[i]
+                                                : product / terms[i];
         return product;
     }
+    if (formula->part != PART_NONE)
+        return rint(formula->weights[0] * date_part(formula->part, terms[0] * formula->scale));
     double sum = 0;
     for (int i = 0; i < formula->term_count; i++)
         sum += formula->weights[i] * terms[i];
@@ -78,14 +83,17 @@ void store_formula(const Formula *formula, Column *column)
     add_number(column, formula->keeps_ratios);
     add_number(column, formula->scale);
     add_number(column, formula->grid);
-    for (int i = 0; i < formula->term_count; i++)
+    add_number(column, formula->part);
+    for (int i = 0; i < formula->term_count; i++) {
         add_number(column, formula->weights[i]);
+        add_number(column, formula->is_rate[i]);
+    }
 }
 
 Formula stored_formula(const Column *column)
 {
     require_intact(column->input_count <= MAX_TERMS &&
-                       column->number_count == FIRST_WEIGHT + column->input_count,
+                       column->number_count == FIRST_TERM + 2 * column->input_count,
                    "a formula is incomplete");
     const double *numbers = column->numbers;
     for (int i = 0; i < column->number_count; i++)
@@ -96,6 +104,11 @@ Formula stored_formula(const Column *column)
                        numbers[SCALE],
                        numbers[GRID],
                        column->input_count};
-    memcpy(formula.weights, numbers + FIRST_WEIGHT, formula.term_count * sizeof(double));
+    require_intact(numbers[PART] >= 0 && numbers[PART] < PART_COUNT, "a date's part is unknown");
+    formula.part = (DatePart)numbers[PART];
+    for (int i = 0; i < formula.term_count; i++) {
+        formula.weights[i] = numbers[FIRST_TERM + 2 * i];
+        formula.is_rate[i] = numbers[FIRST_TERM + 2 * i + 1] != 0;
+    }
     return formula;
 }

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "model/calendar.h"
 #include "model/schema.h"
 
 #define MAX_TERMS 8
@@ -16,6 +17,8 @@ typedef struct Formula {
     double grid; /* the column's values are multiples of this; or 0 */
     int term_count;
     double weights[MAX_TERMS];
+    bool is_rate[MAX_TERMS]; /* the factor is 1 + weight * term, as for a discount */
+    DatePart part; /* that a sum takes of its one term, whose steps are `scale` microseconds */
 } Formula;
 
 /* The prediction; not finite where there is none. */

@@ -38,7 +38,7 @@
     X(STAND_IN, true, 1, 1, 1, 0)                                                                  \
     X(NULL_WITH, true, 0, 2, 0, 0)                                                                 \
     X(ORDERED, true, 0, 2, 0, 0)                                                                   \
-    X(RESIDUAL, true, 1, 1, 6, 0)                                                                  \
+    X(RESIDUAL, true, 1, 1, 8, 0)                                                                  \
     X(LOOKUP, true, 1, 1, 3, 0)                                                                    \
     X(CLOCK, true, 1, 1, 0, 0)                                                                     \
     X(CALENDAR, true, 2, 0, 1, 0)                                                                  \

@@ -4,7 +4,7 @@
 #include "privacy/cell.h"
 #include "privacy/curator.h"
 
-#define MAX_TUPLE_FIELDS 3
+#define MAX_TUPLE_FIELDS 8
 
 typedef struct FeatureList {
     const int *features;

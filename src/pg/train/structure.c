@@ -37,6 +37,33 @@ static Zone open_zone(const char *name)
     return (Zone){pg_get_timezone_name(rules), rules, offset_at};
 }
 
+/* Besides the session's zone, a populous one for each common offset and rule of summer time. */
+static void list_zones(ColumnTraits *traits, const char *stated, const char *session)
+{
+    static const char *const OTHERS[] = {"America/Los_Angeles",
+                                         "America/Denver",
+                                         "America/Chicago",
+                                         "America/New_York",
+                                         "America/Phoenix",
+                                         "America/Bogota",
+                                         "America/Sao_Paulo",
+                                         "Europe/London",
+                                         "Europe/Berlin",
+                                         "Europe/Athens",
+                                         "UTC",
+                                         "Europe/Moscow",
+                                         "Asia/Kolkata",
+                                         "Asia/Shanghai",
+                                         "Asia/Tokyo",
+                                         "Australia/Sydney",
+                                         "Pacific/Auckland"};
+    Zone *zones = ALLOCATE(Zone, 1 + COUNT_OF(OTHERS));
+    zones[traits->zone_count++] = open_zone(stated ? stated : session);
+    for (int i = 0; !stated && i < COUNT_OF(OTHERS); i++)
+        zones[traits->zone_count++] = open_zone(OTHERS[i]);
+    traits->zones = zones;
+}
+
 /* A part follows the options of the column that it is a part of. */
 static const ColumnOptions *options_of(const Schema *schema, const Options *options, int index)
 {
@@ -59,11 +86,8 @@ static ColumnTraits *describe_traits(const Schema *schema, Oid source, const Opt
         traits->scale = scale_of(&format);
         traits->unit =
             format.step_microseconds ? (double)format.step_microseconds : 1 / format.steps_per_unit;
-        if (format.type == TIMESTAMPTZOID) {
-            Zone zone = open_zone(stated->time_zone ? stated->time_zone : schema->time_zone);
-            traits->zones = duplicate(&zone, 1, sizeof zone);
-            traits->zone_count = 1;
-        }
+        if (format.type == TIMESTAMPTZOID)
+            list_zones(traits, stated->time_zone, schema->time_zone);
         for (Finding finding = 0; finding < FINDING_COUNT; finding++) {
             Directive *directive = &traits->directives[finding];
             *directive = stated->directives[finding];

@@ -12,9 +12,6 @@
 #include "pg/transforms/filter.h"
 #include "pg/transforms/plain.h"
 
-/* Beyond it, a day is not one that PostgreSQL has. */
-#define MAX_DAY 0x1p31
-
 /* The days that the model has: disjoint, and in order. */
 typedef struct Days {
     NumberRange *ranges;

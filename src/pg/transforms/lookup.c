@@ -3,7 +3,7 @@
  * listed, a drawn value that is not listed with it gives way to one that is. For the rare keys that
  * are not listed, the drawn value stands.
  *
- * inputs:         the key
+ * inputs:         the key; or a part, the number of a group of the column's own values
  * features:       the column's own value
  * numbers, texts: see model/combinations.h
  */
@@ -34,6 +34,7 @@ typedef struct Value {
 typedef struct Entry {
     Value fields[MAX_LOOKUP_FIELDS];
     double weight;
+    bool is_filtered_out;
     struct Entry *next; /* with the same key */
 } Entry;
 
@@ -44,6 +45,8 @@ typedef struct Table {
     Entry **firsts;  /* by the key's number */
     double *weights; /* likewise: of all its entries */
     PlainEncoder *plain;
+    KeyTable values; /* for encoding groups: the values, and by their numbers, the groups */
+    double *groups, unlisted_group;
 } Table;
 
 /* Equal values of a number type, and identical ones of any other, have the same hash. */
@@ -109,11 +112,19 @@ static Table *open_table(const Column *column, ColumnType **types)
     return table;
 }
 
+static bool is_grouped(const Schema *schema, const Column *column)
+{
+    const Column *key = &schema->columns[column->inputs[0]];
+    return key->is_part && &schema->columns[key->whole] == column;
+}
+
 static void describe(const Model *model, const Column *column, const double *rare_shares,
                      ColumnSummary *summary)
 {
-    if (model->schema.features[column->features[0]].kind == FEATURE_NUMBER)
+    if (model->schema.features[column->features[0]].kind == FEATURE_NUMBER) {
+        summary->treatment = is_grouped(&model->schema, column) ? "number" : summary->treatment;
         return;
+    }
     Combinations lookup = stored_combinations(column);
     KeyTable labels = {0};
     for (int i = 0; i < lookup.entry_count; i++) {
@@ -125,6 +136,24 @@ static void describe(const Model *model, const Column *column, const double *rar
     summary->categories =
         Max(labels.size, count_bins(&model->domains[column->features[0]], BIN_LABEL));
     summary->rare_share = rare_shares[column->features[0]];
+    if (is_grouped(&model->schema, column))
+        summary->treatment = "category";
+}
+
+static void index_groups(Table *table)
+{
+    table->groups = ALLOCATE(double, table->lookup.entry_count);
+    for (int i = 0; i < table->lookup.entry_count; i++) {
+        const Value *fields = table->entries[i].fields;
+        table->groups[key_table_add(&table->values, fields[1].hash)] = fields[0].number;
+        table->unlisted_group = fmax(table->unlisted_group, fields[0].number + 1);
+    }
+}
+
+static uint64 real_hash(ColumnEncoder *column)
+{
+    double number = is_number(&column->type.number) ? real_number(column) : NAN;
+    return hash_value(&column->type, column->value, column->is_null, number);
 }
 
 static void open_encoder(ColumnEncoder *column)
@@ -135,22 +164,27 @@ static void open_encoder(ColumnEncoder *column)
     types[column->column->input_count] = &column->type;
     Table *table = column->state = open_table(column->column, types);
     table->plain = plain_encoder_open(column, encoder_feature(column, 0));
+    if (is_grouped(column->schema, column->column))
+        index_groups(table);
 }
 
 static bool real_key_is_listed(const ColumnEncoder *column, const Table *table)
 {
     uint64 key = 0;
-    for (int i = 0; i < table->lookup.key_count; i++) {
-        ColumnEncoder *input = encoder_input(column, i);
-        double number = is_number(&input->type.number) ? real_number(input) : NAN;
-        key = extend_key(key, hash_value(&input->type, input->value, input->is_null, number));
-    }
+    for (int i = 0; i < table->lookup.key_count; i++)
+        key = extend_key(key, real_hash(encoder_input(column, i)));
     return key_table_find(&table->keys, key) >= 0;
 }
 
 static void encode(ColumnEncoder *column, Cell *cells)
 {
     const Table *table = column->state;
+    /* NULL too has a group, so this cannot be left to `split`. The part is encoded later. */
+    if (table->groups) {
+        int value = key_table_find(&table->values, real_hash(column));
+        set_part(encoder_input(column, 0),
+                 Int32GetDatum((int32)(value < 0 ? table->unlisted_group : table->groups[value])));
+    }
     bool is_replaced = table->lookup.replaces_feature && real_key_is_listed(column, table);
     cells[column->column->features[0]] = is_replaced ? CELL_NULL : plain_cell(table->plain);
 }
@@ -263,10 +297,44 @@ static bool allows_entry(const Filter *filter, const Table *table, const Entry *
            hull.high >= value->number - RANGE_MARGIN * width;
 }
 
+/*
+ * Where a key has several entries, few draws are wasted on those that are not allowed: these go
+ * last, and only as much of their weight stays as keeps the keys in proportion to each other.
+ */
+static void favour_allowed_entries(Table *table, const Filter *filter)
+{
+    double greatest_share = 0;
+    for (int key = 0; key < table->keys.size; key++) {
+        Entry *allowed = NULL, *others = NULL, **last = &allowed;
+        double allowed_weight = 0;
+        table->weights[key] = 0;
+        for (Entry *entry = table->firsts[key], *next; entry; entry = next) {
+            next = entry->next;
+            entry->is_filtered_out |= !allows_entry(filter, table, entry);
+            table->weights[key] += entry->weight;
+            if (entry->is_filtered_out) {
+                entry->next = others;
+                others = entry;
+            } else {
+                allowed_weight += entry->weight;
+                *last = entry;
+                last = &entry->next;
+            }
+        }
+        *last = others;
+        table->firsts[key] = allowed;
+        greatest_share = fmax(greatest_share, allowed_weight / table->weights[key]);
+    }
+    for (int key = 0; key < table->keys.size && greatest_share > 0; key++)
+        table->weights[key] *= greatest_share;
+}
+
 /* If any listed key has an allowed value, the rare keys that are not listed are left out. */
 static bool condition(ColumnDecoder *column, const Filter *filter)
 {
-    const Table *table = column->state;
+    Table *table = column->state;
+    if (table->lookup.replaces_feature)
+        favour_allowed_entries(table, filter);
     bool is_narrowed = false;
     for (int field = 0; field < table->lookup.key_count && !filter->allows_any_value; field++) {
         Filter *keys = new_filter(decoder_input(column, field), table->lookup.entry_count);

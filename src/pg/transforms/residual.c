@@ -13,6 +13,8 @@
 #include "pg/transforms/encoder.h"
 #include "pg/transforms/filter.h"
 
+#define MAX_DAYS_LISTED 50000
+
 enum {
     RESIDUAL,
     OWN_VALUE,
@@ -141,6 +143,10 @@ static NumberRange extent_without(const ColumnDecoder *column, int skipped)
             continue;
         NumberRange term = column_extent(decoder_input(column, i));
         double weight = formula->weights[i];
+        if (formula->is_rate[i]) {
+            term = add_ranges(multiply_ranges(term, point_range(weight)), point_range(1));
+            weight = 1;
+        }
         range = formula->is_product ? multiply_ranges(range, weight > 0 ? term : invert_range(term))
                                     : add_ranges(range, multiply_ranges(term, point_range(weight)));
     }
@@ -163,7 +169,10 @@ static bool has_own_values(const ColumnDecoder *column)
 
 static NumberRange extent(const ColumnDecoder *column)
 {
-    return has_own_values(column) ? EVERYTHING : widen(column->state, extent_without(column, NONE));
+    const Formula *formula = column->state;
+    return has_own_values(column) || formula->part != PART_NONE
+               ? EVERYTHING
+               : widen(formula, extent_without(column, NONE));
 }
 
 /* The values of one term from which the column can reach the range. */
@@ -174,10 +183,37 @@ static NumberRange solve_for(const ColumnDecoder *column, int term, NumberRange 
     if (!formula->is_product)
         return multiply_ranges(add_ranges(range, (NumberRange){-rest.high, -rest.low}),
                                point_range(1 / formula->weights[term]));
-    if (rest.low <= 0 && range.low <= 0)
+    if (formula->is_rate[term] || (rest.low <= 0 && range.low <= 0))
         return EVERYTHING;
     NumberRange power = multiply_ranges(range, invert_range(rest));
     return formula->weights[term] > 0 ? power : invert_range(power);
+}
+
+/* The days of the one term on which the date's part can lie in the range, as runs of its steps. */
+static void condition_days(const ColumnDecoder *column, NumberRange range)
+{
+    const Formula *formula = column->state;
+    ColumnDecoder *term = decoder_input(column, 0);
+    NumberRange moments = column_extent(term), residuals = extent_of(domain_of(column, RESIDUAL));
+    double day = MICROSECONDS_PER_DAY / formula->scale;
+    double first = floor(moments.low / day), count = floor(moments.high / day) - first + 1;
+    bool is_daily = formula->part != PART_HOUR && formula->part != PART_MINUTE &&
+                    formula->part != PART_HOUR_START;
+    if (!is_daily || !(count > 0 && count < MAX_DAYS_LISTED) || !(residuals.low <= residuals.high))
+        return;
+    Filter *days = new_filter(term, (int)count);
+    bool follows_run = false;
+    for (int i = 0; i < (int)count; i++) {
+        double start = (first + i) * day, prediction = formula_predict(formula, &start);
+        bool is_allowed =
+            prediction + residuals.high >= range.low && prediction + residuals.low <= range.high;
+        if (is_allowed && !follows_run)
+            days->spans[days->span_count++].low = (SpanEnd){true, start};
+        if (is_allowed)
+            days->spans[days->span_count - 1].high = (SpanEnd){true, start + day - 1};
+        follows_run = is_allowed;
+    }
+    apply_filter(days);
 }
 
 static bool condition(ColumnDecoder *column, const Filter *filter)
@@ -185,6 +221,10 @@ static bool condition(ColumnDecoder *column, const Filter *filter)
     if (filter->allows_null || has_own_values(column))
         return false;
     const Formula *formula = column->state;
+    if (formula->part != PART_NONE) {
+        condition_days(column, filter_hull(filter));
+        return false;
+    }
     NumberRange range = widen(formula, filter_hull(filter));
     for (int i = 0; i < formula->term_count; i++)
         apply_filter(range_filter(decoder_input(column, i), solve_for(column, i, range)));
