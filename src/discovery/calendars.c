@@ -146,7 +146,8 @@ static Feature in_days(const Feature *feature, double steps_per_day, int slack)
                      floor(feature->max / steps_per_day) + slack};
 }
 
-/* Moves the column's transform, a plain one or a residual, to a part that holds its date. */
+/* Moves the column's transform, a plain one or a gap from an anchor, to a part that holds its date.
+ */
 static int split_off_clock(Discovery *discovery, const Dial *dial)
 {
     Schema *schema = discovery->schema;
@@ -166,12 +167,15 @@ static int split_off_clock(Discovery *discovery, const Dial *dial)
         *feature = in_days(feature, steps_per_day, dial->zone != NULL);
     }
     if (dial->anchor) {
-        Formula formula = stored_formula(part);
-        formula.weights[0] /= steps_per_day;
-        formula.rounds_down = true;
-        part->numbers = NULL;
-        part->number_count = 0;
+        Formula formula = {.rounds_down = true,
+                           .grid = 1,
+                           .term_count = 1,
+                           .weights = {dial->anchor->traits->unit / MICROSECONDS_PER_DAY}};
+        set_transform(part, TRANSFORM_RESIDUAL, part->reason);
+        add_input(part, dial->anchor->column);
         store_formula(&formula, part);
+        schema->features[part->features[0]] =
+            (Feature){FEATURE_NUMBER, true, true, -MAX_DAY, MAX_DAY};
     }
 
     Feature time = dial->probe->bounds;
@@ -185,12 +189,26 @@ static int split_off_clock(Discovery *discovery, const Dial *dial)
     return date;
 }
 
-/* The column that a residual measures a time from, if there is just the one. */
+static void add_weekday(Discovery *discovery, const Dial *dial, int date)
+{
+    if (!spreads_over(discovery, *dial, 2 * DAYS_FOR_WEEK) ||
+        !is_uneven(discovery, *dial, CYCLE_WEEKDAY, UNEVEN_WEEK))
+        return;
+    Schema *schema = discovery->schema;
+    wrap_column(schema, date, TRANSFORM_WEEKDAY, "it keeps its weekday");
+    add_input(&schema->columns[date], dial->anchor->column);
+    add_feature(schema, date,
+                (Feature){FEATURE_NUMBER, true, true, 1, cycle_length(CYCLE_WEEKDAY)});
+}
+
+/* The column that a time is measured from, if there is just the one. */
 static const Probe *find_anchor(const Discovery *discovery, const Column *column)
 {
+    bool is_gap = column->transform == TRANSFORM_GAP ||
+                  (column->transform == TRANSFORM_RESIDUAL && column->input_count == 1 &&
+                   stored_formula(column).part == PART_NONE);
     FOR_EACH_PROBE(probe, discovery)
-    if (column->transform == TRANSFORM_RESIDUAL && column->input_count == 1 &&
-        stored_formula(column).part == PART_NONE && probe->column == column->inputs[0])
+    if (is_gap && probe->column == column->inputs[0])
         return probe;
     return NULL;
 }
@@ -212,11 +230,13 @@ static void find_calendar(Discovery *discovery, Probe *probe)
         if (dial.anchor && unevenness(discovery, &dial, HOURS, hour_of_row) <= UNEVEN_DAY)
             return;
         /* On the anchor's own day, the drawn time may come before it. */
-        if (dial.anchor)
+        if (dial.anchor && schema->columns[probe->modelled].transform != TRANSFORM_GAP)
             keep_order(discovery, probe, dial.anchor);
         date = split_off_clock(discovery, &dial);
     }
-    if (!dial.anchor)
+    if (dial.anchor)
+        add_weekday(discovery, &dial, date);
+    else
         add_cycles(discovery, dial, date);
 }
 
@@ -225,7 +245,7 @@ void find_calendars(Discovery *discovery)
     FOR_EACH_PROBE(probe, discovery)
     {
         const Directive *directive = directive_of(probe, FINDING_CALENDAR);
-        if (is_instant(probe) && !directive->is_forbidden &&
+        if (is_instant(probe) && !probe->is_operand_only && !directive->is_forbidden &&
             (directive->is_stated || can_continue(discovery)))
             find_calendar(discovery, probe);
     }

@@ -13,10 +13,16 @@
 #define USELESS_NOISE 0.06
 #define LEAST_UNITS 500
 
-/* The order matters: a column gets the first finding that derives it, and a calendar comes last. */
-static void (*const SEARCHES[])(Discovery *) = {
-    find_stand_ins, find_exact_rules,  find_lookups, find_residuals,
-    find_clusters,  find_shared_nulls, find_orders,  find_calendars,
+/*
+ * The order matters: a column gets the first finding that derives it, and a calendar comes last.
+ * Each search leaves a share of the curator's budget for those after it.
+ */
+static const struct {
+    void (*run)(Discovery *discovery);
+    double reserve;
+} SEARCHES[] = {
+    {find_stand_ins, 0.8}, {find_exact_rules, 0.6},   {find_lookups, 0.35}, {find_residuals, 0.2},
+    {find_clusters, 0.15}, {find_shared_nulls, 0.12}, {find_orders, 0.1},   {find_calendars, 0},
 };
 
 bool may_discover(const Probes *probes)
@@ -68,6 +74,8 @@ void discover(Schema *schema, const Probes *probes, Curator *curator, int max_ro
         discovery.units = fmax(measure_units(curator, discovery.step_cost / 4), 1);
     if (is_too_small(&discovery, max_rows_per_unit) && !keep_to_statements(&discovery))
         return;
-    for (int i = 0; i < COUNT_OF(SEARCHES); i++)
-        SEARCHES[i](&discovery);
+    for (int i = 0; i < COUNT_OF(SEARCHES); i++) {
+        discovery.reserve = SEARCHES[i].reserve * discovery.step_cost / STEP_SHARE;
+        SEARCHES[i].run(&discovery);
+    }
 }

@@ -298,6 +298,16 @@ double tightness_term(const void *candidate, const Neighbours *rows)
     return shrinkage(before + step, after + step);
 }
 
+double nearness_term(const void *candidate, const Neighbours *rows)
+{
+    const Equation *equation = candidate;
+    double value = rows->row[equation->target->feature].number;
+    if (equation->formula.is_product || isfinite(rows->other[equation->target->feature].number))
+        return tightness_term(equation, rows);
+    return shrinkage(fabs(value - equation_predict(equation, rows->other)) + 1,
+                     fabs(value - equation_predict(equation, rows->row)) + 1);
+}
+
 double constancy_term(const void *candidate, const Neighbours *rows)
 {
     const Equation *equation = candidate;

@@ -42,6 +42,8 @@ double exactness_term(const void *equation, const Neighbours *rows);
  * residual. */
 double tightness_term(const void *equation, const Neighbours *rows);
 
+/* The same; or where the other row has no value, how much nearer the own prediction is than its. */
+double nearness_term(const void *equation, const Neighbours *rows);
 /* 1 where two rows have the same residual, but for rounding. */
 double constancy_term(const void *equation, const Neighbours *rows);
 

@@ -13,8 +13,12 @@
 #define MAX_DISAGREEMENT 0.06
 /* Among fewer keys than this, the model itself learns which values go with which. */
 #define MANY_KEYS 40
+/* So it does where two rows agree by chance more often than this: there are few values. */
+#define MAX_CHANCE_AGREEMENT 0.22
+/* A key with fewer of its rows beyond the threshold waits, lest it block a better one. */
+#define WELL_COVERED 0.7
 /* The most rows, of those with a listed key, whose value may be missing from the list. */
-#define MAX_UNLISTED 0.02
+#define MAX_UNLISTED 0.015
 #define MAX_UNLISTED_RANGES 0.1
 /* The share of rows that must be listed: for a lookup to be kept, and to replace the feature. */
 #define LEAST_COVERAGE 0.3
@@ -24,7 +28,7 @@
 /* What a release may cost. One of a function frees the features of its columns. */
 #define TUPLE_STEPS 6
 #define FUNCTION_STEPS 20
-#define MAX_MISSES 2
+#define MAX_MISSES 3
 
 /* A single label is the best key: the model is sure to draw it exactly. */
 #define PAIR_PENALTY 0.05
@@ -154,7 +158,7 @@ static Dependencies open_dependencies(Discovery *discovery, RowTerm term)
     int count = discovery->probe_count;
     double each = affordable_candidates(discovery) / count;
     int reach = (int)fmin(each / 8, count), pair_reach = (int)fmin(sqrt(each / 2), 2 * count);
-    Dependencies list = {discovery, .search = open_search(discovery, (double)count * reach * 4)};
+    Dependencies list = {discovery, .search = open_search(discovery, (double)count * reach)};
     FOR_EACH_PROBE(first, discovery)
     {
         add_key(&list, (Dependency){{first}, .key_count = 1}, reach, term);
@@ -175,7 +179,7 @@ static double preference(const void *context, int index)
 }
 
 /* The best one left, or NULL if its score is too low and it is not stated. */
-static Dependency *next_dependency(Dependencies *list, double least)
+static Dependency *next_dependency(Dependencies *list, double least, Estimate *score)
 {
     int index = list->discovery->thresholds_left > 0 && list->count > 0
                     ? pick_candidate(&list->search, preference, list)
@@ -184,10 +188,9 @@ static Dependency *next_dependency(Dependencies *list, double least)
         return NULL;
     Dependency *dependency = &list->items[index];
     dependency->is_tried = true;
-    if (is_stated(dependency))
-        return dependency;
-    Estimate score = confirm_candidate(&list->search, index);
-    return surely_above(score, 0) && score.value > least ? dependency : NULL;
+    *score = confirm_candidate(&list->search, index);
+    return is_stated(dependency) || (surely_above(*score, 0) && score->value > least) ? dependency
+                                                                                      : NULL;
 }
 
 static FeatureList reads_of(const Dependency *dependency)
@@ -201,14 +204,14 @@ static Estimate estimate_term(Discovery *discovery, const Dependency *dependency
                          keyed_scoring(discovery, term, dependency, 1));
 }
 
-static char *lookup_words(const Listing *listing, int field, bool is_function)
+static char *lookup_words(const Listing *listing, int field, bool is_single)
 {
     const Probe *const *probes = listing->probes;
     const char *key = listing->key_count == 1
                           ? probes[0]->name
                           : format_text("%s and %s", probes[0]->name, probes[1]->name);
     const char *verb = listing->width > 0 ? "lies in a range given by"
-                       : is_function      ? "is given by"
+                       : is_single        ? "is given by"
                                           : "takes only values that go with";
     return format_text("%s %s %s", probes[field]->name, verb, key);
 }
@@ -225,12 +228,12 @@ static Listing listing_for(const Dependency *dependency)
 
 /* Releases the combinations, and keeps them if they hold nearly all the rows of their keys. */
 static bool adopt(Discovery *discovery, Dependency dependency, Listing *listing, double keys,
-                  bool is_function)
+                  bool is_single)
 {
     /* A key that has several values spreads its rows over them. */
     release_listing(discovery, listing,
-                    RELEASED_SHARE * discovery->rows / keys / (is_function ? 1 : 4),
-                    is_function ? FUNCTION_STEPS : TUPLE_STEPS);
+                    RELEASED_SHARE * discovery->rows / keys / (is_single ? 1 : 4),
+                    is_single ? FUNCTION_STEPS : TUPLE_STEPS);
     double listed = listing->listed.value,
            unlisted = listing->width > 0 ? MAX_UNLISTED_RANGES : MAX_UNLISTED;
     bool holds = listed > LEAST_COVERAGE &&
@@ -244,10 +247,10 @@ static bool adopt(Discovery *discovery, Dependency dependency, Listing *listing,
         if (!may_look_up(schema, &dependency))
             continue;
         Combinations combinations = project_listing(listing, field);
-        combinations.replaces_feature = is_function && listed > FULL_COVERAGE;
+        combinations.replaces_feature = is_single && listed > FULL_COVERAGE;
         combinations.grid = listing->width > 0 ? measure_grid(discovery, dependency.value) : 0;
         Column *column = &schema->columns[dependency.value->modelled];
-        set_transform(column, TRANSFORM_LOOKUP, lookup_words(listing, field, is_function));
+        set_transform(column, TRANSFORM_LOOKUP, lookup_words(listing, field, is_single));
         for (int i = 0; i < dependency.key_count; i++)
             add_input(column, dependency.key[i]->column);
         store_combinations(&combinations, column);
@@ -264,9 +267,8 @@ static double count_keys(const Discovery *discovery, Estimate counted)
     return fmax(fmax(1 - counted.value, counted.noise) * discovery->rows / skipped, 1);
 }
 
-static bool is_function_of_key(Discovery *discovery, const Dependency *dependency, Estimate counted)
+static bool is_function(Estimate disagreeing, Estimate counted)
 {
-    Estimate disagreeing = estimate_term(discovery, dependency, disagreement_term);
     return disagreeing.value < MAX_DISAGREEMENT * counted.value + disagreeing.noise;
 }
 
@@ -289,7 +291,8 @@ static void gather(Dependencies *list, const Dependency *first, Estimate counted
     while (listing->field_count < MAX_TUPLE_FIELDS) {
         int index = pick_candidate(&list->search, preference_for_key, list);
         if (index == NONE || !surely_above(confirm_candidate(&list->search, index), 0) ||
-            !is_function_of_key(list->discovery, &list->items[index], counted))
+            !is_function(estimate_term(list->discovery, &list->items[index], disagreement_term),
+                         counted))
             return;
         list->items[index].is_tried = true;
         listing->probes[listing->field_count++] = list->items[index].value;
@@ -304,32 +307,89 @@ static bool may_group(const Schema *schema, const Listing *listing)
            !directive_of(key, FINDING_LOOKUP)->is_forbidden && !has_stated_derivation(key);
 }
 
+/* A dependency that has been picked, with the shares of rows that have a twin, and disagree with
+ * it. */
+typedef struct Prospect {
+    Dependency *dependency;
+    Estimate counted, disagreeing;
+    Listing listing;
+    bool is_adopted;
+} Prospect;
+
+static Prospect examine(Discovery *discovery, Dependency *dependency)
+{
+    Prospect prospect = {dependency, estimate_term(discovery, dependency, counting_term)};
+    prospect.disagreeing = estimate_term(discovery, dependency, disagreement_term);
+    return prospect;
+}
+
+/* A pair gives whatever one of its halves gives, and noise may have put it first. */
+static Prospect shorten_key(Dependencies *list, Prospect pair)
+{
+    const Dependency *both = pair.dependency;
+    for (Dependency *half = list->items; half < list->items + list->count && both->key_count > 1;
+         half++) {
+        if (half->key_count > 1 || half->value != both->value || half->is_tried ||
+            (half->key[0] != both->key[0] && half->key[0] != both->key[1]))
+            continue;
+        half->is_tried = true;
+        if (is_function(estimate_term(list->discovery, half, disagreement_term), pair.counted))
+            return examine(list->discovery, half);
+    }
+    return pair;
+}
+
+static bool adopt_function(Dependencies *list, Prospect *prospect)
+{
+    Discovery *discovery = list->discovery;
+    if (!may_look_up(discovery->schema, prospect->dependency) || discovery->thresholds_left == 0 ||
+        !can_continue(discovery))
+        return false;
+    prospect->listing = listing_for(prospect->dependency);
+    gather(list, prospect->dependency, prospect->counted, &prospect->listing);
+    return prospect->is_adopted = adopt(discovery, *prospect->dependency, &prospect->listing,
+                                        count_keys(discovery, prospect->counted), true);
+}
+
+/* For a key that allows several values of a column, but only a few of many. */
+static bool adopt_sparse(Discovery *discovery, const Prospect *prospect, Estimate score)
+{
+    const Dependency *dependency = prospect->dependency;
+    double counted = prospect->counted.value, keys = count_keys(discovery, prospect->counted);
+    double chance = counted - prospect->disagreeing.value - score.value;
+    bool is_sparse = keys >= MANY_KEYS && counted > WELL_COVERED &&
+                     chance < MAX_CHANCE_AGREEMENT * counted &&
+                     dependency->value->scale == SCALE_LABEL;
+    Listing listing = listing_for(dependency);
+    return (is_sparse || is_stated(dependency)) &&
+           adopt(discovery, *dependency, &listing, keys, false);
+}
+
 void find_lookups(Discovery *discovery)
 {
     Dependencies list = open_dependencies(discovery, agreement_term);
-    Listing functions[MAX_THRESHOLDS];
-    int function_count = 0;
-    const Dependency *dependency;
-    for (int misses = 0;
-         misses < MAX_MISSES && (dependency = next_dependency(&list, LEAST_AGREEMENT));) {
-        Estimate counted = estimate_term(discovery, dependency, counting_term);
-        double keys = count_keys(discovery, counted);
-        bool is_function = is_function_of_key(discovery, dependency, counted);
-        bool is_sparse = keys >= MANY_KEYS && surely_above(counted, 0.5) &&
-                         dependency->value->scale == SCALE_LABEL;
-        Listing listing = listing_for(dependency);
-        if (is_function)
-            gather(&list, dependency, counted, &listing);
-        bool is_adopted = (is_function || is_sparse || is_stated(dependency)) &&
-                          adopt(discovery, *dependency, &listing, keys, is_function);
-        if (is_adopted && is_function)
-            functions[function_count++] = listing;
-        misses += !is_adopted;
+    Prospect *functions = ALLOCATE(Prospect, MAX_THRESHOLDS), *end = functions;
+    Dependency *dependency;
+    Estimate score;
+    for (int misses = 0; misses < MAX_MISSES && end < functions + MAX_THRESHOLDS &&
+                         (dependency = next_dependency(&list, LEAST_AGREEMENT, &score));) {
+        Prospect prospect = examine(discovery, dependency);
+        if (!is_function(prospect.disagreeing, prospect.counted)) {
+            misses += !adopt_sparse(discovery, &prospect, score);
+            continue;
+        }
+        *end = shorten_key(&list, prospect);
+        if (end->counted.value > WELL_COVERED || is_stated(dependency))
+            misses += !adopt_function(&list, end);
+        end++;
     }
+    for (Prospect *function = functions; function < end; function++)
+        if (function->listing.field_count == 0)
+            adopt_function(&list, function);
     close_search(&list.search);
-    for (int i = 0; i < function_count; i++)
-        if (may_group(discovery->schema, &functions[i]))
-            group_keys(discovery, &functions[i]);
+    for (const Prospect *function = functions; function < end; function++)
+        if (function->is_adopted && may_group(discovery->schema, &function->listing))
+            group_keys(discovery, &function->listing);
 }
 
 static double any_width(const void *context, int index)
@@ -356,8 +416,9 @@ void find_clusters(Discovery *discovery)
 {
     Dependencies list = open_dependencies(discovery, clustering_term);
     Dependency *dependency;
+    Estimate score;
     for (int misses = 0;
-         misses < MAX_MISSES && (dependency = next_dependency(&list, LEAST_CLUSTERING));) {
+         misses < MAX_MISSES && (dependency = next_dependency(&list, LEAST_CLUSTERING, &score));) {
         double keys = count_keys(discovery, estimate_term(discovery, dependency, counting_term));
         dependency->width = choose_width(discovery, dependency);
         bool is_range = dependency->width > dependency->value->bounds.whole;

@@ -10,6 +10,7 @@
 /* The share of rows that would break an order by chance, for it to be worth imposing. */
 #define LEAST_CHANCE 0.08
 #define EXCEPTION_STEPS 4
+#define MAX_MISSES 4
 #define NULL_NOISE 0.0003
 /* NULLs matter although few rows have them. */
 #define NULL_REGRET 0.005
@@ -142,13 +143,17 @@ void find_shared_nulls(Discovery *discovery)
     if (!open_pairs(&pairs, nulls_term))
         return;
     pairs.search.regret = NULL_REGRET;
-    for (const Pair *pair; (pair = next_pair(&pairs));) {
+    const Pair *pair;
+    for (int misses = 0; misses < MAX_MISSES && (pair = next_pair(&pairs));) {
         if (!is_stated(&pairs, pair)) {
             const Estimate *shares = count_kinds(discovery, pair, kind_of_nulls, NULL_NOISE, 1);
-            double allowed = MAX_NULL_EXCEPTIONS * fmin(shares->value, 1 - shares->value);
-            if (shares[ROWS_EXCEPTIONAL].value > fmin(allowed - shares->noise, 3 * shares->noise) ||
-                !surely_above(shares[ROWS_AGREEING], 0))
+            if (!surely_above(shares[ROWS_AGREEING], 0))
                 break;
+            double allowed = MAX_NULL_EXCEPTIONS * fmin(shares->value, 1 - shares->value);
+            if (shares[ROWS_EXCEPTIONAL].value > fmin(allowed - shares->noise, 3 * shares->noise)) {
+                misses++;
+                continue;
+            }
         }
         wrap_pair(discovery, pair, TRANSFORM_NULL_WITH, "is NULL together with");
         require_values(discovery->schema, pair->probe->modelled);

@@ -29,6 +29,7 @@
 #define INVERSE_PENALTY 0.15
 /* Tables tend to list a column after those that it comes from. */
 #define LATER_TERM_PENALTY 0.02
+#define TERM_PENALTY 0.05
 
 typedef struct Candidates {
     Discovery *discovery;
@@ -75,7 +76,7 @@ static double preference(const void *context, int index)
         if (!may_depend(schema, FINDING_RESIDUAL, equation->target, equation->terms[i]))
             return -INFINITY;
         if (!equation->rival)
-            bonus -= INVERSE_PENALTY * (equation->formula.weights[i] < 0) +
+            bonus -= TERM_PENALTY + INVERSE_PENALTY * (equation->formula.weights[i] < 0) +
                      LATER_TERM_PENALTY * (equation->terms[i] > equation->target);
     }
     return bonus;
@@ -144,6 +145,16 @@ static double measure_term(Discovery *discovery, Equation equation, const Fit *f
     Estimate mean =
         estimate_mean(discovery, equation_reads(&equation, features), (Scoring){term, &equation});
     return surely_above(mean, 0) ? mean.value / pow(fmin(fit->predicted, 1), 2) : 0;
+}
+
+/* Where the column is often NULL, few pairs of rows both have a value. */
+static double measure_tightness(Discovery *discovery, Equation equation, const Fit *fit)
+{
+    double tightness = measure_term(discovery, equation, fit, tightness_term);
+    return fit->predicted > 0.7
+               ? tightness
+               : fmax(tightness,
+                      measure_term(discovery, equation, fit, nearness_term) * fit->predicted);
 }
 
 static int sign_of_row(const void *context, const Cell *row)
@@ -314,8 +325,11 @@ static bool adopt_if_tight(Discovery *discovery, Equation equation, bool may_ext
         }
     }
     double least = equation.target->scale == SCALE_AMOUNT ? TIGHT_FOR_AMOUNTS : TIGHT_FOR_TIMES;
+    /* A second term that only correlates would make up values, where the first alone does not. */
+    bool is_plausible = is_constant || equation.formula.term_count == 1 ||
+                        fit.shares[ROWS_EXACT].value > fit.predicted / 4;
     if (!fit.is_exact && !is_stated(&equation) &&
-        measure_term(discovery, equation, &fit, tightness_term) < least)
+        (!is_plausible || measure_tightness(discovery, equation, &fit) < least))
         return false;
     if (is_constant && !fit.is_exact && equation.formula.is_product)
         find_constant(discovery, &equation, &fit);
@@ -419,6 +433,7 @@ static Equation orient_pair(Discovery *discovery, Equation equation)
                          has_both_signs ? precedence_term : betweenness_term);
 }
 
+/* What one column does not predict of another, the other does not predict of it. */
 static void rule_out_pair(Candidates *candidates, const Probe *a, const Probe *b)
 {
     for (int i = 0; i < candidates->list.count; i++) {
@@ -433,7 +448,7 @@ void find_residuals(Discovery *discovery)
     Equations list = list_equations(discovery, false);
     if (list.count == 0)
         return;
-    Candidates candidates = open_candidates(discovery, list, tightness_term);
+    Candidates candidates = open_candidates(discovery, list, nearness_term);
     Equation equation;
     Estimate score;
     for (int misses = 0;
@@ -442,7 +457,8 @@ void find_residuals(Discovery *discovery)
         equation = orient_pair(discovery, equation);
         if (!adopt_if_tight(discovery, equation,
                             score.value > PROMISING_TIGHTNESS || is_stated(&equation))) {
-            rule_out_pair(&candidates, target, term);
+            if (equation.formula.term_count == 1)
+                rule_out_pair(&candidates, target, term);
             misses++;
         }
     }

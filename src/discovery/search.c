@@ -10,7 +10,7 @@
 /* Where that takes less of a step's cost than this, the extra precision is as good as free. */
 #define LEAST_STEP 0.05
 /* What it takes to measure a finding once it has been picked. */
-#define STEPS_IN_RESERVE 10
+#define STEPS_FOR_FINDING 5
 
 /* The rows of a sample, and the terms that a search may compute in all and for each column. */
 #define LEAST_SAMPLE 8000
@@ -27,9 +27,15 @@ bool surely_above(Estimate estimate, double level)
     return estimate.value > level + SURE_DEVIATIONS * estimate.noise;
 }
 
+static double spendable(const Discovery *discovery)
+{
+    return fmax(curator_remaining(discovery->curator) - discovery->reserve,
+                curator_remaining(discovery->curator) / 16);
+}
+
 bool can_continue(const Discovery *discovery)
 {
-    return curator_remaining(discovery->curator) > STEPS_IN_RESERVE * discovery->step_cost;
+    return spendable(discovery) > STEPS_FOR_FINDING * discovery->step_cost;
 }
 
 /* Noise goes as one over the root of the cost. No step takes all that is left. */
@@ -38,7 +44,7 @@ static double cost_for(const Discovery *discovery, double noise_at_cost_1, doubl
 {
     double cost = pow(noise_at_cost_1 / noise, 2);
     cost = CLAMP(cost, LEAST_STEP * discovery->step_cost, steps * discovery->step_cost);
-    return fmin(cost, curator_remaining(discovery->curator) / 2);
+    return fmin(cost, spendable(discovery) / 2);
 }
 
 double histogram_cost(const Discovery *discovery, double noise, double steps)

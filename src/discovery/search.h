@@ -21,6 +21,7 @@ typedef struct Discovery {
     int probe_count;
     double rows, units; /* noisy, of those held; at least 1 */
     double step_cost;   /* the most that an ordinary step pays */
+    double reserve;     /* the cost that the present search must leave for later ones */
     int thresholds_left;
 } Discovery;
 

@@ -88,12 +88,11 @@ void separate_stand_ins(Discovery *discovery, Probe *probe)
 
 void find_stand_ins(Discovery *discovery)
 {
-    double reserve = curator_remaining(discovery->curator) * 0.75;
     FOR_EACH_PROBE(probe, discovery)
     {
         bool is_suspect = is_instant(probe) || !is_underived(discovery->schema, probe);
-        bool is_affordable = curator_remaining(discovery->curator) > reserve &&
-                             discovery->thresholds_left > MAX_THRESHOLDS / 2;
+        bool is_affordable =
+            can_continue(discovery) && discovery->thresholds_left > MAX_THRESHOLDS / 2;
         if (probe->scale != SCALE_LABEL &&
             (directive_of(probe, FINDING_STAND_INS)->is_stated || (is_suspect && is_affordable)))
             separate_stand_ins(discovery, probe);

@@ -42,7 +42,8 @@
     X(LOOKUP, true, 1, 1, 3, 0)                                                                    \
     X(CLOCK, true, 1, 1, 0, 0)                                                                     \
     X(CALENDAR, true, 2, 0, 1, 0)                                                                  \
-    X(LINKED, false, 0, 0, 0, 0)
+    X(LINKED, false, 0, 0, 0, 0)                                                                   \
+    X(WEEKDAY, true, 1, 2, 0, 0)
 
 #define TRANSFORM_CONSTANT(kind, ...) TRANSFORM_##kind,
 typedef enum TransformKind {

@@ -176,6 +176,7 @@ bool decoder_start(Decoder *decoder, uint64 seed, const Bitmapset *columns)
 
 void draw_features(Decoder *decoder, uint32 attempt, Draw *draws)
 {
+    decoder->attempt = attempt;
     sampler_draw(decoder->sampler, decoder->row_number, attempt, draws);
 }
 

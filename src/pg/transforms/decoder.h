@@ -73,6 +73,7 @@ struct Decoder {
     /* The row in hand. */
     int64 row_number;
     uint64 ordinal, row_key;
+    uint32 attempt; /* of the latest draw, from 0 */
     Draw *draws;
 };
 
