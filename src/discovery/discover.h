@@ -1,6 +1,6 @@
 /*
  * Finds, privately, the structure that a table has but does not declare, and gives its columns the
- * transforms that express it. docs/discovery.md describes the findings.
+ * transforms that express it. docs/internals/discovery.md describes the findings.
  */
 #pragma once
 

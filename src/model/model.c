@@ -1,4 +1,4 @@
-/* The outer layer of the stored form, which docs/model-format.md describes. */
+/* The outer layer of the stored form, which docs/internals/model-format.md describes. */
 #include "model/model.h"
 
 #include <sodium.h>

@@ -1,4 +1,4 @@
-/* A schema's stored form, which docs/model-format.md describes. */
+/* A schema's stored form, which docs/internals/model-format.md describes. */
 #pragma once
 
 #include "model/schema.h"

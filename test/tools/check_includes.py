@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path, PurePath
 
-# Each may include only those after it. docs/architecture.md says what they are for.
+# Each may include only those after it. docs/internals/architecture.md says what they are for.
 LAYERS = [
     "pg/api",
     "pg/jobs",
