@@ -3,6 +3,7 @@
 
 #include "base/common.h"
 #include "base/random.h"
+#include "methods/graphical/export.h"
 #include "methods/graphical/graphical.h"
 #include "methods/graphical/solver.h"
 

@@ -7,6 +7,7 @@
 #include "base/common.h"
 #include "base/random.h"
 #include "methods/graphical/candidates.h"
+#include "methods/graphical/export.h"
 
 #define SELECTION_SHARE 0.2
 #define TARGET_WEIGHT 2.5

@@ -1,6 +1,6 @@
-/* A fitted graphical model as a Network. */
+#include "methods/graphical/export.h"
+
 #include "base/common.h"
-#include "methods/graphical/graphical.h"
 
 /* The feature's bins, given those of its parents. `node_of` has the nodes of earlier features. */
 static NetworkNode clique_node(const Graphical *model, int feature, const int *node_of)

@@ -42,6 +42,3 @@ void graphical_fit(Graphical *model, int passes);
  */
 float *graphical_rebin(const Graphical *model, const Marginal *known, const float *probabilities,
                        const Marginal *wanted);
-
-/* Needs a fitted model. */
-Network graphical_network(const Graphical *model);

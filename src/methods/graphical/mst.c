@@ -6,6 +6,7 @@
 
 #include "base/common.h"
 #include "methods/graphical/candidates.h"
+#include "methods/graphical/export.h"
 
 #define SELECTION_SHARE 0.25
 /* Modest, since in a tree each pair with the target displaces another. */

@@ -1,4 +1,4 @@
-"""Trains dpsynth's methods through SQL, with no options but a needed target, and scores their rows."""
+"""Trains each method through SQL, with no options but a needed target, and scores its rows."""
 
 import math
 
