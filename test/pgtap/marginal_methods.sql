@@ -12,7 +12,9 @@ SELECT i % 2 = 0 AS first, i / 2 % 2 = 0 AS second, i / 4 % 100 AS level, i / 4 
 FROM generate_series(0, 7999) i;
 SELECT dpsynth_set_budget('marginal_source', 'Infinity', 1);
 
-SELECT dpsynth_train('by_mst', 'marginal_source', 8, method => 'mst');
+-- Discovery would find the triple as a lookup.
+SELECT dpsynth_train('by_mst', 'marginal_source', 8, method => 'mst',
+                     options => '{"discover": false}');
 SELECT dpsynth_train('by_aim', 'marginal_source', 8, method => 'aim');
 SELECT dpsynth_train('by_smote', 'marginal_source', 'Infinity', method => 'smote',
                      options => '{"target": "high"}');

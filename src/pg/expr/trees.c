@@ -8,6 +8,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/common.h"
+#include "pg/types/regex.h"
 #include "pg/types/template.h"
 #include "pg/types/types.h"
 #include "pg/util/pinned.h"

@@ -1,4 +1,5 @@
 #include "pg/generate/repair.h"
+#include "pg/types/regex.h"
 
 #include "miscadmin.h"
 #include "utils/memutils.h"

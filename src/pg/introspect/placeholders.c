@@ -13,6 +13,7 @@
 #include "pg/introspect/purposes.h"
 #include "pg/types/allowed.h"
 #include "pg/types/fresh.h"
+#include "pg/types/regex.h"
 
 #define LONGEST_PLACEHOLDER 300
 #define CODE_LENGTH 12

@@ -1,5 +1,4 @@
-/* Templates from regular expressions, by a walk through the automaton that PostgreSQL compiles. */
-#include "pg/types/template.h"
+#include "pg/types/regex.h"
 
 #include <math.h>
 

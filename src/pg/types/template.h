@@ -41,13 +41,6 @@ void append_counter(StringInfo source, int digits);
 void append_choices(StringInfo source, const char *alphabet, int count);
 bool is_literal(const char *text);
 
-/*
- * A template of ASCII texts that match a regular expression and have a length in the range, with
- * as much capacity as is useful. NULL if none was found.
- */
-char *template_from_regex(const char *regex, int min_length, int max_length);
-char *like_to_regex(const char *pattern);
-
 static inline uint64 multiply_capacities(uint64 a, uint64 b)
 {
     return b && a > MAX_CAPACITY / b ? MAX_CAPACITY : a * b;
