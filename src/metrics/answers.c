@@ -56,8 +56,8 @@ static Answer *slot_for(const Answers *answers, const Answer *answer)
 {
     int columns[3];
     answer_columns(answer, columns);
-    int slot = answer->rule                                                      ? RULE_SLOT
-               : answer->across                                                  ? PAIR_SLOT
+    int slot = answer->rule     ? (answer->rule->form == RULE_KNOWN ? COUNT_SLOT : RULE_SLOT)
+               : answer->across ? PAIR_SLOT
                : answer->kind == QUESTION_TOTAL && answer->measure != COUNT_ROWS ? SUM_SLOT
                                                                                  : COUNT_SLOT;
     return &answers->worst[SLOTS_OF_A_COLUMN * columns[0] + slot];

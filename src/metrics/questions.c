@@ -162,9 +162,10 @@ static void ask_rules(Answers *answers, const Table tables[SIDES], double work)
         obeying_shares(rule, tables, shares);
         double error = fmax(shares[REAL] - shares[SYNTHETIC], 0);
         if (!isnan(shares[SYNTHETIC]))
-            add_answer(answers, (Answer){QUESTION_RULE, .rule = rule, .size = 1,
-                                         .figures = {&shares[REAL], &shares[SYNTHETIC]},
-                                         .error = error, .excess = error});
+            add_answer(answers,
+                       (Answer){QUESTION_RULE, .rule = rule, .size = 1,
+                                .figures = {&shares[REAL], &shares[SYNTHETIC]}, .error = error,
+                                .chance = rule->excused, .excess = fmax(error - rule->excused, 0)});
     }
 }
 

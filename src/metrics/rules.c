@@ -7,6 +7,7 @@
 /* A lookup shows only in rows that share a key. */
 #define LOOKUP_ROWS 10000
 #define FEWEST_ROWS_FOR_A_KEY 10
+#define FEWEST_ROWS_OF_A_GROUP 20
 #define FEWEST_TESTED 30
 /* A candidate is dropped once it has failed this much more often than it held. */
 #define HOPELESS_LEAD 12
@@ -217,12 +218,30 @@ static void find_lookups(Finder *finder, int b, int c, int most_rules)
     }
 }
 
+/* Groups by the commonest values would not show that the others were replaced by made-up ones. */
+static void find_known_values(Finder *finder, const Table *real, int column)
+{
+    KeyTable tally = tally_column(real, column);
+    double rare = 0, present = real->rows - key_table_count(&tally, cell_bits(NAN));
+    for (int value = 0; value < tally.size; value++)
+        if (tally.counts[value] < FEWEST_ROWS_OF_A_GROUP && tally.keys[value] != cell_bits(NAN))
+            rare += tally.counts[value];
+    if (tally.size > FEWEST_TESTED && rare < present / 2)
+        finder->rules.items[finder->rules.count++] =
+            (Rule){RULE_KNOWN, 1, {column}, .excused = rare / present};
+    key_table_free(&tally);
+}
+
 /* Each search gets a third of the work, and tries columns that lie close together first. */
 Rules find_rules(const Table *real, double work)
 {
     int columns = real->columns;
     Finder finder = {shuffled_rows(real, LOOKUP_ROWS), own_columns(real) < columns, work / 3,
                      .rules = {ALLOCATE(Rule, MOST_RULES)}};
+    for (int column = 0;
+         column < columns && !finder.has_others && finder.rules.count < MOST_RULES / 2; column++)
+        if (!real->variables[column].is_number)
+            find_known_values(&finder, real, column);
     for (int span = 1; span < columns; span++)
         for (int first = 0; first + span < columns && can_go_on(&finder); first++)
             find_comparisons(&finder, first, first + span);
@@ -279,15 +298,22 @@ static Outcome lookup_outcome(const Rule *rule, const double *row, const KeyTabl
     return number < 0 || isnan(value) ? DOES_NOT_APPLY : value == values[number];
 }
 
+static Outcome known_outcome(double value, const KeyTable *known)
+{
+    return isnan(value) ? DOES_NOT_APPLY : key_table_find(known, cell_bits(value)) >= 0;
+}
+
 void obeying_shares(const Rule *rule, const Table tables[SIDES], double shares[SIDES])
 {
-    KeyTable keys = {0};
+    KeyTable keys =
+        rule->form == RULE_KNOWN ? tally_column(&tables[REAL], rule->columns[0]) : (KeyTable){0};
     double *values = rule->form == RULE_LOOKUP ? majority_values(rule, &tables[REAL], &keys) : NULL;
     for (Side side = REAL; side < SIDES; side++) {
         int counts[3] = {0};
         for (int index = 0; index < tables[side].rows; index++) {
             const double *row = table_row(&tables[side], index);
-            counts[values
+            counts[rule->form == RULE_KNOWN ? known_outcome(row[rule->columns[0]], &keys)
+                   : values
                        ? lookup_outcome(rule, row, &keys, values)
                        : outcome_of(rule, tables->variables, (const double *[]){row, row, row})]++;
         }
@@ -303,6 +329,8 @@ const char *rule_name(const Rule *rule, const Variable *variables)
 {
     const char *a = variables[rule->columns[0]].name, *b = variables[rule->columns[1]].name,
                *c = variables[rule->columns[2]].name;
+    if (rule->form == RULE_KNOWN)
+        return format_text("%s takes real values", a);
     if (rule->form == RULE_LOOKUP)
         return rule->column_count == 2 ? format_text("%s determines %s", b, a)
                                        : format_text("%s and %s determine %s", b, c, a);

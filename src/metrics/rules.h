@@ -17,12 +17,14 @@ typedef enum RuleForm {
     RULE_SUM,     /* a = b + c * factor */
     RULE_PRODUCT, /* a = b * c */
     RULE_LOOKUP,  /* b, or b and c, determine a */
+    RULE_KNOWN,   /* a is a value that some real row has */
 } RuleForm;
 
 typedef struct Rule {
     RuleForm form;
     int column_count, columns[3];
-    double factor; /* the seconds in one of c, if that is a number added to a time; else 1 */
+    double factor;  /* the seconds in one of c, if that is a number added to a time; else 1 */
+    double excused; /* the share of rows that may break it, since their values are rare */
 } Rule;
 
 typedef struct Rules {

@@ -200,6 +200,17 @@ def test_totals_use_every_row_and_not_only_the_sample(scratch):
     assert scratch.execute(query).fetchall() == [(0.5,)]
 
 
+def test_made_up_values_are_noticed_beyond_the_commonest_unless_they_were_rare(scratch):
+    scratch.execute(
+        """CREATE TABLE a AS SELECT 'zip ' || i % 300 AS zip, md5(i::text) AS name
+           FROM generate_series(1, 9000) AS i;
+           CREATE TABLE b AS
+           SELECT regexp_replace(zip, ' 2..', '?') AS zip, name || '!' AS name FROM a"""
+    )
+    query = "SELECT column_name, value FROM dpsynth_compare('a', 'b') WHERE metric = 'rule_error'"
+    assert scratch.execute(query).fetchall() == [("zip takes real values", pytest.approx(1 / 3))]
+
+
 def test_independent_columns_have_no_rules_and_sums_that_cancel_no_error(scratch):
     columns = "random() - 0.5 AS z, (random() < 0.02)::int AS rare, 0 AS none, i % 5 AS five"
     for name in "ab":

@@ -242,12 +242,13 @@ static const char *column_verdict(const TableReport *table, const Comparison *co
     if (!table->has_real) {
         const Score *error = find_score(&table->estimates, "estimated_error",
                                         comparison->profiles[column].variable.name);
-        return error ? pill((Verdict){"plain", psprintf("about %s off", as_percent(error->value))})
+        return error ? pill((Verdict){"plain",
+                                      psprintf("estimate: %s off", as_percent(error->value))})
                      : pill((Verdict){"plain", "no estimate"});
     }
     const Answer *worst = worst_total(&comparison->answers, column);
     return worst ? pill((Verdict){verdict_on(worst->excess).css_class,
-                                  psprintf("totals up to %s off", as_percent(worst->error))})
+                                  psprintf("worst total %s off", as_percent(worst->error))})
                  : "";
 }
 

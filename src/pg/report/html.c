@@ -42,7 +42,7 @@ static const char STYLE[] =
     "th,td{text-align:left;padding:6px 14px 6px 0;border-bottom:1px solid var(--rule);"
     "overflow-wrap:break-word}th{font-size:12px;color:var(--soft)}tr{break-inside:avoid}"
     ".number{text-align:right;font-variant-numeric:tabular-nums;white-space:nowrap}"
-    ".bar{width:32%}.bar svg{height:12px;margin:0}h2,h2+p{break-after:avoid}"
+    ".bar{width:32%}.bar svg{height:12px;margin:0}h2{break-after:avoid}"
     "code,pre{font-family:ui-monospace,Menlo,Consolas,'Liberation Mono',monospace;font-size:.9em}"
     "pre{font-size:11px;line-height:1.35;white-space:pre-wrap;margin:8px 0 0;padding:7px 9px;"
     "background:#f5f7f9;border-radius:5px;color:var(--soft)}"
@@ -56,8 +56,8 @@ static const char STYLE[] =
     ".box.good{fill:#e3f3e8}.box.fair{fill:#fdf1d3}.box.bad{fill:#fbe3e1}"
     "nav{font-size:14px}a{color:var(--real);margin-right:16px;white-space:nowrap}"
     "@media(max-width:700px){main{padding:16px}section{overflow-x:auto}}"
-    "@media print{nav{display:none}main{padding:12px "
-    "0}.halves{--least:320px}.thirds{--least:210px}}";
+    "@media print{body{zoom:.75}nav{display:none}main{padding:12px 0}.thirds{--least:260px}"
+    ".halves{--least:400px}section>p,tr:first-child{break-inside:avoid;break-after:avoid}}";
 
 char *shortened(const char *text, int characters)
 {

@@ -67,7 +67,10 @@ static void put_kept_rules(const Report *report)
         for (int i = 0; table->columns && model->links && i < model->links->rule_count; i++) {
             const CrossRule *rule = &model->links->rules[i];
             put_rule(rows, report, table, rule->column,
-                     psprintf("%s%s", cross_rule_text(model, rule),
+                     psprintf("%s%s%s", cross_rule_text(model, rule),
+                              rule->factor == NONE
+                                  ? ""
+                                  : psprintf(" times %s", model->schema.columns[rule->factor].name),
                               rule->feature == NONE ? "" : ", in a learnt share of the rows"));
         }
     }

@@ -32,13 +32,15 @@ static Card answers_card(const Report *report)
         return unmeasured("Answers",
                           table_score(&report->tables[report->models.named], "worst_error", NULL));
     const Finding *worst = report->findings ? linitial(report->findings) : NULL;
-    return (Card){
-        "Answers",
-        psprintf("%s <small>off, at worst</small>", as_percent(worst ? worst->error : 0)),
-        verdict_on(worst_excess(&report->summary)),
-        psprintf("Real and synthetic rows were asked %s that a dashboard might ask.%s",
-                 counted(questions, "question"),
-                 worst ? psprintf(" The worst answer is for <b>%s</b>.", worst->title) : "")};
+    return (Card){"Answers",
+                  psprintf("%s <small>off, beyond chance</small>",
+                           as_percent(worst_excess(&report->summary))),
+                  verdict_on(worst_excess(&report->summary)),
+                  psprintf("Real and synthetic rows were asked %s that a dashboard might ask.%s",
+                           counted(questions, "question"),
+                           worst ? psprintf(" The worst answer is %s off in all: <b>%s</b>.",
+                                            as_percent(worst->error), worst->title)
+                                 : "")};
 }
 
 /* By more than three standard errors of the difference, and more than a point. */

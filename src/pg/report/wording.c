@@ -176,6 +176,11 @@ static const char *lookup_sql(const ComparedQuery *query, const Rule *rule)
 
 const char *question_sql(const ComparedQuery *query, const Answer *answer)
 {
+    if (answer->rule && answer->rule->form == RULE_KNOWN)
+        return psprintf("SELECT avg((%1$s::text IN (\n    SELECT %1$s::text FROM %2$s -- the "
+                        "source, also for a model\n"
+                        "    WHERE %1$s IS NOT NULL))::int) AS share\nFROM %2$s",
+                        column_sql(query, answer->rule->columns[0]), query->from[REAL]->data);
     if (answer->rule && answer->rule->form == RULE_LOOKUP)
         return lookup_sql(query, answer->rule);
     const char *from = from_sql(query, answer);
@@ -193,11 +198,18 @@ const char *question_sql(const ComparedQuery *query, const Answer *answer)
                     places, places);
 }
 
+static const char RARE_VALUES_REMEDY[] =
+    "Some values are too rare to be released. If they are no secret, list them in the "
+    "column&rsquo;s <code>categories</code> option. Otherwise raise &epsilon;, or "
+    "<code>skip</code> the column.";
+
 static const char *rule_remedy(const ComparedQuery *query, const Rule *rule)
 {
     if (query->variables[query->columns - 1].origin != ORIGIN_OWN)
         return "Training did not keep this rule across rows. A larger &epsilon; helps to find it. "
                "Or materialize the tables, and work the column out again with an UPDATE.";
+    if (rule->form == RULE_KNOWN)
+        return RARE_VALUES_REMEDY;
     if (rule->form == RULE_LOOKUP)
         return "Only combinations that many people share can be released. Raise &epsilon;, or move "
                "the columns to a table of their own and declare it <code>public</code>.";
@@ -250,8 +262,7 @@ const char *remedy(const ComparedQuery *query, const Answer *answer)
                             ? ", or cap the largest values"
                             : "");
     if (answer->by->cut == CUT_VALUES && share_in_lost_groups(answer) > 0.25)
-        return "Some values are too rare to be released. If they are no secret, list them in the "
-               "column&rsquo;s <code>categories</code> option. Otherwise raise &epsilon;.";
+        return RARE_VALUES_REMEDY;
     const char *grand = answer->kind == QUESTION_TOTAL ? grand_total_remedy(answer) : NULL;
     if (grand)
         return grand;

@@ -218,11 +218,10 @@ void put_worst_answers(const Report *report)
         return;
     open_section(
         report->page, "answers", "The worst answers",
-        "Worst first, after allowing for chance, and at most three for one column or grouping. A "
-        "total is "
-        "off by the sum of its groups&rsquo; errors, as a share of the real total. Other "
-        "answers are off by the share of rows that are in the wrong group or break the rule. "
-        "To get the synthetic answer, run the SQL with the model&rsquo;s names." SIDES_KEY);
+        "Worst first, after allowing for chance. Similar answers about one column are left out. A "
+        "total is off by the sum of its groups&rsquo; errors, as a share of the real total. Other "
+        "answers are off by the share of rows that are in the wrong group or break the rule. To "
+        "get the synthetic answer, run the SQL with the model&rsquo;s names." SIDES_KEY);
     put(report->page, "<div class=\"grid halves\">");
     ListCell *cell;
     foreach(cell, report->findings)
