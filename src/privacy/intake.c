@@ -60,6 +60,8 @@ Intake *intake_open(Curator *curator, size_t memory_limit)
     intake->capacity = CLAMP((double)memory_limit / (SLACK * (double)row_bytes), 1, MAX_CAPACITY);
     intake->compact_at = (size_t)(SLACK * intake->capacity);
     intake->row = ALLOCATE(Cell, curator->rows.feature_count);
+    for (int feature = 0; feature < curator->rows.feature_count; feature++)
+        intake->row[feature] = CELL_NULL;
     intake->slot = NO_SLOT;
     resize(intake, 0);
     return intake;
@@ -71,8 +73,11 @@ static void store_row(Intake *intake)
     if (slot == NO_SLOT)
         return;
     Cell **cells = intake->rows->cells;
-    for (int feature = 0; feature < intake->rows->feature_count; feature++)
+    for (int feature = 0; feature < intake->rows->feature_count; feature++) {
         cells[feature][slot] = intake->row[feature];
+        /* A cell that the caller does not fill must not keep another unit's value. */
+        intake->row[feature] = CELL_NULL;
+    }
     intake->slot = NO_SLOT;
 }
 

@@ -240,6 +240,7 @@ def test_no_value_makes_training_fail(scratch):
         '{"a": 1e400, "\\u0001": 1}',
         '{"a":' * 30000 + "1" + "}" * 30000,
         "{" + "é" * 2000,
+        "{" + ",".join(f'"{key}": 1e131071' for key in range(50000)) + "}",
     ]
     db.execute(f"""CREATE TABLE t AS SELECT t::date::varchar(10) AS short, t::date::text AS day,
                    '$' || round(n, 2) AS price, '{{"a": ' || i || '}}' AS doc FROM {MOMENTS}""")

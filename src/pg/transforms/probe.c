@@ -9,6 +9,7 @@
 #include "common/hashfn.h"
 #include "mb/pg_wchar.h"
 #include "utils/array.h"
+#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
 
@@ -83,9 +84,8 @@ static LeafKind leaf_kind(const JsonbValue *value)
     case jbvString:
         return LEAF_TEXT;
     case jbvNumeric:
-        return strchr(DatumGetCString(
-                          DirectFunctionCall1(numeric_out, NumericGetDatum(value->val.numeric))),
-                      '.')
+        return DatumGetInt32(
+                   DirectFunctionCall1(numeric_scale, NumericGetDatum(value->val.numeric))) > 0
                    ? LEAF_NUMBER
                    : LEAF_INTEGER;
     case jbvBool:
