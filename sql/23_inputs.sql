@@ -39,8 +39,8 @@ COMMENT ON FUNCTION dpsynth.objects_used IS
     'What a function, operator or relation uses directly, and the role that runs it';
 
 -- PostgreSQL itself refuses a policy that names its own table, so such policies go through others.
-CREATE OR REPLACE FUNCTION dpsynth.self_reading_policies(target oid, reader oid) RETURNS SETOF name
-LANGUAGE sql STABLE
+CREATE OR REPLACE FUNCTION dpsynth.policies_reading(target oid, reader oid, roots oid[])
+RETURNS TABLE (policy name, root oid) LANGUAGE sql STABLE
 BEGIN ATOMIC
     WITH RECURSIVE uses(policy, classid, objid, runs_as) AS (
         SELECT p.polname, d.refclassid, d.refobjid, reader
@@ -52,11 +52,11 @@ BEGIN ATOMIC
         SELECT uses.policy, next.*
         FROM uses, dpsynth.objects_used(uses.classid, uses.objid, uses.runs_as) AS next
     )
-    SELECT DISTINCT policy FROM uses
-    WHERE classid = 'pg_class'::regclass AND dpsynth.root_of(objid) = dpsynth.root_of(target);
+    SELECT DISTINCT uses.policy, dpsynth.root_of(objid) FROM uses
+    WHERE classid = 'pg_class'::regclass AND dpsynth.root_of(objid) = ANY (roots);
 END;
-COMMENT ON FUNCTION dpsynth.self_reading_policies IS
-    'The row security policies on a table, for a role, that look at other rows of it';
+COMMENT ON FUNCTION dpsynth.policies_reading IS
+    'The row security policies on a table, for a role, that look at other rows of some tables';
 
 CREATE OR REPLACE FUNCTION dpsynth.tables_under(view oid) RETURNS SETOF oid
 LANGUAGE sql STABLE ROWS 3
@@ -77,7 +77,7 @@ END;
 COMMENT ON FUNCTION dpsynth.tables_under IS
     'The users'' tables that a view reads, through other views, materialized views and functions';
 
-REVOKE EXECUTE ON FUNCTION dpsynth.objects_used, dpsynth.self_reading_policies,
+REVOKE EXECUTE ON FUNCTION dpsynth.objects_used, dpsynth.policies_reading,
     dpsynth.tables_under FROM PUBLIC;
 
 SET LOCAL search_path = @extschema@, pg_temp;

@@ -1,5 +1,5 @@
 DROP FUNCTION dpsynth.budgets_for, dpsynth.ledger_for, dpsynth.balance, dpsynth.open_account,
-    dpsynth.commit_links, dpsynth.record_owner;
+    dpsynth.commit_links, dpsynth.record_owner, dpsynth.self_reading_policies;
 
 -- Users' views may depend on ours, which must stay while the functions under them gain columns.
 CREATE OR REPLACE VIEW dpsynth.budgets AS

@@ -6,6 +6,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/common.h"
+#include "pg/introspect/graph/ownership.h"
 #include "pg/jobs/jobs.h"
 #include "pg/jobs/launch.h"
 #include "pg/train/train.h"
@@ -66,56 +67,6 @@ static void return_row(FunctionCallInfo fcinfo, const char *table, const Column 
     tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 }
 
-static const char *describe_ownership(const SourceTable *table)
-{
-    const SourceKey *key = owner_key(table);
-    StringInfo text = makeStringInfo();
-    appendStringInfo(text, "its rows belong to %s, through ", quote_identifier(key->parent->name));
-    for (int field = 0; field < key->width; field++)
-        appendStringInfo(text, "%s%s", field ? ", " : "",
-                         quote_identifier(table->columns[key->columns[field]].name));
-    if (foreign_key_is_nullable(table, key))
-        appendStringInfoString(text, "; where that is NULL, the row is protected by itself");
-    return text->data;
-}
-
-static const char *advice_on_owner(const SourceTable *table)
-{
-    ListCell *cell;
-    for_each_from(cell, table->foreign_keys, 1) {
-        const SourceKey *key = lfirst(cell);
-        if (!table->options->owner && key->parent != table &&
-            (key->parent->role == ROLE_UNIT || key->parent->role == ROLE_OWNED))
-            return psprintf(
-                "%s leads to a person too. If the rows are that person's, set \"owner\".",
-                quote_identifier(table->columns[key->columns[key->width - 1]].name));
-    }
-    return NULL;
-}
-
-static void return_table(FunctionCallInfo fcinfo, const SourceTable *table)
-{
-    switch (table->role) {
-    case ROLE_UNIT:
-        return_row(fcinfo, table->name, NULL, "unit", "each row is one person", NULL);
-        break;
-    case ROLE_OWNED:
-        return_row(fcinfo, table->name, NULL, "owned", describe_ownership(table),
-                   advice_on_owner(table));
-        break;
-    case ROLE_UNOWNED:
-        return_row(
-            fcinfo, table->name, NULL, "unowned",
-            "no foreign key leads to a person, so each row is protected by itself",
-            "If it is no secret, list it in \"public\". If its rows belong to persons, state "
-            "their key in \"foreign_keys\".");
-        break;
-    case ROLE_PUBLIC:
-        return_row(fcinfo, table->name, NULL, "public", "it is listed in \"public\"",
-                   "Its rows are released as they are, outside the guarantee.");
-    }
-}
-
 PG_FUNCTION_INFO_V1(dpsynth_plan_schema);
 Datum dpsynth_plan_schema(PG_FUNCTION_ARGS)
 {
@@ -125,7 +76,8 @@ Datum dpsynth_plan_schema(PG_FUNCTION_ARGS)
     for (int i = 0; i < tables.graph->count; i++) {
         const SourceTable *table = tables.graph->tables[i];
         const Schema *schema = &tables.models[i]->schema;
-        return_table(fcinfo, table);
+        Ownership owned = ownership_of(table);
+        return_row(fcinfo, table->name, NULL, owned.treatment, owned.reason, owned.advice);
         for (int j = 0; table->role != ROLE_PUBLIC && j < schema->column_count; j++) {
             const Column *column = &schema->columns[j];
             return_row(fcinfo, table->name, column, transform_of(column)->name, column->reason,

@@ -51,6 +51,7 @@ static List *find_payers(const Charge *charge)
         payers = add_payers(payers, lfirst_oid(table), NULL, true);
     foreach(table, charge->other_tables)
         payers = add_payers(payers, lfirst_oid(table), NULL, false);
+    refuse_policies_on_other_rows(payers);
     return payers;
 }
 

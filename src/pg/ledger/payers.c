@@ -7,20 +7,30 @@
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
-/* Under such a policy one row could show or hide any number of others. */
-static void refuse_self_reading_policy(const Origin *origin)
+void refuse_policies_on_other_rows(const List *payers)
 {
-    if (check_enable_rls(origin->relation, origin->checked_as, true) != RLS_ENABLED)
-        return;
-    QueryResult policies =
-        read_latest("SELECT dpsynth.self_reading_policies($1, $2)",
-                    ARGUMENTS(oid_argument(origin->relation), oid_argument(origin->checked_as)));
-    if (policies.count > 0)
-        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-                errmsg("row security policy \"%s\" reads other rows of \"%s\"",
-                       result_text(&policies, 0, 0), get_rel_name(origin->relation)),
-                errdetail("One row could decide whether many others are trained on."),
-                errhint("Train as a role that the policy does not apply to."));
+    List *roots = NIL;
+    const ListCell *cell;
+    foreach(cell, payers)
+        roots = lappend_oid(roots, ((const Payer *)lfirst(cell))->holder.root);
+    foreach(cell, payers) {
+        const Origin *origin = &((const Payer *)lfirst(cell))->origin;
+        /* The tables under a view that has its own budget are not read as units. */
+        if (!OidIsValid(origin->checked_as) ||
+            check_enable_rls(origin->relation, origin->checked_as, true) != RLS_ENABLED)
+            continue;
+        QueryResult found =
+            read_latest("SELECT policy, relname FROM dpsynth.policies_reading($1, $2, $3)"
+                        " JOIN pg_class ON oid = root ORDER BY 1, 2",
+                        ARGUMENTS(oid_argument(origin->relation), oid_argument(origin->checked_as),
+                                  oid_list_argument(roots)));
+        if (found.count > 0)
+            ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                    errmsg("row security policy \"%s\" reads other rows of \"%s\"",
+                           result_text(&found, 0, 0), result_text(&found, 0, 1)),
+                    errdetail("One row could decide whether many others are trained on."),
+                    errhint("Train as a role that the policy does not apply to."));
+    }
 }
 
 /* Such rows repeat real ones many times over, and the catalog knows only one step of a secret. */
@@ -50,7 +60,6 @@ static List *append_payer(List *payers, Payer payer)
 List *add_payers(List *payers, Oid source, const char *unit, bool has_the_unit)
 {
     Origin origin = trace_origin(source, unit);
-    refuse_self_reading_policy(&origin);
     List *under = origin.obstacle ? holders_under(origin.relation) : NIL;
     payers = append_payer(
         payers, (Payer){find_holder(origin.relation), source, origin, under, has_the_unit});

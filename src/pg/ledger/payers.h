@@ -17,6 +17,9 @@ typedef struct Payer {
 /* Appends the payers for reading a source: its own first, then those of the tables under it. */
 List *add_payers(List *payers, Oid source, const char *unit, bool has_the_unit);
 
+/* Raises if row security lets one row of these tables show or hide any number of others. */
+void refuse_policies_on_other_rows(const List *payers);
+
 /* Each raises unless the current user may make the charge. */
 void require_spender(const Payer *payer, const Account *account);
 void require_declared_view(const Payer *payer, const Account *account);

@@ -128,7 +128,8 @@ static void read_training(Report *report, const Evaluation *named)
     report->made_at = result_text(&model, 0, 1);
     report->is_private = DatumGetBool(result_value(&model, 0, 2, NULL));
     report->is_imported = DatumGetBool(result_value(&model, 0, 3, NULL));
-    report->unit = named->unit;
+    /* A schema's tables that no person owns have no unit, and come before the others. */
+    report->unit = report->models.members[report->models.count - 1].unit;
     report->spend = read_spend(named->ledger_id);
 }
 

@@ -95,6 +95,11 @@ static void put_guarantee(const Report *report)
             as_guarantee(report->model->epsilon, report->model->delta), protected_unit(report));
     else
         put(page, "No guarantee. Share its rows only with people who may read the source.");
+    for (const TableReport *table = report->tables;
+         report->unit && table < report->tables + report->models.count; table++)
+        if (table->is_listed && !table->evaluation->unit)
+            put(page, " In <b>%s</b> it covers only single rows, since no key leads to a person.",
+                escaped(table->name));
     if (report->is_imported)
         put(page, " That is what the imported bytes say, and nothing here vouches for it.");
     close_item(page);

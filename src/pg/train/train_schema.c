@@ -9,6 +9,7 @@
 #include "base/blas.h"
 #include "base/common.h"
 #include "pg/evaluate/record.h"
+#include "pg/introspect/graph/ownership.h"
 #include "pg/ledger/ledger.h"
 #include "pg/store/members.h"
 #include "pg/store/store.h"
@@ -124,6 +125,7 @@ Oid train_schema(const TrainingRequest *request)
     reserve_schema_name(request->model_name);
     CheckedSchema checked = check_request(request);
     const Tables *tables = &checked.tables;
+    explain_ownership(tables->graph);
 
     /* Public tables come first, since one that is too large is refused before the charge. */
     PushCopiedSnapshot(GetTransactionSnapshot());
@@ -138,7 +140,8 @@ Oid train_schema(const TrainingRequest *request)
     Oid *sources = ALLOCATE(Oid, tables->graph->count);
     for (int i = 0; i < tables->graph->count; i++) {
         sources[i] = tables->graph->tables[i]->relation;
-        tables->models[i]->unit = checked.options->unit;
+        if (tables->graph->tables[i]->role != ROLE_UNOWNED)
+            tables->models[i]->unit = checked.options->unit;
     }
     Oid first = store_schema_model(request->model_name, tables->models[0], sources, ledger_id,
                                    checked.options->replace);

@@ -1,11 +1,11 @@
 #include "pg/transforms/summary.h"
 
-#include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
 #include "utils/builtins.h"
 
 #include "model/sampler.h"
 #include "pg/transforms/bins.h"
+#include "pg/util/notice.h"
 
 #define SHARE_DRAWS 4096
 #define NOTABLE_UNFITTED_SHARE 0.01
@@ -47,16 +47,6 @@ bool has_only_placeholders(const Model *model, const Column *column)
     return has_only;
 }
 
-static void notify(const char *message, List *lines, const char *hint)
-{
-    StringInfo detail = makeStringInfo();
-    ListCell *line;
-    foreach(line, lines)
-        appendStringInfo(detail, "%s%s", detail->len ? "\n" : "", (char *)lfirst(line));
-    if (lines)
-        ereport(NOTICE, errmsg("%s", message), errdetail("%s", detail->data), errhint("%s", hint));
-}
-
 static List *list_unfitted(const Model *model)
 {
     List *lines = NIL;
@@ -86,10 +76,10 @@ void explain_treatments(const Model *model)
     for (int i = 0; i < schema->omitted_count; i++)
         omitted = lappend(omitted, psprintf("The %s.", schema->omitted[i]));
 
-    notify("some columns get made-up values", made_up,
-           "dpsynth.columns shows how each column is treated.");
-    notify("some rows fit no category", list_unfitted(model),
-           "Check the spelling and case of the values in the option \"categories\".");
-    notify("some rules are left out, since their code may not run while rows are made", omitted,
-           OMISSION_HINT);
+    notify_lines("some columns get made-up values", made_up,
+                 "dpsynth.columns shows how each column is treated.");
+    notify_lines("some rows fit no category", list_unfitted(model),
+                 "Check the spelling and case of the values in the option \"categories\".");
+    notify_lines("some rules are left out, since their code may not run while rows are made",
+                 omitted, OMISSION_HINT);
 }

@@ -1,5 +1,7 @@
 #include "pg/introspect/graph/graph.h"
 
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
 #include "lib/stringinfo.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
@@ -324,7 +326,12 @@ Graph *schema_graph(Oid namespace, const SchemaOptions *options)
     foreach(cell, tables)
         if (((SourceTable *)lfirst(cell))->role == ROLE_PUBLIC)
             check_public_table(lfirst(cell));
-    return arrange(tables, unit);
+    Graph *graph = arrange(tables, unit);
+    /* A stated key may not be unique after all, and the rows that share it are then one person. */
+    foreach(cell, tables)
+        if (owner_key(lfirst(cell)) && owner_key(lfirst(cell))->parent == unit)
+            keep_one_parent(owner_key(lfirst(cell)));
+    return graph;
 }
 
 Graph *unit_column_graph(Oid relation, Options *options)
@@ -332,6 +339,8 @@ Graph *unit_column_graph(Oid relation, Options *options)
     SourceTable *table = source_table_open(
         relation, duplicate(&(TableOptions){.options = options}, 1, sizeof(TableOptions)));
     table->rows_sql = select_rows(table, false);
+    table->has_primary_key &=
+        get_rel_relkind(relation) == RELKIND_PARTITIONED_TABLE || !has_subclass(relation);
     int column = source_column(table, options->unit);
     const char *name = quote_identifier(options->unit);
 

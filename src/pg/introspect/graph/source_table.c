@@ -14,6 +14,7 @@
 
 #include "base/common.h"
 #include "base/suggest.h"
+#include "pg/introspect/unique.h"
 #include "pg/util/pinned.h"
 
 static int column_of_attribute(const SourceTable *table, AttrNumber attribute)
@@ -96,6 +97,12 @@ static LinkedKey *read_unique_key(const SourceTable *table, Relation index)
     return key;
 }
 
+/* Otherwise the columns that are skipped read as NULL. */
+static bool may_read_all_columns(const SourceTable *table)
+{
+    return pg_class_aclcheck(table->relation, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+}
+
 static void read_unique_keys(SourceTable *table, Relation relation)
 {
     int level = pin_settings_for_sql("UTC");
@@ -106,11 +113,14 @@ static void read_unique_keys(SourceTable *table, Relation relation)
             const LinkedKey *key = read_unique_key(table, index);
             for (int i = 0; i < key->width; i++)
                 table->columns[key->columns[i]].is_excluded = true;
-        } else if (index->rd_index->indisunique)
+        } else if (index->rd_index->indisunique) {
+            table->has_primary_key |= index->rd_index->indisprimary &&
+                                      index->rd_index->indisvalid && may_read_all_columns(table);
             table->unique_keys =
                 list_insert_nth(table->unique_keys,
                                 index->rd_index->indisprimary ? 0 : list_length(table->unique_keys),
                                 read_unique_key(table, index));
+        }
         index_close(index, NoLock);
     }
     unpin_settings(level);
@@ -130,10 +140,9 @@ static bool is_skipped(const SourceTable *table, const char *column)
 char *select_rows(const SourceTable *table, bool is_only)
 {
     StringInfo list = makeStringInfo();
-    bool reads_table = pg_class_aclcheck(table->relation, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
     for (const SourceColumn *column = table->columns; column < table->columns + table->column_count;
          column++) {
-        bool is_left_out = !reads_table && is_skipped(table, column->name);
+        bool is_left_out = is_skipped(table, column->name) && !may_read_all_columns(table);
         appendStringInfo(list, "%s%s%s", list->len ? ", " : "",
                          is_left_out
                              ? psprintf("NULL::%s AS ", format_type_be_qualified(column->type.base))
@@ -144,6 +153,29 @@ char *select_rows(const SourceTable *table, bool is_only)
         get_namespace_name(get_rel_namespace(table->relation)), table->name);
     return psprintf(is_only ? "(SELECT %s FROM ONLY %s)" : "(SELECT %s FROM %s OFFSET 0)",
                     list->data, name);
+}
+
+void keep_one_parent(const SourceKey *key)
+{
+    SourceTable *parent = key->parent;
+    StringInfo names = makeStringInfo();
+    AttrNumber attributes[MAX_LINK_COLUMNS];
+    for (int field = 0; field < key->width; field++) {
+        const SourceColumn *column = &parent->columns[key->parent_columns[field]];
+        appendStringInfo(names, "%s%s", field ? ", " : "", quote_identifier(column->name));
+        attributes[field] = column->attribute;
+    }
+    Relation relation = relation_open(parent->relation, NoLock);
+    bool is_unique = is_unique_over(relation, attributes, key->width);
+    relation_close(relation, NoLock);
+    /* Rows whose key holds a NULL are different persons. */
+    char *group = psprintf("%s, CASE WHEN pg_catalog.num_nulls(%s) OPERATOR(pg_catalog.>) 0"
+                           " THEN " SECRET_LOT_SQL " END",
+                           names->data, names->data);
+    if (!is_unique && !strstr(parent->rows_sql, group))
+        parent->rows_sql = psprintf(
+            "(SELECT DISTINCT ON (%s) * FROM %s AS source ORDER BY %s, " SECRET_LOT_SQL ")", group,
+            parent->rows_sql, group);
 }
 
 SourceTable *source_table_open(Oid oid, const TableOptions *options)
@@ -206,6 +238,12 @@ static SourceKey *declared_foreign_key(const SourceTable *table,
         key->columns[field] = column_of_attribute(table, declared->conkey[field]);
         key->parent_columns[field] = column_of_attribute(parent, declared->confkey[field]);
         key->operators[field] = declared->conpfeqop[field];
+        if (!get_mergejoin_opfamilies(key->operators[field]))
+            ereport(
+                ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("foreign key \"%s\" of \"%s\" is over a period", key->name, table->name),
+                errdetail("One of its rows may belong to several rows of \"%s\".", parent->name),
+                errhint("Skip the table, or train on a view of it."));
     }
     return key;
 }

@@ -9,6 +9,9 @@
 #include "options/schema_options.h"
 #include "pg/types/types.h"
 
+/* Unlike random(), nothing in SQL can seed it. */
+#define SECRET_LOT_SQL "pg_catalog.gen_random_uuid()"
+
 typedef enum TableRole {
     ROLE_UNOWNED, /* private, and each row is a unit of its own */
     ROLE_UNIT,
@@ -42,7 +45,8 @@ struct SourceTable {
     const TableOptions *options; /* never NULL */
     SourceColumn *columns;
     int column_count;
-    List *unique_keys; /* LinkedKeys, the primary key first */
+    List *unique_keys;    /* LinkedKeys, the primary key first */
+    bool has_primary_key; /* over all the rows that are read */
 
     /* Set by the graph. */
     TableRole role;
@@ -56,6 +60,9 @@ SourceTable *source_table_open(Oid relation, const TableOptions *options);
 
 /* SQL for its rows, without those of tables that inherit from it if `is_only`. */
 char *select_rows(const SourceTable *table, bool is_only);
+
+/* Leaves its SQL with one row, at random, of those that share the values that a key refers to. */
+void keep_one_parent(const SourceKey *key);
 
 /* An error that suggests the nearest name if there is none. */
 int source_column(const SourceTable *table, const char *name);

@@ -252,7 +252,10 @@ static void select_relatives(RowReader *reader)
             reader->kinships[i] = select_kinship(reader, list_nth(scan->table->foreign_keys, i));
 }
 
-/* By ancestors from the top down; then by time, by number, and by the first unique key. */
+/*
+ * By ancestors from the top down; then by time, by number, and by the first unique key. Ties are
+ * drawn by lot: a sort would leave them in an order that other persons' rows decide.
+ */
 static void order_rows(RowReader *reader)
 {
     for (Level *level = reader->levels + reader->depth; level > reader->levels; level--) {
@@ -271,10 +274,17 @@ static void order_rows(RowReader *reader)
         if (rule->kind == CROSS_POSITION || rule->kind == CROSS_POSITION_IN_TIME)
             append_item(reader->order, ", ", column_sql(own->alias, own->table, rule->column));
     const LinkedKey *key = own->table->unique_keys ? linitial(own->table->unique_keys) : NULL;
-    for (int i = 0; key && i < key->width; i++)
-        if (is_number(&own->table->columns[key->columns[i]].type.number) &&
-            !columns_include(links->links->columns, links->links->width, key->columns[i]))
+    bool may_tie = !own->table->has_primary_key;
+    for (int i = 0; key && i < key->width; i++) {
+        if (columns_include(links->links->columns, links->links->width, key->columns[i]))
+            continue;
+        if (is_number(&own->table->columns[key->columns[i]].type.number))
             append_item(reader->order, ", ", column_sql(own->alias, own->table, key->columns[i]));
+        else
+            may_tie = true;
+    }
+    if (may_tie)
+        append_item(reader->order, ", ", SECRET_LOT_SQL);
 }
 
 static int *new_positions(int count)
