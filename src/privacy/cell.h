@@ -19,3 +19,9 @@ static inline bool cell_is_null(Cell cell)
 {
     return cell.key == CELL_NULL.key;
 }
+
+typedef struct ReleasedLabel {
+    char *label;
+    Cell cell; /* only for recognising the label inside a Binning; never to be stored or sorted */
+    double count;
+} ReleasedLabel;

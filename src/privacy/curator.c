@@ -65,22 +65,6 @@ double curator_holding_rate(const Curator *curator)
     return curator->holding_rate;
 }
 
-int curator_max_rows_per_unit(const Curator *curator)
-{
-    return curator->max_rows_per_unit;
-}
-
-const CodedRows *curator_coded_rows(const Curator *curator)
-{
-    return &curator->rows;
-}
-
-const CodedRows *curator_unprotected_rows(const Curator *curator)
-{
-    require_proper_use(!curator_is_private(curator), "a private training never shows its rows");
-    return &curator->rows;
-}
-
 /*
  * Sets the thresholds by the chance that one label of a single unit may have of passing, for at
  * most this delta. A feature has at most one such label per held row. `rows` is padded so that the

@@ -30,12 +30,6 @@ double *measure_histogram(Curator *curator, int feature, Binning binning, double
 double *measure_ranks(Curator *curator, int feature, Binning filter, const double *edges, int size,
                       double cost);
 
-typedef struct ReleasedLabel {
-    char *label;
-    Cell cell; /* only for recognising the label inside a Binning; never to be stored or sorted */
-    double count;
-} ReleasedLabel;
-
 typedef struct ReleasedLabels {
     ReleasedLabel *labels; /* in strcmp order */
     int count;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "privacy/histograms.h"
+#include "privacy/cell.h"
 #include "privacy/secret.h"
 
 /* Stands for any label that may never be released. Real keys are below it, CELL_NULL above. */

@@ -1,30 +1,8 @@
 /* Mechanisms on rows that have been coded as one mode per feature. */
 #pragma once
 
+#include "privacy/axes.h"
 #include "privacy/histograms.h"
-
-#define MAX_AXES 5
-
-/* A feature at some resolution. */
-typedef struct Axis {
-    int feature;
-    int size;
-    const uint8_t *bin_of_mode; /* NULL: each mode is a bin */
-} Axis;
-
-/* A table of counts, in which the last axis varies fastest. */
-typedef struct Marginal {
-    int axis_count;
-    Axis axes[MAX_AXES];
-} Marginal;
-
-static inline int marginal_cells(const Marginal *marginal)
-{
-    int cells = 1;
-    for (int axis = 0; axis < marginal->axis_count; axis++)
-        cells *= marginal->axes[axis].size;
-    return cells;
-}
 
 /* A marginal's exact counts, opaque outside privacy/. Counted on first use, then kept. */
 typedef struct SealedCounts SealedCounts;

@@ -3,11 +3,11 @@
 
 #include <math.h>
 
-#include "privacy/budget.h"
+#include "privacy/coded_rows.h"
+#include "privacy/guarantee.h"
 #include "privacy/labels.h"
 #include "privacy/losses.h"
 #include "privacy/record.h"
-#include "privacy/rows.h"
 #include "privacy/secret.h"
 
 #define ROWS_PER_CANCEL_CHECK 65536
@@ -19,14 +19,14 @@ typedef struct Allowance {
     double lone_label_risk; /* the chance of releasing any label that a single unit holds */
 } Allowance;
 
-struct Budget {
+typedef struct Budget {
     Guarantee guarantee;
     Allowance left;
     Record record;
     Secret *secret;
-};
+} Budget;
 
-struct Curator {
+typedef struct Curator {
     /* Public. */
     Budget *budget;
     int max_rows_per_unit;
@@ -49,7 +49,7 @@ struct Curator {
     size_t *sample, sample_size; /* the rows of the units whose lots are below `sample_rate` */
     double sample_rate;
     size_t *batch, batch_capacity;
-};
+} Curator;
 
 /* The share of a curator's budget that pays for its row count. */
 #define COUNT_SHARE 0.002

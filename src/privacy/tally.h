@@ -1,8 +1,8 @@
 /* Exact counts of marginals. Only privacy/ may include this. Safe inside parallel_for. */
 #pragma once
 
-#include "privacy/marginals.h"
-#include "privacy/rows.h"
+#include "privacy/axes.h"
+#include "privacy/coded_rows.h"
 
 /* Adds every row to its cell of the marginal. */
 void tally_rows(const CodedRows *rows, const Marginal *marginal, uint32_t *counts);

@@ -5,6 +5,7 @@
 #include "base/common.h"
 #include "base/simd.h"
 #include "privacy/release.h"
+#include "privacy/rows.h"
 #include "privacy/state.h"
 
 #define ROWS_PER_VOTING_CHECK 1024

@@ -133,10 +133,9 @@ def train_every_private_method(db, source, epsilon, delta, options):
     methods = re.findall(r"(\w+)[,.]", unknown.value.diag.message_hint)
     assert "dpctgan" in methods
     for method in methods:
+        settings = options | {"epochs": 1} | ({"target": "ward"} if method == "tabsynrl" else {})
         try:
-            db.execute(
-                train, (method, source, epsilon, delta, method, json.dumps(options | {"epochs": 1}))
-            )
+            db.execute(train, (method, source, epsilon, delta, method, json.dumps(settings)))
         except psycopg.errors.InvalidParameterValue as refusal:
             assert "gives no privacy" in str(refusal)
         else:

@@ -95,7 +95,8 @@ def check_catalog(db):
     assert value(db, "SELECT count(*) FROM dpsynth.model_store") == len(relations)
     for relation in relations:
         assert value(db, f"SELECT count(a) FROM dpsynth_sample(NULL::{relation}, 100)") > 50
-    balanced = """SELECT sum(trainings) = (SELECT count(*) FROM dpsynth.ledger)
+    # The view and the table under it each pay for every training.
+    balanced = """SELECT sum(trainings) = 2 * (SELECT count(*) FROM dpsynth.ledger)
                   FROM dpsynth.budgets"""
     assert value(db, balanced)
 

@@ -9,9 +9,11 @@ OPEN_HEADERS = {
     f"privacy/{name}.h"
     for name in [
         "accountant",
+        "axes",
         "budget",
         "cell",
         "curator",
+        "guarantee",
         "histograms",
         "intake",
         "losses",
@@ -38,7 +40,7 @@ def test_only_non_private_methods_include_the_rows():
     for name, text in OUTSIDE.items():
         closed = {h for h in included_by(name) if h.startswith("privacy/")} - OPEN_HEADERS
         if re.search(r"const Method \w+ = \{(?![^}]*is_private = true)", text):
-            closed.discard("privacy/rows.h")
+            closed -= {"privacy/rows.h", "privacy/coded_rows.h"}
         assert not closed, name
         assert "curator_coded_rows(" not in text, name
 

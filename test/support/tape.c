@@ -7,6 +7,7 @@
 
 #include "base/common.h"
 #include "privacy/release.h"
+#include "privacy/rows.h"
 #include "privacy/state.h"
 
 typedef struct Span {

@@ -10,6 +10,7 @@
 #include "privacy/marginals.h"
 #include "privacy/normal.h"
 #include "privacy/release.h"
+#include "privacy/rows.h"
 #include "privacy/state.h"
 #include "support/curators.h"
 

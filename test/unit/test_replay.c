@@ -7,6 +7,7 @@
 #include "base/common.h"
 #include "methods/gan/critic_loss.h"
 #include "privacy/marginals.h"
+#include "privacy/rows.h"
 #include "privacy/state.h"
 #include "support/curators.h"
 #include "support/people.h"
