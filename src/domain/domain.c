@@ -4,7 +4,6 @@
 #include <limits.h>
 
 #include "base/common.h"
-#include "base/random.h"
 #include "domain/step.h"
 #include "privacy/marginals.h"
 
@@ -23,14 +22,22 @@ static double count_multiples(const Bin *bin)
     return steps_below(bin->high, bin->step) - steps_above(bin->low, bin->step) + 1;
 }
 
-double bin_number(const Bin *bin, uint64_t quantile)
+BinGrid bin_grid(const Bin *bin)
+{
+    if (is_point(bin)) /* the arithmetic would lose the sign of -0 */
+        return (BinGrid){bin->low, 1, 1, bin->low != 0 || !signbit(bin->low)};
+    if (!is_countable(bin))
+        return (BinGrid){0};
+    double per_unit = rint(1 / bin->step);
+    bool divides = bin->step < 1 && 1 / per_unit == bin->step; /* as in step_multiple */
+    return (BinGrid){steps_above(bin->low, bin->step), divides ? 1 : bin->step,
+                     divides ? per_unit : 1, (uint64_t)count_multiples(bin)};
+}
+
+double number_without_grid(const Bin *bin, uint64_t quantile)
 {
     if (is_point(bin))
         return bin->low;
-    if (is_countable(bin)) {
-        double offset = (double)scale_bits(quantile, (uint64_t)count_multiples(bin));
-        return step_multiple(steps_above(bin->low, bin->step) + offset, bin->step);
-    }
     /* In two halves, because the whole width may overflow. */
     double half = (bin->high / 2 - bin->low / 2) * bits_to_unit(quantile);
     double value = bin->low + half + half;

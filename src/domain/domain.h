@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/random.h"
 
 /* Models store these numbers. */
 typedef enum BinKind {
@@ -44,8 +45,30 @@ typedef struct Domain {
     double unfitted_share;
 } Domain;
 
-/* The number at a quantile of a BIN_NUMBERS, given as a fraction of 2^64. The same on any CPU. */
-double bin_number(const Bin *bin, uint64_t quantile);
+/* The numbers of a BIN_NUMBERS, as (first + i) * factor / divisor. */
+typedef struct BinGrid {
+    double first, factor, divisor;
+    uint64_t count; /* 0 if they cannot be listed so */
+} BinGrid;
+
+BinGrid bin_grid(const Bin *bin);
+double number_without_grid(const Bin *bin, uint64_t quantile);
+
+/* The number at a quantile, given as a fraction of 2^64. The same on any CPU. */
+static inline double grid_number(const Bin *bin, const BinGrid *grid, uint64_t quantile)
+{
+    if (grid->count == 0)
+        return number_without_grid(bin, quantile);
+    double steps = grid->first + (double)(int64_t)scale_bits(quantile, grid->count);
+    return steps * grid->factor / grid->divisor + 0.0;
+}
+
+/* The same, for a bin that is drawn from once. */
+static inline double bin_number(const Bin *bin, uint64_t quantile)
+{
+    BinGrid grid = bin_grid(bin);
+    return grid_number(bin, &grid, quantile);
+}
 
 /*
  * Narrows a BIN_NUMBERS to [low, high], and returns the share of it that is left, maybe 0. As in

@@ -7,16 +7,18 @@
 #include "model/sampler.h"
 
 #include "base/common.h"
+#include "base/simd.h"
 #include "model/sequence.h"
 
 /* A distribution over n choices is n + 1 ascending cuts, from 0 to CUT_RANGE. */
 typedef uint32_t Cut;
 #define CUT_RANGE 0x1p31
 
+/* The bins of one mode. */
 typedef struct BinChoice {
-    const Outcome *outcomes;
-    Cut *cuts;
-    int count;
+    Draw draw; /* of the first */
+    int first, count;
+    bool is_open; /* the mode alone does not settle the value */
 } BinChoice;
 
 /* One node that has to be drawn. */
@@ -29,7 +31,15 @@ typedef struct Step {
     /* [row][size + 1]. Rows are filled when first met, so that a few draws cost little. */
     Cut *cuts;
     bool *row_is_filled;
-    BinChoice *modes; /* NULL unless the node is a wanted feature */
+    size_t unfilled_rows;
+    bool shares_parents; /* with the step before */
+    BinChoice *modes;    /* NULL unless the node is a wanted feature */
+    const Outcome *outcomes;
+    BinGrid *grids;
+    Cut *bin_cuts; /* each mode's, one after another */
+    int most_bins; /* in one mode */
+    bool has_open_modes;
+    int slot; /* among the wanted features */
     Coordinate coordinate;
 } Step;
 
@@ -43,13 +53,15 @@ typedef struct Batch {
     uint32_t attempt;
     uint64_t row_keys[BATCH_ROWS];
     uint32_t indexes[BATCH_ROWS]; /* into the sequence */
-    Draw *draws;                  /* [row][step] */
+    Draw *draws;                  /* [row][slot] */
 } Batch;
 
 struct Sampler {
     const NetworkNode *nodes;
     Step *steps;
     int step_count;
+    int *features; /* by slot */
+    int slot_count;
     Batch ahead, retry;
     uint16_t (*states)[BATCH_ROWS]; /* scratch, by node */
     double *masses;                 /* scratch for one row of the largest node */
@@ -69,38 +81,51 @@ static void fill_cuts(Cut *cuts, const double *masses, int count)
 }
 
 /*
- * Moves each pointer from the start of a distribution to the choice that its uniform number falls
- * in. The searches go in step, so that none waits for another's loads.
+ * One step of a binary search for the choice that a uniform number falls in. It has no branch, so
+ * the searches of many rows are vectorised. A model is under 1 GB, so an int holds any place.
  */
-static inline void find_choices(const Cut **cuts, const uint32_t *uniforms, int count, int choices)
+static inline int halve(const Cut *cuts, int place, int half, uint32_t uniform)
 {
-    for (int half; (half = choices / 2) > 0; choices -= half)
-        for (int i = 0; i < count; i++)
-            cuts[i] += half & -(cuts[i][half] <= uniforms[i] >> 1);
+    return place + (half & -(cuts[place + half] <= uniform >> 1));
 }
 
-/* Where in its choice the number fell, as a new uniform number. `filler` gives the low bits. */
-static inline uint64_t position_in_choice(const Cut *choice, uint64_t uniform, uint32_t filler)
+/* Where in its choice a uniform number fell, as the high half of a new one. */
+static inline uint32_t position_in_choice(const Cut *choice, uint32_t high, uint32_t low)
 {
-    return ((uniform >> 1) - ((uint64_t)choice[0] << 32)) / (choice[1] - choice[0]) << 32 | filler;
+    uint64_t uniform = (uint64_t)high << 32 | low;
+    return (uint32_t)(((uniform >> 1) - ((uint64_t)choice[0] << 32)) / (choice[1] - choice[0]));
 }
 
-static BinChoice *open_modes(Outcomes outcomes, int mode_count)
+static void open_modes(Step *step, Outcomes outcomes)
 {
-    BinChoice *modes = ALLOCATE(BinChoice, mode_count);
+    BinChoice *modes = step->modes = ALLOCATE(BinChoice, step->node->size);
     double *masses = ALLOCATE(double, outcomes.count);
-    Cut *cuts = ALLOCATE(Cut, outcomes.count + mode_count);
+    step->outcomes = outcomes.items;
+    step->grids = ALLOCATE(BinGrid, outcomes.count);
+    step->bin_cuts = ALLOCATE(Cut, outcomes.count + step->node->size);
     for (int i = 0; i < outcomes.count; i++) {
         masses[i] = outcomes.items[i].mass;
+        step->grids[i] = bin_grid(&outcomes.items[i].bin);
         modes[outcomes.items[i].mode].count++;
     }
     for (int mode = 0, first = 0; first < outcomes.count; first += modes[mode++].count) {
-        modes[mode].outcomes = outcomes.items + first;
-        modes[mode].cuts = cuts + first + mode;
-        fill_cuts(modes[mode].cuts, masses + first, modes[mode].count);
+        const Bin *bin = &outcomes.items[first].bin;
+        int count = modes[mode].count;
+        modes[mode] = (BinChoice){{bin, outcomes.items[first].bin_index, bin->low},
+                                  first,
+                                  count,
+                                  .is_open = count > 1 || bin->low < bin->high};
+        fill_cuts(step->bin_cuts + first + mode, masses + first, count);
+        step->most_bins = GREATER(step->most_bins, count);
+        step->has_open_modes |= modes[mode].is_open;
     }
     deallocate(masses);
-    return modes;
+}
+
+static bool have_same_parents(const NetworkNode *a, const NetworkNode *b)
+{
+    return a->parent_count == b->parent_count &&
+           memcmp(a->parents, b->parents, a->parent_count * sizeof *a->parents) == 0;
 }
 
 static bool is_wanted(const NetworkNode *node, const bool *wanted)
@@ -132,6 +157,7 @@ Sampler *sampler_open(const Model *model, uint64_t seed, const bool *wanted,
     Sampler *sampler = ALLOCATE(Sampler, 1);
     sampler->nodes = network->nodes;
     sampler->steps = ALLOCATE(Step, network->node_count);
+    sampler->features = ALLOCATE(int, network->node_count);
     sampler->states = allocate(network->node_count, sizeof *sampler->states);
     bool *drawn = find_nodes_to_draw(network, wanted);
     Random keys = {scramble(seed) ^ model->salt};
@@ -151,19 +177,23 @@ Sampler *sampler_open(const Model *model, uint64_t seed, const bool *wanted,
         coordinate_init(&step->coordinate, i % SEQUENCE_DIMENSIONS, scramble(key));
         step->cuts = reallocate(NULL, rows * (node->size + 1), sizeof(Cut));
         step->row_is_filled = ALLOCATE(bool, rows);
-        if (is_wanted(node, wanted))
-            step->modes = open_modes(
-                list_outcomes(model, node->feature, conditions, condition_count), node->size);
+        step->unfilled_rows = rows;
+        step->shares_parents = step > sampler->steps && have_same_parents(node, step[-1].node);
+        if (is_wanted(node, wanted)) {
+            open_modes(step, list_outcomes(model, node->feature, conditions, condition_count));
+            step->slot = sampler->slot_count++;
+            sampler->features[step->slot] = node->feature;
+        }
         largest_size = GREATER(largest_size, node->size);
     }
     sampler->masses = ALLOCATE(double, largest_size);
-    sampler->ahead.draws = reallocate(NULL, BATCH_ROWS * sampler->step_count, sizeof(Draw));
-    sampler->retry.draws = ALLOCATE(Draw, sampler->step_count);
+    sampler->ahead.draws = reallocate(NULL, BATCH_ROWS * sampler->slot_count, sizeof(Draw));
+    sampler->retry.draws = ALLOCATE(Draw, sampler->slot_count);
     return sampler;
 }
 
 /* A row is only reached through parent states that leave it some mass. */
-static __attribute__((noinline)) void fill_row(const Step *step, size_t row, double *masses)
+static __attribute__((noinline)) void fill_row(Step *step, size_t row, double *masses)
 {
     int size = step->node->size;
     for (int state = 0; state < size; state++) {
@@ -172,28 +202,23 @@ static __attribute__((noinline)) void fill_row(const Step *step, size_t row, dou
     }
     fill_cuts(step->cuts + row * (size + 1), masses, size);
     step->row_is_filled[row] = true;
+    step->unfilled_rows--;
 }
 
-/* Picks the row of a node's table for each row of the batch, and starts fetching it. */
-static void locate_cuts(const Sampler *sampler, const Step *step, int count, const Cut **cuts)
+/* Picks the row of a node's table for each row of the batch. */
+static inline void locate_rows(const Sampler *sampler, const NetworkNode *node, int count,
+                               uint32_t *rows)
 {
-    const NetworkNode *node = step->node;
-    for (int i = 0; i < count; i++) {
-        size_t row = 0;
-        for (const int *parent = node->parents; parent < node->parents + node->parent_count;
-             parent++)
-            row = row * sampler->nodes[*parent].size + sampler->states[*parent][i];
-        if (!step->row_is_filled[row])
-            fill_row(step, row, sampler->masses);
-        cuts[i] = step->cuts + row * (node->size + 1);
-        __builtin_prefetch(cuts[i]);
-        __builtin_prefetch(cuts[i] + node->size / 2);
-        __builtin_prefetch(cuts[i] + node->size);
-    }
+    for (int i = 0; i < count; i++)
+        rows[i] = 0;
+    for (const int *parent = node->parents; parent < node->parents + node->parent_count; parent++)
+        for (int i = 0; i < count; i++)
+            rows[i] = rows[i] * sampler->nodes[*parent].size + sampler->states[*parent][i];
 }
 
 /* Steps come in order, so the rows are shuffled again only where the key changes. */
-static void fill_uniforms(Batch *batch, const Step *step, bool is_first_step, uint32_t *uniforms)
+static inline void fill_uniforms(Batch *batch, const Step *step, bool is_first_step,
+                                 uint32_t *uniforms)
 {
     if (batch->attempt > 0) {
         for (int i = 0; i < batch->count; i++)
@@ -209,51 +234,84 @@ static void fill_uniforms(Batch *batch, const Step *step, bool is_first_step, ui
     coordinate_values(&step->coordinate, batch->indexes, batch->count, uniforms);
 }
 
-static inline bool is_range(const Bin *bin)
+/* Sets each row's state, and the cut at which that starts. */
+static inline void draw_states(const Step *step, const uint32_t *rows, const uint32_t *uniforms,
+                               int count, uint16_t *states, const Cut **cuts)
 {
-    return bin->kind == BIN_NUMBERS && bin->low < bin->high;
+    int size = step->node->size, places[BATCH_ROWS];
+    const Cut *table = step->cuts;
+    for (int i = 0; i < count; i++)
+        places[i] = rows[i] * (size + 1);
+    for (int choices = size, half; (half = choices / 2) > 0; choices -= half)
+        for (int i = 0; i < count; i++)
+            places[i] = halve(table, places[i], half, uniforms[i]);
+    for (int i = 0; i < count; i++) {
+        states[i] = places[i] - rows[i] * (size + 1);
+        cuts[i] = table + places[i];
+    }
 }
 
 /* Each choice uses up high bits of the uniform number, so noise is fed in from below. */
-static inline Draw draw_value(const BinChoice *mode, const Cut *mode_cut, uint32_t high_bits,
-                              uint64_t noise_key)
+static inline void draw_within_modes(const Step *step, const Batch *batch, const uint16_t *states,
+                                     const Cut **cuts, const uint32_t *uniforms, Draw *draws,
+                                     size_t stride)
 {
-    const Outcome *outcome = mode->outcomes;
-    double number = outcome->bin.low;
-    if (mode->count > 1 || is_range(&outcome->bin)) {
-        uint64_t noise = scramble(noise_key);
-        uint64_t uniform =
-            position_in_choice(mode_cut, (uint64_t)high_bits << 32 | (uint32_t)noise, noise >> 32);
-        const Cut *cut = mode->cuts;
-        find_choices(&cut, &(uint32_t){uniform >> 32}, 1, mode->count);
-        outcome += cut - mode->cuts;
-        number = is_range(&outcome->bin)
-                     ? bin_number(&outcome->bin, position_in_choice(cut, uniform, noise))
-                     : outcome->bin.low;
+    int rows[BATCH_ROWS], count = 0;
+    for (int row = 0; row < batch->count; row++) {
+        rows[count] = row;
+        count += step->modes[states[row]].is_open;
     }
-    return (Draw){&outcome->bin, outcome->bin_index, number};
+    int places[BATCH_ROWS], choices[BATCH_ROWS];
+    uint32_t highs[BATCH_ROWS], lows[BATCH_ROWS], fillers[BATCH_ROWS];
+    for (int i = 0; i < count; i++) {
+        int row = rows[i], mode = states[row];
+        uint64_t noise = scramble(batch->row_keys[row] ^ step->key);
+        fillers[i] = (uint32_t)noise;
+        highs[i] = position_in_choice(cuts[row], uniforms[row], fillers[i]);
+        lows[i] = noise >> 32;
+        places[i] = step->modes[mode].first + mode;
+        choices[i] = step->modes[mode].count;
+    }
+    for (int most = step->most_bins; most > 1; most -= most / 2) {
+        for (int i = 0; i < count; i++) {
+            places[i] = halve(step->bin_cuts, places[i], choices[i] >> 1, highs[i]);
+            choices[i] -= choices[i] >> 1;
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        int bin = places[i] - states[rows[i]];
+        const Outcome *outcome = &step->outcomes[bin];
+        uint64_t high = position_in_choice(&step->bin_cuts[places[i]], highs[i], lows[i]);
+        draws[rows[i] * stride] =
+            (Draw){&outcome->bin, outcome->bin_index,
+                   grid_number(&outcome->bin, &step->grids[bin], high << 32 | fillers[i])};
+    }
 }
 
-static void fill_batch(const Sampler *sampler, Batch *batch)
+VECTORISED static void fill_batch(const Sampler *sampler, Batch *batch)
 {
     int count = batch->count;
+    size_t stride = sampler->slot_count;
     for (int i = 0; i < count; i++)
         batch->row_keys[i] =
             scramble(scramble(batch->first_row + i) + batch->attempt * GOLDEN_RATIO_BITS);
-    for (int number = 0; number < sampler->step_count; number++) {
-        const Step *step = &sampler->steps[number];
-        const Cut *starts[BATCH_ROWS], *cuts[BATCH_ROWS];
-        uint32_t uniforms[BATCH_ROWS];
-        locate_cuts(sampler, step, count, starts);
-        fill_uniforms(batch, step, number == 0, uniforms);
-        memcpy(cuts, starts, count * sizeof *cuts);
-        find_choices(cuts, uniforms, count, step->node->size);
+    uint32_t rows[BATCH_ROWS], uniforms[BATCH_ROWS];
+    const Cut *cuts[BATCH_ROWS];
+    for (Step *step = sampler->steps; step < sampler->steps + sampler->step_count; step++) {
+        if (!step->shares_parents)
+            locate_rows(sampler, step->node, count, rows);
+        for (int i = 0; step->unfilled_rows > 0 && i < count; i++)
+            if (!step->row_is_filled[rows[i]])
+                fill_row(step, rows[i], sampler->masses);
+        fill_uniforms(batch, step, step == sampler->steps, uniforms);
         uint16_t *states = sampler->states[step->node_index];
-        for (int i = 0; i < count; i++)
-            states[i] = cuts[i] - starts[i];
-        for (int i = 0; step->modes && i < count; i++)
-            batch->draws[i * sampler->step_count + number] = draw_value(
-                &step->modes[states[i]], cuts[i], uniforms[i], batch->row_keys[i] ^ step->key);
+        draw_states(step, rows, uniforms, count, states, cuts);
+        const BinChoice *modes = step->modes;
+        Draw *draws = batch->draws + step->slot;
+        for (int i = 0; modes && i < count; i++)
+            draws[i * stride] = modes[states[i]].draw;
+        if (step->has_open_modes)
+            draw_within_modes(step, batch, states, cuts, uniforms, draws, stride);
     }
 }
 
@@ -267,8 +325,8 @@ void sampler_draw(Sampler *sampler, uint64_t row, uint32_t attempt, Draw *draws)
         batch->attempt = attempt;
         fill_batch(sampler, batch);
     }
-    const Draw *drawn = batch->draws + (row - batch->first_row) * sampler->step_count;
-    for (int number = 0; number < sampler->step_count; number++)
-        if (sampler->steps[number].modes)
-            draws[sampler->steps[number].node->feature] = drawn[number];
+    int slots = sampler->slot_count;
+    const Draw *drawn = batch->draws + (row - batch->first_row) * slots;
+    for (int slot = 0; slot < slots; slot++)
+        draws[sampler->features[slot]] = drawn[slot];
 }
