@@ -83,9 +83,9 @@ const Zone *choose_zone(Discovery *discovery, const Probe *probe)
     const Zone *zones = probe->traits->zones, *best = zones;
     double shares[SEASON_COUNT * HOURS], busiest = 0;
     bool has_seasons;
-    double noise = probe->traits->zone_count > 1
-                       ? measure_hours(discovery, probe, shares, &has_seasons)
-                       : INFINITY;
+    if (probe->traits->zone_count < 2)
+        return best;
+    double noise = measure_hours(discovery, probe, shares, &has_seasons);
     if (isinf(noise))
         return best;
     for (int hour = 0; hour < HOURS; hour++)

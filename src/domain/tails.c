@@ -63,9 +63,9 @@ static Zone find_zone(const RangeTree *tree, int last, int direction)
         run_rows += fmax(range->measured.count, 0);
     double wanted = fmin(ZONE_DEVIATIONS * fmax(sqrt(tree->segments[last]->measured.variance), 1),
                          run_rows / 2);
-    while (inner < LESSER(run, MAX_INNER) &&
-           (rows < wanted || inner < GREATER(LESSER(run - 1, 2), 1)))
+    do
         rows += fmax(tree->segments[last - direction * inner++]->measured.count, 0);
+    while (inner < LESSER(run, MAX_INNER) && (rows < wanted || inner < LESSER(run - 1, 2)));
 
     Zone zone = {.inner_count = inner, .unit = DBL_MIN};
     zone.start = range_edge(tree, tree->segments[last - direction * (inner - 1)], -direction);

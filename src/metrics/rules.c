@@ -33,7 +33,7 @@ static inline Outcome outcome_of(const Rule *rule, const Variable *variables,
                                  const double *const rows[3])
 {
     double values[3] = {0};
-    for (int i = 0; i < rule->column_count; i++) {
+    for (int i = 0; i < LESSER(rule->column_count, COUNT_OF(values)); i++) {
         values[i] = rows[i][rule->columns[i]] * seconds_in_unit(variables[rule->columns[i]]);
         if (isnan(values[i]))
             return DOES_NOT_APPLY;

@@ -193,7 +193,7 @@ static void lone_labels_pass_once_in_ten_thousand_trainings_at_any_size(void **s
 
 static int number_as_bin(const void *context, Cell cell)
 {
-    return (int)cell.number;
+    return cell_is_null(cell) ? -1 : (int)cell.number;
 }
 
 #define FEATURES 4

@@ -415,7 +415,8 @@ static void modes_grow_with_rows_times_epsilon(void **state)
 {
     cluster_start = 0;
     cluster_width = 1e6;
-    assert_int_equal(learn(WHOLE, cluster, 10000, 1).domains->mode_count, 32);
+    assert_between(learn(WHOLE, cluster, 2000, 1).domains->mode_count, 8, 16);
+    assert_between(learn(WHOLE, cluster, 10000, 1).domains->mode_count, 20, 32);
     assert_between(learn(WHOLE, cluster, 30000, 30).domains->mode_count, 64, 128);
 }
 

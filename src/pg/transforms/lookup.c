@@ -191,9 +191,8 @@ static void encode(ColumnEncoder *column, Cell *cells)
 
 static void open_decoder(ColumnDecoder *column)
 {
-    require_intact(column->column->input_count < MAX_LOOKUP_FIELDS, "a lookup's key is too long");
     require_own_feature(column, 0);
-    ColumnType *types[MAX_LOOKUP_FIELDS];
+    ColumnType **types = ALLOCATE(ColumnType *, column->column->input_count + 1);
     for (int i = 0; i < column->column->input_count; i++) {
         ColumnDecoder *input = decoder_input(column, i);
         input->is_operand = is_number(&input->type->number);
