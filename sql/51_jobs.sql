@@ -25,7 +25,8 @@ CREATE TABLE IF NOT EXISTS dpsynth.job_store (
     error text,
     error_detail text,
     error_hint text,
-    source_schema name
+    source_schema name,
+    replicas int
 );
 CREATE INDEX IF NOT EXISTS job_store_state_id_idx
     ON dpsynth.job_store (state, id) WHERE state IN ('queued', 'running');
@@ -37,6 +38,7 @@ COMMENT ON COLUMN dpsynth.job_store.settings IS 'The submitter''s settings, for 
 COMMENT ON COLUMN dpsynth.job_store.privileged_settings IS 'Those that only a superuser may set';
 COMMENT ON COLUMN dpsynth.job_store.submitted_in IS 'The transaction that submitted it';
 COMMENT ON COLUMN dpsynth.job_store.segment IS 'The shared memory that holds its live progress';
+COMMENT ON COLUMN dpsynth.job_store.replicas IS 'For dpsynth_replicate_async; NULL for a training';
 -- A restored queue would spend budget on every copy of the database.
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.job_store', 'WHERE finished_at IS NOT NULL');
 SELECT pg_catalog.pg_extension_config_dump('dpsynth.job_ids', '');
@@ -77,7 +79,7 @@ COMMENT ON COLUMN dpsynth.jobs.model IS 'The relation that a finished job made';
 COMMENT ON COLUMN dpsynth.jobs.source IS 'What it trains on; NULL once that is dropped';
 COMMENT ON COLUMN dpsynth.jobs.epsilon IS 'The epsilon that it charges when it starts';
 COMMENT ON COLUMN dpsynth.jobs.delta IS 'The delta that it charges when it starts';
-COMMENT ON COLUMN dpsynth.jobs.method IS 'The method of training';
+COMMENT ON COLUMN dpsynth.jobs.method IS 'The method of training, or replicate';
 COMMENT ON COLUMN dpsynth.jobs.options IS 'The options of training';
 COMMENT ON COLUMN dpsynth.jobs.submitted_by IS 'The role whose rights it runs with';
 COMMENT ON COLUMN dpsynth.jobs.submitted_at IS 'When it was queued';

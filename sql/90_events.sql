@@ -82,6 +82,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     DELETE FROM dpsynth.metric_store WHERE model = OLD.model;
     DELETE FROM dpsynth.recipe_store WHERE model = OLD.model;
+    DELETE FROM dpsynth.replica_store WHERE model = OLD.model;
     RETURN NULL;
 END
 $$;

@@ -56,21 +56,6 @@ static Draws draw_modes(const Model *model)
     return draws;
 }
 
-/* The rows that the measurements counted: their totals, each by its precision. */
-static double counted_rows(const Model *model)
-{
-    double sum = 0, precision = 0;
-    for (int i = 0; i < model->measurement_count; i++) {
-        const NoisyMarginal *measurement = &model->measurements[i];
-        size_t cells = measurement_cells(measurement);
-        double weight = 1 / ((double)cells * pow(fmax(measurement->deviation, 1e-6), 2));
-        for (size_t cell = 0; cell < cells; cell++)
-            sum += weight * measurement->counts[cell];
-        precision += weight;
-    }
-    return fmax(sum / precision, 1);
-}
-
 /* One or two features of a measurement, as shares of the rows. */
 typedef struct Margin {
     int height, width; /* the width is 1 for one feature */
@@ -197,7 +182,7 @@ static Estimator open_estimator(const Model *model)
     int features = schema->feature_count;
     Estimator estimator = {model,
                            draw_modes(model),
-                           counted_rows(model),
+                           counted_rows(model->measurements, model->measurement_count),
                            ALLOCATE(int, features),
                            ALLOCATE(double, features),
                            ALLOCATE(double, features),

@@ -72,29 +72,6 @@ static void fill_below(Factor *factor)
     }
 }
 
-/* The node's other parents are parents of its last, so a cell of that one fixes them all. */
-static int *map_parent_cells(const Network *network, const Factor *factor, const Factor *parent)
-{
-    if (factor->rows == parent->cells)
-        return NULL;
-    int *rows = ALLOCATE(int, parent->cells), *states = ALLOCATE(int, network->node_count);
-    for (size_t cell = 0; cell < parent->cells; cell++) {
-        size_t rest = cell / parent->node->size;
-        states[factor->parent] = (int)(cell % parent->node->size);
-        for (int i = parent->node->parent_count - 1; i >= 0; i--) {
-            int above = parent->node->parents[i];
-            states[above] = (int)(rest % network->nodes[above].size);
-            rest /= network->nodes[above].size;
-        }
-        for (int i = 0; i < factor->node->parent_count; i++) {
-            int above = factor->node->parents[i];
-            rows[cell] = rows[cell] * network->nodes[above].size + states[above];
-        }
-    }
-    deallocate(states);
-    return rows;
-}
-
 static void sum_bins(Factor *factor, const Domain *domain)
 {
     factor->first_bins = ALLOCATE(int, domain->mode_count + 1);
@@ -177,7 +154,7 @@ Conditional *conditional_open(const Model *model)
             continue;
         factor->parent = node->parents[node->parent_count - 1];
         Factor *parent = &conditional->factors[factor->parent];
-        factor->row_in = map_parent_cells(network, factor, parent);
+        factor->row_in = rows_by_parent_cell(network, factor->node);
         if (!parent->given) {
             parent->given = ALLOCATE(double, parent->cells);
             parent->marked = ALLOCATE(double, parent->cells);

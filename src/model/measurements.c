@@ -12,6 +12,19 @@ size_t measurement_cells(const NoisyMarginal *measurement)
     return cells;
 }
 
+double counted_rows(const NoisyMarginal *measurements, int count)
+{
+    double sum = 0, precision = 0;
+    for (const NoisyMarginal *each = measurements; each < measurements + count; each++) {
+        size_t cells = measurement_cells(each);
+        double weight = 1 / ((double)cells * pow(fmax(each->deviation, 1e-6), 2));
+        for (size_t cell = 0; cell < cells; cell++)
+            sum += weight * each->counts[cell];
+        precision += weight;
+    }
+    return fmax(sum / precision, 1);
+}
+
 void measurement_write(Writer *writer, const NoisyMarginal *measurement, const Domain *domains)
 {
     write_unsigned(writer, measurement->feature_count, 4);

@@ -18,6 +18,9 @@ typedef struct NoisyMarginal {
 
 size_t measurement_cells(const NoisyMarginal *measurement);
 
+/* The rows that the measurements counted: their totals, each by its precision. At least 1. */
+double counted_rows(const NoisyMarginal *measurements, int count);
+
 void measurement_write(Writer *writer, const NoisyMarginal *measurement, const Domain *domains);
 /* The bytes are untrusted: every index in the result is in range. */
 NoisyMarginal measurement_read(Reader *reader, const Domain *domains, int feature_count);

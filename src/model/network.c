@@ -27,6 +27,31 @@ size_t node_rows(const Network *network, const NetworkNode *node)
     return rows;
 }
 
+int *rows_by_parent_cell(const Network *network, const NetworkNode *node)
+{
+    int last = node->parents[node->parent_count - 1];
+    const NetworkNode *parent = &network->nodes[last];
+    size_t cells = node_rows(network, parent) * parent->size;
+    if (node_rows(network, node) == cells)
+        return NULL;
+    int *rows = ALLOCATE(int, cells), *states = ALLOCATE(int, network->node_count);
+    for (size_t cell = 0; cell < cells; cell++) {
+        size_t rest = cell / parent->size;
+        states[last] = (int)(cell % parent->size);
+        for (int i = parent->parent_count - 1; i >= 0; i--) {
+            int above = parent->parents[i];
+            states[above] = (int)(rest % network->nodes[above].size);
+            rest /= network->nodes[above].size;
+        }
+        for (int i = 0; i < node->parent_count; i++) {
+            int above = node->parents[i];
+            rows[cell] = rows[cell] * network->nodes[above].size + states[above];
+        }
+    }
+    deallocate(states);
+    return rows;
+}
+
 void network_write(Writer *writer, const Network *network)
 {
     write_unsigned(writer, network->node_count, 4);

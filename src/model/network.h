@@ -30,6 +30,12 @@ typedef struct Network {
 size_t node_rows(const Network *network, const NetworkNode *node);
 
 /*
+ * The node's other parents are parents of its last, so each cell of that one's table picks one of
+ * its rows. NULL where the two numbers are equal.
+ */
+int *rows_by_parent_cell(const Network *network, const NetworkNode *node);
+
+/*
  * Fills one row of weights from non-negative masses. Zero stays zero, unless all are; so does a
  * mass under 2^-17 of the largest.
  */

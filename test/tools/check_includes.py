@@ -16,6 +16,7 @@ LAYERS = [
     "pg/train",
     "pg/report",
     "pg/evaluate",
+    "pg/estimate",
     "pg/scan",
     "pg/generate",
     "pg/introspect",

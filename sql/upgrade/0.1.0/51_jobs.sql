@@ -1,1 +1,1 @@
-ALTER TABLE dpsynth.job_store ADD source_schema name;
+ALTER TABLE dpsynth.job_store ADD source_schema name, ADD replicas int;

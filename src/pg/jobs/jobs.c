@@ -8,7 +8,9 @@
 
 #include "pg/jobs/launch.h"
 #include "pg/jobs/status.h"
+#include "pg/store/replica_counts.h"
 #include "pg/train/source.h"
+#include "pg/util/names.h"
 #include "pg/util/query.h"
 #include "pg/util/session.h"
 
@@ -35,23 +37,42 @@ void check_job_sources(const TrainingRequest *request)
         check_job_source(lfirst_oid(source));
 }
 
-int64 submit_job(const TrainingRequest *request)
+/* `replicas` is 0 for a training. */
+static int64 queue_job(const TrainingRequest *request, int replicas)
 {
-    check_training(request);
-    check_job_sources(request);
     QueryResult job = catalog_query(
         "INSERT INTO dpsynth.job_store (model_name, source, epsilon, delta, method, options, "
-        "submitted_by, session_role, settings, privileged_settings, source_schema) "
-        "VALUES ($1, $2, $3, $4, $5, $6::jsonb, $7, $8, $9, $10, $11) RETURNING id",
+        "submitted_by, session_role, settings, privileged_settings, source_schema, replicas) "
+        "VALUES ($1, $2, $3, $4, $5, $6::jsonb, $7, $8, $9, $10, $11, nullif($12, 0)) "
+        "RETURNING id",
         ARGUMENTS(text_argument(request->model_name), oid_argument(request->source),
                   double_argument(request->epsilon), double_argument(request->delta),
                   text_argument(request->method), text_argument(request->options),
                   oid_argument(GetUserId()), oid_argument(GetSessionUserId()),
                   {TEXTARRAYOID, session_settings(PGC_USERSET)},
                   {TEXTARRAYOID, session_settings(PGC_SUSET)},
-                  text_argument(get_namespace_name(request->source_schema))));
+                  text_argument(get_namespace_name(request->source_schema)),
+                  bigint_argument(replicas)));
     launch_worker_at_commit();
     return DatumGetInt64(result_value(&job, 0, 0, NULL));
+}
+
+int64 submit_job(const TrainingRequest *request)
+{
+    check_training(request);
+    check_job_sources(request);
+    return queue_job(request, 0);
+}
+
+int64 submit_replication(Oid model, int replicas)
+{
+    check_replica_count(model, replicas);
+    if (get_rel_persistence(model) == RELPERSISTENCE_TEMP)
+        ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+                errmsg("a background job cannot read temporary model \"%s\"", get_rel_name(model)),
+                errhint("Use dpsynth_replicate."));
+    TrainingRequest request = {relation_sql_name(model), .method = "replicate", .options = "{}"};
+    return queue_job(&request, replicas);
 }
 
 bool cancel_job(int64 job)

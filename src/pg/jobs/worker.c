@@ -15,6 +15,8 @@
 #include "pg/jobs/launch.h"
 #include "pg/jobs/status.h"
 #include "pg/jobs/turns.h"
+#include "pg/store/replica_counts.h"
+#include "pg/store/store.h"
 #include "pg/util/progress.h"
 #include "pg/util/query.h"
 #include "pg/util/session.h"
@@ -95,6 +97,17 @@ static void claim_job(void)
     claimed_job = job;
 }
 
+static Oid do_work(const TrainingRequest *request, int replicas)
+{
+    if (replicas == 0) {
+        check_job_sources(request);
+        return train_model(request);
+    }
+    Oid model = find_model(request->model_name);
+    set_replica_count(model, replicas);
+    return model;
+}
+
 /* The model and the job's outcome commit together. */
 static void run_job(void)
 {
@@ -109,7 +122,8 @@ static void run_job(void)
         SESSION_ROLE,
         SETTINGS,
         PRIVILEGED_SETTINGS,
-        SOURCE_SCHEMA
+        SOURCE_SCHEMA,
+        REPLICAS
     };
     begin_transaction();
     pgstat_report_activity(STATE_RUNNING, psprintf("dpsynth job " INT64_FORMAT, claimed_job));
@@ -117,7 +131,8 @@ static void run_job(void)
         launch_worker(MyDatabaseId);
     QueryResult job = catalog_query(
         "SELECT model_name, source, epsilon, delta, method, options, submitted_by, session_role, "
-        "settings, privileged_settings, source_schema FROM dpsynth.job_store WHERE id = $1",
+        "settings, privileged_settings, source_schema, replicas "
+        "FROM dpsynth.job_store WHERE id = $1",
         ARGUMENTS(bigint_argument(claimed_job)));
     TrainingRequest request = {
         .model_name = result_text(&job, 0, MODEL_NAME),
@@ -141,8 +156,7 @@ static void run_job(void)
     /* Audit modules are loaded this way, and must see the source being read. */
     process_session_preload_libraries();
     listen_to_progress(note_progress);
-    check_job_sources(&request);
-    Oid model = train_model(&request);
+    Oid model = do_work(&request, DatumGetInt32(result_value(&job, 0, REPLICAS, NULL)));
     restore_role(saved);
 
     catalog_query("SELECT dpsynth.finish_job($1, 'done', $2)",

@@ -9,6 +9,7 @@
 #include "optimizer/planmain.h"
 #include "optimizer/restrictinfo.h"
 
+#include "pg/scan/replicas.h"
 #include "pg/scan/stream.h"
 #include "pg/store/access.h"
 #include "pg/store/cache.h"
@@ -91,7 +92,7 @@ static void begin_scan(ForeignScanState *node, int flags)
 {
     Oid relation = RelationGetRelid(node->ss.ss_currentRelation);
     TupleDesc description = RelationGetDescr(node->ss.ss_currentRelation);
-    const Model *model = load_model_for_query(relation);
+    const Model *model = model_to_serve(relation, load_model_for_query(relation));
     List *numbers = castNode(ForeignScan, node->ss.ps.plan)->fdw_private;
 
     RelationScan *scan = node->fdw_state = palloc0(sizeof *scan);

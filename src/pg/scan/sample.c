@@ -5,6 +5,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "pg/scan/replicas.h"
 #include "pg/store/access.h"
 #include "pg/store/store.h"
 #include "pg/util/arguments.h"
@@ -36,11 +37,11 @@ Oid find_sampled_model(FunctionCallInfo fcinfo)
 static const Model *load_sampled_model(Oid relation, SampledModel *last)
 {
     if (!last)
-        return load_model_for_call(relation);
+        return model_to_serve(relation, load_model_for_call(relation));
     if (last->relation != relation) {
         MemoryContextReset(last->memory);
         MemoryContext previous = MemoryContextSwitchTo(last->memory);
-        last->model = load_model_for_call(relation);
+        last->model = model_to_serve(relation, load_model_for_call(relation));
         last->relation = relation;
         MemoryContextSwitchTo(previous);
     }

@@ -22,14 +22,19 @@
 #define MAX_SCALE 1000000
 #define COLUMN_OPTION "column_name"
 
+bool is_model_relation(Oid relation)
+{
+    return get_rel_relkind(relation) == RELKIND_FOREIGN_TABLE &&
+           GetForeignTable(relation)->serverid == get_foreign_server_oid(SERVER_NAME, false);
+}
+
 void require_model_relation(Oid relation)
 {
     const char *name = get_rel_name(relation);
     if (!name)
         ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
                 errmsg("model with OID %u does not exist", relation));
-    if (get_rel_relkind(relation) != RELKIND_FOREIGN_TABLE ||
-        GetForeignTable(relation)->serverid != get_foreign_server_oid(SERVER_NAME, false))
+    if (!is_model_relation(relation))
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
                 errmsg("\"%s\" is not a dpsynth model", name),
                 errhint("The view dpsynth.models lists the models."));

@@ -18,7 +18,8 @@ typedef struct RowRange {
     double scale;
 } RowRange;
 
-/* Raises an error unless the OID is a foreign table on our server, with or without weights. */
+/* Whether the OID is a foreign table on our server, with or without weights. */
+bool is_model_relation(Oid relation);
 void require_model_relation(Oid relation);
 
 /* Raises an error if the range runs backward or past the largest bigint. */

@@ -116,6 +116,11 @@ QueryResult run_query(const char *sql, const Argument *arguments)
     return execute(sql, arguments, false);
 }
 
+QueryResult read_query(const char *sql)
+{
+    return execute(sql, NULL, true);
+}
+
 QueryResult catalog_query(const char *sql, const Argument *arguments)
 {
     return execute_as_owner(sql, arguments, false);

@@ -70,6 +70,8 @@ List *result_oids(const QueryResult *result, int column);
 
 /* Runs SQL as the current user. `arguments` may be NULL. */
 QueryResult run_query(const char *sql, const Argument *arguments);
+/* The same for a plain SELECT, on the active snapshot. */
+QueryResult read_query(const char *sql);
 
 /* Runs SQL as the extension's owner. It must not touch any object that users control. */
 QueryResult catalog_query(const char *sql, const Argument *arguments);
