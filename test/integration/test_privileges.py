@@ -52,6 +52,9 @@ PROBES = {
     "dpsynth_report, with real statistics": (
         "SELECT WHERE pg_catalog.textlike(dpsynth_report('m'), '%holds real%')"
     ),
+    "dpsynth_estimate": "SELECT FROM dpsynth_estimate('SELECT pg_catalog.count(*) FROM m')",
+    "dpsynth_replicate": "SELECT dpsynth_replicate('m')",
+    "dpsynth_replicate_async": "SELECT dpsynth_replicate_async('m')",
     "dpsynth_epsilon": "SELECT dpsynth_epsilon(1, 10, 1, 1e-6)",
     "the model's relation": "SELECT pg_catalog.count(*) FROM m",
     "dpsynth.models": "TABLE dpsynth.models",
