@@ -17,6 +17,7 @@
 
 struct Cascade {
     const Model *model;
+    Oid relation;
     TableMaker **tables; /* by position; NULL where none is needed */
     TableMaker *root;
     uint64 seed;
@@ -37,7 +38,7 @@ static TableMaker *open_table(Cascade *cascade, int position)
 {
     if (!cascade->tables[position])
         cascade->tables[position] =
-            table_maker_open(cascade->model->tables[position], cascade->seed);
+            table_maker_open(cascade->model->tables[position], cascade->relation, cascade->seed);
     return cascade->tables[position];
 }
 
@@ -93,7 +94,7 @@ static void pool_unowned_rows(const Cascade *cascade, TableMaker *table, LinkMak
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "dpsynth parent", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(memory);
-    Cascade *rows = cascade_open(link->parent->model, cascade->seed,
+    Cascade *rows = cascade_open(link->parent->model, cascade->relation, cascade->seed,
                                  isinf(cascade->scale) ? 1 : cascade->scale);
     for (const FamilyRow *row; (row = cascade_next(rows));)
         offer_unowned_row(table, link, row);
@@ -101,12 +102,13 @@ static void pool_unowned_rows(const Cascade *cascade, TableMaker *table, LinkMak
     MemoryContextDelete(memory);
 }
 
-static Cascade *open_tables(const Model *model, uint64 seed, double scale, bool whole_families)
+static Cascade *open_tables(const Model *model, Oid relation, uint64 seed, double scale,
+                            bool whole_families)
 {
     check_stack_depth();
     Cascade *cascade = ALLOCATE(Cascade, 1);
-    *cascade = (Cascade){model, ALLOCATE(TableMaker *, model->table_count), .seed = seed,
-                         .scale = scale, .person = -1};
+    *cascade = (Cascade){model,        relation,       ALLOCATE(TableMaker *, model->table_count),
+                         .seed = seed, .scale = scale, .person = -1};
     cascade->family_memory =
         AllocSetContextCreate(CurrentMemoryContext, "dpsynth family", ALLOCSET_DEFAULT_SIZES);
     include_table(cascade, model->position);
@@ -137,14 +139,14 @@ static Cascade *open_tables(const Model *model, uint64 seed, double scale, bool 
     return cascade;
 }
 
-Cascade *cascade_open(const Model *model, uint64 seed, double scale)
+Cascade *cascade_open(const Model *model, Oid relation, uint64 seed, double scale)
 {
-    return open_tables(model, seed, scale, false);
+    return open_tables(model, relation, seed, scale, false);
 }
 
-Cascade *cascade_open_families(const Model *root, uint64 seed, double scale)
+Cascade *cascade_open_families(const Model *root, Oid relation, uint64 seed, double scale)
 {
-    return open_tables(root, seed, scale, true);
+    return open_tables(root, relation, seed, scale, true);
 }
 
 static void add_public_row(TableMaker *table, int64 number)

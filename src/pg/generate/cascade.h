@@ -9,14 +9,17 @@
 
 typedef struct Cascade Cascade;
 
-/* `scale` multiplies the number of persons. If it is infinite, they never end. */
-Cascade *cascade_open(const Model *table, uint64 seed, double scale);
+/*
+ * `relation` is as for decoder_open. `scale` multiplies the number of persons. If it is infinite,
+ * they never end.
+ */
+Cascade *cascade_open(const Model *table, Oid relation, uint64 seed, double scale);
 
 /* The next row, which lasts until the next call; or NULL. */
 const FamilyRow *cascade_next(Cascade *cascade);
 
 /* The same rows, a family at a time, for a table without an owner and all the tables under it. */
-Cascade *cascade_open_families(const Model *root, uint64 seed, double scale);
+Cascade *cascade_open_families(const Model *root, Oid relation, uint64 seed, double scale);
 bool cascade_next_family(Cascade *cascade);
 /* The FamilyRows that the family has in the table at this position. */
 List *cascade_family_rows(const Cascade *cascade, int table);

@@ -60,7 +60,7 @@ void open_link_makers(TableMaker *table, TableMaker **tables)
         const Model *parent = maker->parent->model;
         bool *marks = ALLOCATE(bool, parent->schema.column_count);
         mark_scalars(links, table->model->position, link->parent, marks);
-        maker->lookup = lookup_open(links, link, public_scalars(parent, marks),
+        maker->lookup = lookup_open(links, link, public_scalars(maker->parent->decoder, marks),
                                     parent->links->public_row_count, parent->schema.column_count);
     }
 }

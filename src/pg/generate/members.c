@@ -39,12 +39,12 @@ static void check_number_column(const TableMaker *table, int column)
     require_intact(is_number(&type_in(table, column)->number), "a linked column is no number");
 }
 
-TableMaker *table_maker_open(const Model *model, uint64 seed)
+TableMaker *table_maker_open(const Model *model, Oid relation, uint64 seed)
 {
     const Schema *schema = &model->schema;
     const Links *links = model->links;
     TableMaker *table = ALLOCATE(TableMaker, 1);
-    *table = (TableMaker){model, links, CurrentMemoryContext, decoder_open(model, InvalidOid),
+    *table = (TableMaker){model, links, CurrentMemoryContext, decoder_open(model, relation),
                           .seed = scramble(seed) ^ model->salt};
     if (links->is_public)
         return table;

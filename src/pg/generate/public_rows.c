@@ -3,7 +3,6 @@
 #include "utils/memutils.h"
 
 #include "base/common.h"
-#include "pg/transforms/decoder.h"
 #include "pg/types/scalars.h"
 #include "pg/util/pinned.h"
 
@@ -14,11 +13,12 @@ Datum public_value(const Model *table, ColumnType *types, int64 row, int column,
     return text ? parse_value(&types[column], text) : (Datum)0;
 }
 
-double *public_scalars(const Model *table, const bool *marks)
+double *public_scalars(const Decoder *decoder, const bool *marks)
 {
+    const Model *table = decoder->model;
     int width = table->schema.column_count;
     double *scalars = ALLOCATE(double, (size_t)table->links->public_row_count *width);
-    ColumnType *types = decoder_open(table, InvalidOid)->row->types;
+    ColumnType *types = decoder->row->types;
     MemoryContext scratch =
         AllocSetContextCreate(CurrentMemoryContext, "dpsynth row", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(scratch);

@@ -3,10 +3,10 @@
 
 #include "model/links.h"
 #include "model/model.h"
-#include "pg/types/types.h"
+#include "pg/transforms/decoder.h"
 
 /* `types` are those of the table's columns. */
 Datum public_value(const Model *table, ColumnType *types, int64 row, int column, bool *is_null);
 
 /* [row][column], for the marked columns, or for all if `marks` is NULL. */
-double *public_scalars(const Model *table, const bool *marks);
+double *public_scalars(const Decoder *decoder, const bool *marks);

@@ -245,7 +245,7 @@ static bool take_from_cascade(RowMaker *maker, int64 number)
     if (!maker->cascade || number < maker->next_row) {
         MemoryContextReset(maker->cascade_memory);
         MemoryContext caller = MemoryContextSwitchTo(maker->cascade_memory);
-        maker->cascade = cascade_open(model, maker->seed, maker->scale);
+        maker->cascade = cascade_open(model, maker->decoder->relation, maker->seed, maker->scale);
         maker->next_row = 0;
         MemoryContextSwitchTo(caller);
     }

@@ -111,13 +111,14 @@ static void add_row(Loader *loader, const FamilyRow *row, EState *executor)
 }
 
 /* Fills those of the tables that lie under one without an owner. */
-static void load_families(const List *loaders, const Model *root, uint64 seed, double scale,
+static void load_families(const List *loaders, const Model *root, const TableSet *set,
                           EState *executor)
 {
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "dpsynth cascade", ALLOCSET_DEFAULT_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(memory);
-    Cascade *cascade = cascade_open_families(root, seed, scale);
+    Cascade *cascade = cascade_open_families(root, linitial_oid(set->models), set->seed,
+                                             DatumGetFloat8(set->scale.value));
     while (cascade_next_family(cascade)) {
         ListCell *cell, *row;
         foreach(cell, loaders) {
@@ -142,8 +143,7 @@ void bulk_load(const TableSet *set)
     const Model *model = load_model(linitial_oid(set->models));
     for (int i = 0; i < model->table_count; i++)
         if (!owner_link(model->tables[i]->links))
-            load_families(loaders, model->tables[i], set->seed, DatumGetFloat8(set->scale.value),
-                          executor);
+            load_families(loaders, model->tables[i], set, executor);
     foreach(cell, loaders) {
         Loader *loader = lfirst(cell);
         write_batch(loader, executor);

@@ -84,6 +84,12 @@ static Oid create_table(Oid namespace, const char *name, Oid model)
 {
     require_updated_catalog();
     require_select_privilege(model, NULL);
+    if (OidIsValid(get_relname_relid(name, namespace)))
+        ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+                errmsg("relation \"%s\" already exists in schema \"%s\"", name,
+                       get_namespace_name(namespace)),
+                errhint("Choose another name. To give a materialized table new rows, call "
+                        "dpsynth_refresh."));
     QueryResult table = run_query(
         "SELECT dpsynth.create_table($1, $2, $3)",
         ARGUMENTS(text_argument(quote_qualified_identifier(get_namespace_name(namespace), name)),

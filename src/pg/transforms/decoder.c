@@ -61,15 +61,24 @@ static ColumnType find_type(const Column *column, Oid relation)
     return found;
 }
 
-static Row *open_row(const Schema *schema, Oid relation)
+/* The relation that has this table's columns, if it is still where training put it. */
+static Oid find_own_relation(const Model *model, Oid relation)
 {
-    Oid owner = owner_of(relation);
+    Oid own =
+        model->name ? get_relname_relid(model->name, get_rel_namespace(relation)) : InvalidOid;
+    return OidIsValid(own) ? own : relation;
+}
+
+static Row *open_row(const Model *model, Oid relation)
+{
+    const Schema *schema = &model->schema;
+    Oid owner = owner_of(relation), own = find_own_relation(model, relation);
     ColumnType *types = ALLOCATE(ColumnType, schema_width(schema));
     /* Whoever samples may lack USAGE on a type's schema. */
     SavedRole saved = become_role(owner);
     for (int i = 0; i < schema_width(schema); i++) {
         const Column *column = &schema->columns[i];
-        types[i] = column->type_name ? find_type(column, relation) : types[column->whole];
+        types[i] = column->type_name ? find_type(column, own) : types[column->whole];
     }
     restore_role(saved);
     return row_open(schema, types, owner);
@@ -110,9 +119,12 @@ Decoder *decoder_open(const Model *model, Oid relation)
     const Schema *schema = &model->schema;
     int width = schema_width(schema);
     Decoder *decoder = ALLOCATE(Decoder, 1);
-    *decoder =
-        (Decoder){model, open_row(schema, relation), CurrentMemoryContext,
-                  ALLOCATE(ColumnDecoder, width), ALLOCATE(ParentRows, schema->parent_count)};
+    *decoder = (Decoder){model,
+                         relation,
+                         open_row(model, relation),
+                         CurrentMemoryContext,
+                         ALLOCATE(ColumnDecoder, width),
+                         ALLOCATE(ParentRows, schema->parent_count)};
     for (int i = 0; i < schema->parent_count; i++)
         decoder->parents[i].count = schema->parents[i].key_count;
     for (int i = 0; i < width; i++)

@@ -60,6 +60,7 @@ typedef struct ParentRows {
 
 struct Decoder {
     const Model *model;
+    Oid relation;
     Row *row;
     MemoryContext memory;
     ColumnDecoder *columns;
@@ -83,7 +84,9 @@ typedef struct DecodeOrder {
     int count;
 } DecodeOrder;
 
-/* Checks every column's transform against its type. `relation` is the model's own, if it has one.
+/*
+ * Checks every column's transform against its type. `relation` is any that serves the model, if it
+ * is stored: names are looked up with the rights of its owner.
  */
 Decoder *decoder_open(const Model *model, Oid relation);
 /* The columns and all that they are worked out from. */

@@ -36,7 +36,9 @@ int source_column(const SourceTable *table, const char *name)
     const char *hint = suggest_name(name, names, table->column_count);
     ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
             errmsg("table \"%s\" has no column \"%s\"", table->name, name),
-            hint ? errhint("%s", hint) : 0);
+            errhint("%s", hint
+                              ? hint
+                              : "Give the name of one of its tables, without a schema or quotes."));
 }
 
 SourceTable *find_source_table(List *tables, const char *name)
@@ -52,7 +54,9 @@ SourceTable *find_source_table(List *tables, const char *name)
     const char *hint = suggest_name(name, names, list_length(tables));
     ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
             errmsg("the source has no table \"%s\", or it is skipped", name),
-            hint ? errhint("%s", hint) : 0);
+            errhint("%s", hint
+                              ? hint
+                              : "Give the name of one of its tables, without a schema or quotes."));
 }
 
 static void read_columns(SourceTable *table, TupleDesc description)

@@ -118,7 +118,7 @@ static void sample_parents(Sample *sample, const Tables *tables, const SourceTab
     /* The cascade works out the scalars that contexts name. */
     table->links->contexts = sample->candidates;
     table->links->context_count = sample->candidate_count;
-    Cascade *cascade = cascade_open(tables->models[owner_table(table->links)], 0, 1);
+    Cascade *cascade = cascade_open(tables->models[owner_table(table->links)], InvalidOid, 0, 1);
     int64 person = 0;
     int first = 0;
     for (const FamilyRow *parent;

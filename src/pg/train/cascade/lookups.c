@@ -62,7 +62,8 @@ Lookup **open_lookups(const Tables *tables, const SourceTable *table)
     for (int i = 0; i < links->link_count; i++) {
         const Model *parent = tables->models[links->links[i].parent];
         if (links->links[i].kind == LINK_LOOKUP)
-            lookups[i] = lookup_open(links, &links->links[i], public_scalars(parent, NULL),
+            lookups[i] = lookup_open(links, &links->links[i],
+                                     public_scalars(decoder_open(parent, InvalidOid), NULL),
                                      parent->links->public_row_count, parent->schema.column_count);
     }
     return lookups;
