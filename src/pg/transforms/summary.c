@@ -76,10 +76,13 @@ void explain_treatments(const Model *model)
     for (int i = 0; i < schema->omitted_count; i++)
         omitted = lappend(omitted, psprintf("The %s.", schema->omitted[i]));
 
-    notify_lines("some columns get made-up values", made_up,
+    const char *of_table = model->name ? psprintf(" of \"%s\"", model->name) : "";
+    notify_lines(psprintf("some columns%s get made-up values", of_table), made_up,
                  "dpsynth.columns shows how each column is treated.");
-    notify_lines("some rows fit no category", list_unfitted(model),
+    notify_lines(psprintf("some rows%s fit no category", of_table), list_unfitted(model),
                  "Check the spelling and case of the values in the option \"categories\".");
-    notify_lines("some rules are left out, since their code may not run while rows are made",
-                 omitted, OMISSION_HINT);
+    notify_lines(
+        psprintf("some rules%s are left out, since their code may not run while rows are made",
+                 of_table),
+        omitted, OMISSION_HINT);
 }
