@@ -161,7 +161,7 @@ static void tables_gradient(void **state)
         Marginal marginal = marginal_within(resolutions, features, axes, 100);
         selection_measure(&selection, &marginal, curator_remaining(training.curator) / 2);
     }
-    tables_update(term);
+    tables_update(term, 0);
     assert_term_gradient(mixture, tables_loss(term));
 }
 

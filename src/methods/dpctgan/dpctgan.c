@@ -30,6 +30,12 @@
 /* Marginals are measured between these fractions of the steps. */
 #define FIRST_ROUND 0.1
 #define LAST_ROUND 0.7
+/*
+ * Counts are taken to have at least this noise, as a share of the rows. Held to exact counts from
+ * the start, the points would harden before the rarer kinds of row had any.
+ */
+#define FIRST_BLUR 0.003
+#define LAST_BLUR 0.00003
 /* The critic starts late, to spend its budget on what marginals miss. */
 #define CRITIC_START 0.2
 #define CLIPPING_ESTIMATES 3
@@ -115,7 +121,7 @@ static void open_mixture(Fit *fit, int max_points)
     mixture_fix_points(fit->mixture, training->rows, &fit->random);
 }
 
-static void update_shares(const Fit *fit)
+static void update_shares(const Fit *fit, double blur)
 {
     const Domain *domains = fit->training->log->domains;
     for (int feature = 0, index = 0; feature < fit->training->log->feature_count; feature++) {
@@ -123,7 +129,7 @@ static void update_shares(const Fit *fit)
             const DomainMode *mode = &domains[feature].modes[i];
             fit->shares->counts[index] = (float)mode->count;
             fit->shares->variances[index] =
-                (float)fitting_variance(mode->count, mode->variance + 1);
+                (float)fitting_variance(mode->count, fmax(mode->variance + 1, blur * blur));
         }
     }
 }
@@ -161,7 +167,6 @@ static void open_terms(Fit *fit)
 {
     const Training *training = fit->training;
     fit->shares = shares_target_new(fit->mixture, training->rows);
-    update_shares(fit);
     fit->terms[fit->term_count++] = shares_loss(fit->mixture, fit->shares);
     measure_second_moments(fit);
     set_prices(fit);
@@ -187,6 +192,10 @@ static void take_steps(Fit *fit)
     for (int feature = 0; feature < training->feature_count; feature++)
         attention[feature] = 1;
     for (int step = 0; step < steps; step++) {
+        double blur =
+            training->rows * FIRST_BLUR * pow(LAST_BLUR / FIRST_BLUR, (double)step / steps);
+        update_shares(fit, blur);
+        tables_update(fit->tables, blur);
         mixture_step(fit->mixture, fit->terms, fit->term_count, LEARNING_RATE, step, steps);
         double progress = (step + 1.) / steps;
         if (fit->moments &&
@@ -194,9 +203,8 @@ static void take_steps(Fit *fit)
             moments_undo_clipping(fit->moments, fit->mixture, &fit->random);
             clipping_estimates++;
         }
-        if (rounds_advance(fit->rounds, (progress - FIRST_ROUND) / (LAST_ROUND - FIRST_ROUND),
-                           attention))
-            update_shares(fit);
+        rounds_advance(fit->rounds, (progress - FIRST_ROUND) / (LAST_ROUND - FIRST_ROUND),
+                       attention);
         /* The critic goes on to the end, since the generator would exploit one that stood still. */
         double due = training->plan.sgd_steps * ((progress - CRITIC_START) / (1 - CRITIC_START));
         for (; critic_steps < due; critic_steps++)

@@ -227,12 +227,12 @@ static void repeat_measurements(Rounds *rounds)
     selection_measure(selection, &marginal, curator_remaining(selection->curator));
 }
 
-bool rounds_advance(Rounds *rounds, double progress, const float *attention)
+void rounds_advance(Rounds *rounds, double progress, const float *attention)
 {
     int round_count = LESSER(ROUNDS, rounds->pick_count);
     int due = progress < 0 ? 0 : LESSER(1 + (int)(progress * round_count), round_count + 1);
     if (rounds->rounds_made >= due)
-        return false;
+        return;
     while (rounds->rounds_made < LESSER(due, round_count)) {
         int picks = rounds->pick_count * ++rounds->rounds_made / round_count - rounds->picks_made;
         run_round(rounds, picks, attention);
@@ -242,6 +242,4 @@ bool rounds_advance(Rounds *rounds, double progress, const float *attention)
         repeat_measurements(rounds);
         rounds->rounds_made = due;
     }
-    tables_update(rounds->tables);
-    return true;
 }

@@ -10,8 +10,8 @@ Rounds *rounds_new(const Training *training, const Resolutions *resolutions, Tab
                    Random *random);
 
 /*
- * Takes the measurements that are due at this progress, and the last ones at 1. Returns whether
- * there were any. The mixture must be evaluated. Sets of four or more features are tried
- * in proportion to each one's positive `attention`.
+ * Takes the measurements that are due at this progress, and the last ones at 1. The mixture must be
+ * evaluated. Sets of four or more features are tried in proportion to each one's positive
+ * `attention`.
  */
-bool rounds_advance(Rounds *rounds, double progress, const float *attention);
+void rounds_advance(Rounds *rounds, double progress, const float *attention);

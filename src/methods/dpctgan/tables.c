@@ -18,6 +18,8 @@
 #define SURE_EMPTINESS 0.8
 #define CLEARING_NATS 6.0F
 #define CLEARING_ROUNDS 6
+/* Cells are weighed anew when their variance has changed by this share. */
+#define VARIANCE_TOLERANCE 0.15
 #define ESTIMATES_PER_CANCEL_CHECK 64
 
 /* The probabilities of a feature's bins at one resolution: [bin][point]. */
@@ -27,8 +29,9 @@ typedef struct View {
 } View;
 
 typedef struct Table {
-    Marginal marginal;
-    double variance;            /* of its measurement, when the next two were set */
+    Marginal marginal;          /* with its largest axis last, which also orders the cells below */
+    int *places;                /* [cell]: among those of its measurement */
+    double variance;            /* by which the next two were set */
     float *precisions, *prices; /* [cell]: of its squared error, and of each row in it */
     Matrix masses;              /* [lane][cell] */
     float *mass_gradients;
@@ -63,6 +66,29 @@ static View *axis_view(const TablesTerm *term, const Marginal *marginal, int axi
     return &term->views[own.feature][resolution_within(&term->resolutions[own.feature], own.size)];
 }
 
+/*
+ * The last axis goes through one matrix product, and the others through much slower loops. Sets the
+ * old place of each cell.
+ */
+static Marginal with_largest_axis_last(const Marginal *marginal, int *places)
+{
+    int last = marginal->axis_count - 1, largest = last, stride = 1;
+    for (int axis = last - 1; axis >= 0; axis--)
+        if (marginal->axes[axis].size > marginal->axes[largest].size)
+            largest = axis;
+    Marginal turned = *marginal;
+    for (int axis = largest; axis < last; axis++) {
+        turned.axes[axis] = marginal->axes[axis + 1];
+        stride *= turned.axes[axis].size;
+    }
+    turned.axes[last] = marginal->axes[largest];
+    int size = turned.axes[last].size, lines = marginal_cells(marginal) / size;
+    for (int line = 0; line < lines; line++)
+        for (int bin = 0, first = line / stride * stride * size + line % stride; bin < size; bin++)
+            *places++ = first + bin * stride;
+    return turned;
+}
+
 /* Makes room for a marginal's views, and for its partial products with their gradients. */
 static void prepare(TablesTerm *term, const Marginal *marginal)
 {
@@ -87,15 +113,17 @@ static Table table_new(TablesTerm *term, const Marginal *marginal)
 {
     if (marginal->axis_count == 1)
         return (Table){0};
-    prepare(term, marginal);
+    int cells = marginal_cells(marginal), *places = ALLOCATE(int, cells);
+    Marginal turned = with_largest_axis_last(marginal, places);
+    prepare(term, &turned);
     for (int axis = 0; axis < marginal->axis_count; axis++) {
         View *view = axis_view(term, marginal, axis);
         if (!view->gradients.values)
             view->gradients = per_point_matrix(term->mixture, view->values.rows);
         view->measured = true;
     }
-    int cells = marginal_cells(marginal);
-    return (Table){*marginal,
+    return (Table){turned,
+                   places,
                    0,
                    ALLOCATE(float, cells),
                    ALLOCATE(float, cells),
@@ -108,30 +136,32 @@ double fitting_variance(double count, double variance)
     return variance + MISFIT_VARIANCE * fmax(count, 0);
 }
 
-static void weigh_cells(Table *table, const Measurement *measurement)
+static void weigh_cells(Table *table, const Measurement *measurement, double variance)
 {
-    double deviation = sqrt(measurement->variance);
-    table->variance = measurement->variance;
+    double deviation = sqrt(variance);
+    table->variance = variance;
     for (int cell = 0; cell < table->masses.columns; cell++) {
-        double count = fmax(measurement->counts[cell], 0);
+        int place = table->places[cell];
+        double count = fmax(measurement->counts[place], 0);
         double surprise =
-            log((count + 2 * deviation) / (measurement->independent[cell] + 2 * deviation));
+            log((count + 2 * deviation) / (measurement->independent[place] + 2 * deviation));
         table->precisions[cell] = (float)((1 + SURPRISE_WEIGHT * fmin(surprise * surprise, 4)) /
-                                          fitting_variance(count, measurement->variance));
+                                          fitting_variance(count, variance));
         table->prices[cell] =
-            (float)(EMPTY_PRICE / deviation) * emptiness_penalty(measurement->emptiness[cell]);
+            (float)(EMPTY_PRICE / deviation) * emptiness_penalty(measurement->emptiness[place]);
     }
 }
 
-void tables_update(TablesTerm *term)
+void tables_update(TablesTerm *term, double blur)
 {
     const MarginalLog *log = term->log;
     REALLOCATE(term->tables, log->count);
     for (int i = 0; i < log->count; i++) {
         if (i == term->table_count)
             term->tables[term->table_count++] = table_new(term, &log->measurements[i].marginal);
-        if (term->tables[i].variance != log->measurements[i].variance)
-            weigh_cells(&term->tables[i], &log->measurements[i]);
+        double variance = fmax(log->measurements[i].variance, blur * blur);
+        if (fabs(term->tables[i].variance - variance) > VARIANCE_TOLERANCE * variance)
+            weigh_cells(&term->tables[i], &log->measurements[i], variance);
     }
 }
 
@@ -254,7 +284,7 @@ static double combine(void *state, const Mixture *mixture)
         const Table *table = &term->tables[i];
         const float *masses = sum_lanes(table->masses), *counts = term->log->measurements[i].counts;
         for (int cell = 0; cell < table->masses.columns; cell++) {
-            double fitted = rows * masses[cell], error = fitted - counts[cell];
+            double fitted = rows * masses[cell], error = fitted - counts[table->places[cell]];
             double slope = table->precisions[cell] * error;
             loss += slope * error / 2 + table->prices[cell] * fitted;
             table->mass_gradients[cell] = (float)((slope + table->prices[cell]) * rows);
@@ -303,7 +333,9 @@ void tables_clear_empty_cells(TablesTerm *term, Mixture *mixture)
     for (int i = 0; i < term->table_count; i++)
         for (int cell = 0; cell < term->tables[i].masses.columns; cell++)
             term->tables[i].mass_gradients[cell] =
-                term->log->measurements[i].emptiness[cell] > SURE_EMPTINESS ? 1 : 0;
+                term->log->measurements[i].emptiness[term->tables[i].places[cell]] > SURE_EMPTINESS
+                    ? 1
+                    : 0;
     for (int round = 0; round < CLEARING_ROUNDS; round++) {
         mixture_forward(mixture, NULL, 0);
         parallel_for(mixture->lane_count, clear_lane, term);
@@ -333,15 +365,29 @@ static void estimate_table(void *context, int index, int thread)
 float **tables_estimate(TablesTerm *term, const Marginal *marginals, int count)
 {
     float **estimates = ALLOCATE(float *, count);
+    Marginal *turned = ALLOCATE(Marginal, count);
+    int **places = ALLOCATE(int *, count);
     for (int i = 0; i < count; i++) {
-        prepare(term, &marginals[i]);
+        places[i] = ALLOCATE(int, marginal_cells(&marginals[i]));
+        turned[i] = with_largest_axis_last(&marginals[i], places[i]);
+        prepare(term, &turned[i]);
         estimates[i] = ALLOCATE(float, marginal_cells(&marginals[i]));
     }
     parallel_for(term->mixture->slice_count, refresh_views, term);
     for (int first = 0; first < count; first += ESTIMATES_PER_CANCEL_CHECK) {
         check_cancel();
         parallel_for(LESSER(count - first, ESTIMATES_PER_CANCEL_CHECK), estimate_table,
-                     &(Estimation){term, marginals + first, estimates + first});
+                     &(Estimation){term, turned + first, estimates + first});
     }
+    for (int i = 0; i < count; i++) {
+        int cells = marginal_cells(&marginals[i]);
+        float *counts = duplicate(estimates[i], cells, sizeof *counts);
+        for (int cell = 0; cell < cells; cell++)
+            estimates[i][places[i][cell]] = counts[cell];
+        deallocate(counts);
+        deallocate(places[i]);
+    }
+    deallocate(places);
+    deallocate(turned);
     return estimates;
 }

@@ -9,8 +9,8 @@ typedef struct TablesTerm TablesTerm;
 TablesTerm *tables_term_new(const Mixture *mixture, const MarginalLog *log,
                             const Resolutions *resolutions);
 
-/* Takes in what was added to the log. */
-void tables_update(TablesTerm *term);
+/* Takes in what was added to the log, as if no count's noise were less than `blur`. */
+void tables_update(TablesTerm *term, double blur);
 
 /* The counts that the mixture, as last evaluated, gives each marginal. */
 float **tables_estimate(TablesTerm *term, const Marginal *marginals, int count);
