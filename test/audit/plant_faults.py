@@ -17,8 +17,11 @@ CHECKS = {
     "noise": "make -s test-unit ONLY=noise",
     "curator": "make -s test-unit ONLY=curator",
     "accountant": "make -s test-unit ONLY=accountant",
+    "scores": "make -s test-unit ONLY=scores",
     "replay": "make -s test-unit ONLY=replay",
     "SQL replay": "make -s test-integration ONLY=replay",
+    "schema replay": "make -s test-integration ONLY=schemas_replay",
+    "ownership": "make -s test-integration ONLY=schemas_ownership",
     "accounting": "make -s test-integration ONLY=accounting",
     "user code": "make -s test-integration ONLY=columns_trust",
     "filter": "make -s test-integration ONLY=ledger_filter",
@@ -59,6 +62,8 @@ INTAKE = "src/privacy/intake.c"
 METHOD = "src/methods/method.c"
 SOURCE = "src/pg/train/source.c"
 FILTER = "sql/24_filter.sql"
+SCORES = "src/privacy/scores.c"
+REAL_ROWS = "src/pg/train/cascade/real_rows.c"
 SGD = "src/privacy/sgd.c"
 NOISE = "normals[i] * (sigma * per_step)"
 BEFORE_DOMAIN = "    curator_calibrate(curator, plan);"
@@ -215,6 +220,63 @@ FAULTS = [
         elog(NOTICE, "read %zu rows", curator_coded_rows(curator)->row_count);""",
         ("SQL replay",),
     ),
+    Fault("discovery with unclamped terms", SCORES, "CLAMP(term, -1, 1)", "term", ("scores",)),
+    Fault(
+        "discovery that pays for twins as for pairs",
+        SCORES,
+        "scores->sensitivity = TWIN_SENSITIVITY;",
+        "scores->sensitivity = PAIR_SENSITIVITY;",
+        ("scores",),
+    ),
+    Fault(
+        "discovery that confirms a rule exactly",
+        SCORES,
+        "    return sum;",
+        "return scores->sums[candidate];",
+        ("SQL replay",),
+    ),
+    Fault(
+        "discovery that lists exact counts",
+        "src/privacy/tuples.c",
+        "released.tuples[i].count = frequent.passed[i].count;",
+        "released.tuples[i].count = key_table_count(&table, frequent.passed[i].key);",
+        ("SQL replay",),
+    ),
+    Fault(
+        "a person split at each of their orders",
+        REAL_ROWS,
+        "row->starts_unit = is_new;",
+        "row->starts_unit = row->starts_siblings;",
+        ("schema replay",),
+    ),
+    Fault(
+        "a person whose votes grow with their rows",
+        "src/privacy/unit_sums.c",
+        "sqrt(squares) * (1 + 1e-9)",
+        "1 + 0 * squares",
+        ("scores", "schema replay"),
+    ),
+    Fault(
+        "a person's row that follows another's",
+        REAL_ROWS,
+        "record->previous = reader->row.starts_siblings ? NULL : &reader->previous;",
+        "record->previous = &reader->previous;",
+        ("schema replay",),
+    ),
+    Fault(
+        "a person's rows in the order of a sort",
+        REAL_ROWS,
+        "if (may_tie)",
+        "if (0)",
+        ("ownership",),
+    ),
+    Fault(
+        "a person with several rows under a stated key",
+        "src/pg/introspect/graph/graph.c",
+        "keep_one_parent(owner_key(lfirst(cell)));",
+        "continue;",
+        ("ownership",),
+    ),
     Fault(
         "a user's function in a check",
         "src/pg/types/allowed.c",
@@ -281,7 +343,9 @@ def main() -> int:
     missed = 0
     with tempfile.TemporaryDirectory() as scratch:
         copy = Path(scratch, "dpsynth")
-        shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "*.o", "*.d", "*.so"))
+        shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*"))
+        if (ROOT / ".build/unit").exists():
+            shutil.copytree(ROOT / ".build/unit", copy / ".build/unit")
         for check in sorted({check for fault in faults for check in fault.caught_by}):
             if not passes(copy, check):
                 sys.exit(f"{check} fails with no fault planted")
@@ -293,7 +357,7 @@ def main() -> int:
             path.write_text(sound)
             missed += len(escaped)
             verdict = "MISSED by" if escaped else "caught by"
-            print(f"{fault.name:40}{verdict} {', '.join(escaped or fault.caught_by)}", flush=True)
+            print(f"{fault.name:56}{verdict} {', '.join(escaped or fault.caught_by)}", flush=True)
     return 1 if missed else 0
 
 

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from spending import one
+from test_accounting import assert_within_the_gaussian_budget
+
 SCHEMA = """
     CREATE TYPE tier AS ENUM ('free', 'paid', 'gold');
     CREATE TABLE orders (
@@ -130,3 +133,51 @@ def test_what_is_found_in_columns_does_not_depend_on_one_unit(taped, options):
     for entry in ODD_ENTRIES:
         assert model_with(entry) == recorded
         assert taped.execute("SELECT tape_finish()").fetchone()[0] > 0.3
+
+
+RULES = """
+    CREATE TABLE sales (zip text, city text, quantity int, price int, total int, sold timestamptz,
+        shipped date, refund int, reason text);
+    CREATE TABLE usual AS
+    SELECT 'zip ' || i % 60 AS zip, 'city ' || i % 60 / 2 AS city, quantity, price,
+           quantity * price AS total, sold,
+           CASE WHEN i % 7 = 0 THEN '9999-12-31' ELSE sold::date + i % 4 END AS shipped,
+           CASE WHEN i % 11 < 3 THEN i % 13 END AS refund, CASE WHEN i % 11 < 3 THEN 'late' END
+    FROM generate_series(1, 4000) AS i,
+         LATERAL (SELECT 2 + hashint4(i) & 7, 10 + hashint4(-i) & 255,
+                         timestamptz '2023-01-01 09:00Z' + i % 701 * interval '24 h 20 s')
+             AS drawn (quantity, price, sold);
+    SELECT dpsynth_set_budget('sales', 1000, 0.1)"""
+
+# The first breaks every rule, the second keeps them with new values, and the third overflows.
+ODD_SALES = [
+    "'zip 1', 'Atlantis', 3, 7, -1, '2023-06-03 03:00Z', '1900-01-01', 5, NULL",
+    "'zip 0', 'city 0', 40000, 50000, 2000000000, '2023-06-01 09:00Z', '2023-06-02', NULL, NULL",
+    "NULL, NULL, -2147483648, -2147483648, 2147483647, 'infinity', '5874897-12-31', NULL, ''",
+]
+
+
+def test_the_rules_that_are_found_do_not_depend_on_one_row(taped):
+    taped.execute(RULES)
+
+    def model_with(sale):
+        taped.execute("TRUNCATE sales")
+        if sale:
+            taped.execute(f"INSERT INTO sales VALUES ({sale})")
+        taped.execute("INSERT INTO sales TABLE usual")
+        taped.execute("SELECT tape_start(%s, %s::int)", (bool(sale), int(bool(sale))))
+        taped.execute("SELECT taped_train('model', 'sales', 30, 1e-6, 'mst', '{}')")
+        shown = taped.execute("""
+            SELECT dpsynth_export('model'), string_agg(reason, ';'),
+                   (SELECT mechanisms FROM dpsynth.models)
+            FROM dpsynth.columns""").fetchone()
+        taped.execute("SELECT dpsynth_drop('model')")
+        return shown
+
+    recorded = model_with(None)
+    for finding in ("total = ", "is given by zip", "stand-in", "time of day"):
+        assert finding in recorded[1]
+    assert_within_the_gaussian_budget(recorded[2], 30, 1e-6)
+    for sale in ODD_SALES:
+        assert model_with(sale) == recorded
+        assert one(taped, "SELECT tape_finish()") > 0.9

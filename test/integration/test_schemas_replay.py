@@ -13,6 +13,7 @@ import pytest
 
 from schemas import create_source
 from spending import one
+from test_accounting import assert_within_the_gaussian_budget
 
 # Ordinary persons have too few rows for a cap to choose among, which no tape could repeat.
 SHOP = """
@@ -24,8 +25,8 @@ CREATE TABLE lines (order_id int REFERENCES orders, line int, code int REFERENCE
     price int, note text, PRIMARY KEY (order_id, line));
 INSERT INTO products SELECT i, 1 + i % 9 FROM generate_series(1, 50) i;
 INSERT INTO people SELECT i, date '2024-01-01' + i % 200, 'city ' || i % 3
-FROM generate_series(1, 900) i;
-INSERT INTO orders SELECT i, 1 + i % 900, timestamp '2024-08-01' + i * interval '1 h',
+FROM generate_series(1, {people}) i;
+INSERT INTO orders SELECT i, 1 + i % {people}, timestamp '2024-08-01' + i * interval '1 h',
     1 + i % 600, 1 + (1 + i % 50) % 9 FROM generate_series(1, 1800) i;
 INSERT INTO lines SELECT id, 1, 1 + id % 50, total, 'note ' || id % 2 FROM orders;
 """
@@ -36,13 +37,8 @@ INSERT INTO source.orders SELECT -i, 0,
     ELSE 'infinity' END, i, 2000000000 FROM generate_series(1, 100) i;
 INSERT INTO source.lines SELECT -i, 7 * j, 1 + j % 2, -2000000000, 'canary'
 FROM generate_series(1, 100) i, generate_series(1, 50) j;
+CLUSTER source.people USING people_pkey;
 """
-NO_DISCOVERY = {"discover": False}
-OPTIONS = {
-    "unit": "people",
-    "public": ["products"],
-    "tables": dict.fromkeys(["people", "orders", "lines"], NO_DISCOVERY),
-}
 
 
 @pytest.fixture
@@ -56,23 +52,29 @@ def taped(db):
             RETURNS regnamespace LANGUAGE c AS '{library}', 'dpsynth_train_schema';
             CREATE FUNCTION tape_start(boolean, integer) RETURNS void LANGUAGE c AS '{library}';
             CREATE FUNCTION tape_finish() RETURNS float8 LANGUAGE c AS '{library}'""")
-        create_source(db, SHOP)
         yield db
 
 
-def stored_model(db, replaying):
+def stored_model(db, discovers, replaying):
+    tables = dict.fromkeys(["people", "orders", "lines"], {"discover": discovers})
+    options = json.dumps({"unit": "people", "public": ["products"], "tables": tables})
     db.execute("SELECT tape_start(%s, %s::int)", (replaying, int(replaying)))
-    db.execute("SELECT taped_train('synth', 'source', 50, 1e-6, 'mst', %s)", (json.dumps(OPTIONS),))
+    db.execute("SELECT taped_train('synth', 'source', 30, 1e-6, 'mst', %s)", (options,))
     model = one(db, "SELECT dpsynth_export('synth.people')")
-    purposes = one(db, "SELECT mechanisms::text FROM dpsynth.models LIMIT 1")
+    mechanisms = one(db, "SELECT mechanisms FROM dpsynth.models LIMIT 1")
     db.execute("SELECT dpsynth_drop('synth.people')")
-    return model, purposes
+    return model, mechanisms
 
 
-def test_one_heavy_person_moves_no_input_past_its_sensitivity(taped):
-    recorded, purposes = stored_model(taped, replaying=False)
-    for purpose in ("rules across tables", "popularity of public keys", "rows without an owner"):
-        assert purpose in purposes
+# Discovery keeps one row of a person, so there the ordinary ones have a single order.
+@pytest.mark.parametrize(("people", "discovers"), [(900, False), (1800, True)])
+def test_one_heavy_person_moves_no_input_past_its_sensitivity(taped, people, discovers):
+    create_source(taped, SHOP.format(people=people))
+    recorded, mechanisms = stored_model(taped, discovers, replaying=False)
+    purposes = {entry["purpose"] for entry in mechanisms}
+    assert {"rules across tables", "popularity of public keys", "rows without an owner"} < purposes
+    assert ("rule" in purposes) == discovers
+    assert_within_the_gaussian_budget(mechanisms, 30, 1e-6)
     taped.execute(HEAVY_PERSON)
-    assert stored_model(taped, replaying=True)[0] == recorded
+    assert stored_model(taped, discovers, replaying=True)[0] == recorded
     assert one(taped, "SELECT tape_finish()") > 0.9
