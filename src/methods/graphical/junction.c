@@ -18,7 +18,7 @@ Junction junction_new(const Axis *axes, int feature_count)
     return junction;
 }
 
-void junction_release(Junction *junction)
+static void junction_free(Junction *junction)
 {
     deallocate(junction->order);
     deallocate(junction->positions);
@@ -191,9 +191,9 @@ void junction_shrink(Junction *junction, const Marginal *marginals, int marginal
     for (int i = 0; i < marginal_count && holds_all; i++)
         holds_all = try_adding(&other, &marginals[i]);
     if (holds_all && junction_size(&other) < junction_size(junction)) {
-        junction_release(junction);
+        junction_free(junction);
         *junction = other;
     } else {
-        junction_release(&other);
+        junction_free(&other);
     }
 }

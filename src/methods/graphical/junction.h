@@ -27,7 +27,6 @@ static inline int padded(int size)
 
 /* Independent features, at these resolutions. */
 Junction junction_new(const Axis *axes, int feature_count);
-void junction_release(Junction *junction);
 
 /* The feature whose clique must hold this scope, or the root if the scope is empty. */
 int junction_home(const Junction *junction, const Scope *scope);

@@ -5,7 +5,6 @@
 
 #include "fmgr.h"
 
-#include "base/host.h"
 #include "privacy/accountant.h"
 
 PG_FUNCTION_INFO_V1(dpsynth_epsilon);
@@ -20,15 +19,18 @@ Datum dpsynth_epsilon(PG_FUNCTION_ARGS)
     double delta = PG_GETARG_FLOAT8(3);
 
     if (!(sgd.sampling_rate >= 0 && sgd.sampling_rate <= 1))
-        fail(FAULT_INVALID_ARGUMENT, "It is the expected batch size over the number of rows.",
-             "sampling_rate must be between 0 and 1, not %g", sgd.sampling_rate);
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("sampling_rate must be between 0 and 1, not %g", sgd.sampling_rate),
+                errhint("It is the expected batch size over the number of rows."));
     if (!(sgd.noise_multiplier >= MIN_NOISE_MULTIPLIER && isfinite(sgd.noise_multiplier)))
-        fail(FAULT_INVALID_ARGUMENT, "It is the noise's standard deviation over the clipping norm.",
-             "noise_multiplier must be finite and at least %g, not %g", MIN_NOISE_MULTIPLIER,
-             sgd.noise_multiplier);
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("noise_multiplier must be finite and at least %g, not %g",
+                       MIN_NOISE_MULTIPLIER, sgd.noise_multiplier),
+                errhint("It is the noise's standard deviation over the clipping norm."));
     if (sgd.steps < 0 || sgd.steps > MAX_SGD_STEPS)
-        fail(FAULT_INVALID_ARGUMENT, "It is the number of noisy gradient steps.",
-             "steps must be between 0 and %d, not %.0f", MAX_SGD_STEPS, sgd.steps);
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("steps must be between 0 and %d, not %.0f", MAX_SGD_STEPS, sgd.steps),
+                errhint("It is the number of noisy gradient steps."));
     check_delta(delta);
 
     PG_RETURN_FLOAT8(accountant_epsilon(sgd, delta));

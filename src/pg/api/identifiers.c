@@ -7,7 +7,8 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/varlena.h"
+
+#include "pg/util/names.h"
 
 PG_FUNCTION_INFO_V1(dpsynth_relation_id_in);
 Datum dpsynth_relation_id_in(PG_FUNCTION_ARGS)
@@ -15,8 +16,7 @@ Datum dpsynth_relation_id_in(PG_FUNCTION_ARGS)
     const char *name = PG_GETARG_CSTRING(0);
     if (!name[0])
         PG_RETURN_OID(InvalidOid);
-    RangeVar *relation = makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name)));
-    PG_RETURN_OID(RangeVarGetRelid(relation, NoLock, true));
+    PG_RETURN_OID(RangeVarGetRelid(parse_relation_name(name), NoLock, true));
 }
 
 PG_FUNCTION_INFO_V1(dpsynth_relation_id_out);

@@ -1,5 +1,6 @@
 /* Matching columns, and reading the options. */
 #include "pg/evaluate/plan.h"
+#include "pg/util/names.h"
 
 #include "access/htup_details.h"
 #include "catalog/namespace.h"
@@ -44,8 +45,9 @@ static void collect_options(GivenOptions given, const char *text)
 {
     Json document = parse_json(text);
     if (document.kind != JSON_OBJECT)
-        fail(FAULT_INVALID_ARGUMENT, "For example: '{\"target\": \"churned\"}'.",
-             "options must be a JSON object");
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("options must be a JSON object"),
+                errhint("For example: '{\"target\": \"churned\"}'."));
     for (int i = 0; i < document.child_count; i++) {
         const Json *option = &document.children[i];
         given[option_index(option, OPTION_NAMES, OPTION_COUNT)] =
@@ -202,8 +204,8 @@ static void read_attribution_options(ComparisonSettings *settings, const GivenOp
 
 static Oid find_holdout(const ComparisonPlan *plan, const Json *option, const List *columns)
 {
-    List *parts = textToQualifiedNameList(cstring_to_text(option_text(option)));
-    Oid holdout = RangeVarGetRelid(makeRangeVarFromNameList(parts), AccessShareLock, false);
+    Oid holdout =
+        RangeVarGetRelid(parse_relation_name(option_text(option)), AccessShareLock, false);
     relation_columns(holdout);
     for (int column = 0; column < list_length(columns); column++) {
         const char *name = list_nth(columns, column);

@@ -13,7 +13,7 @@ bool can_have_format(const ColumnType *type)
            (type->base == NUMERICOID && type->number.whole && type->number.decimals == 0);
 }
 
-bool can_be_document(const ColumnType *type)
+static bool can_be_document(const ColumnType *type)
 {
     return type->is_text || type->base == JSONOID || type->base == JSONBOID;
 }

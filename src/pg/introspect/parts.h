@@ -4,7 +4,6 @@
 #include "pg/introspect/builder.h"
 
 bool can_have_format(const ColumnType *type);
-bool can_be_document(const ColumnType *type);
 
 /* Gives such columns their transforms, as their options say. */
 void treat_contents(SchemaBuilder *builder);

@@ -5,7 +5,8 @@
 #include "utils/lsyscache.h"
 
 #include "base/common.h"
-#include "pg/introspect/foreign.h"
+#include "pg/introspect/foreign_keys.h"
+#include "pg/util/names.h"
 #include "pg/util/pinned.h"
 #include "pg/util/query.h"
 #include "pg/util/scan.h"
@@ -114,8 +115,7 @@ void read_parent_keys(Parent *parent)
 
 void read_public_values(Schema *schema, Oid source)
 {
-    const char *name = quote_qualified_identifier(get_namespace_name(get_rel_namespace(source)),
-                                                  get_rel_name(source));
+    const char *name = relation_sql_name(source);
     int level = pin_settings();
     for (int i = 0; i < schema->parent_count; i++)
         read_parent_keys(&schema->parents[i]);

@@ -18,10 +18,10 @@
 
 typedef struct UniqueIndex {
     char *name;
-    List *members;     /* columns, as integers; a difference in any one is enough */
+    List *columns;     /* as integers; a difference in any one is enough */
     List *overlapping; /* Expressions that an exclusion constraint forbids to overlap */
     char *predicate;   /* SQL, or NULL */
-    bool nulls_differ; /* a NULL in any member exempts the row */
+    bool nulls_differ; /* a NULL in any of them exempts the row */
 } UniqueIndex;
 
 /* least(a, b), greatest(a, b): an unordered pair is unique if it is always given in order. */
@@ -38,7 +38,7 @@ static void order_pair(SchemaBuilder *builder, const UniqueIndex *index, Node *t
             true);
 }
 
-static void add_members(SchemaBuilder *builder, UniqueIndex *index, Expression *element)
+static void add_columns(SchemaBuilder *builder, UniqueIndex *index, Expression *element)
 {
     if (!element)
         return;
@@ -47,10 +47,10 @@ static void add_members(SchemaBuilder *builder, UniqueIndex *index, Expression *
     for (int column = -1; (column = bms_next_member(element->columns, column)) >= 0;) {
         ColumnFacts *facts = &builder->columns[column];
         if (facts->is_generated) {
-            add_members(builder, index, facts->computed);
+            add_columns(builder, index, facts->computed);
             continue;
         }
-        index->members = list_append_unique_int(index->members, column);
+        index->columns = list_append_unique_int(index->columns, column);
         if (!IsA(element->tree, Var) && bms_num_members(element->columns) == 1)
             facts->must_differ = lappend(facts->must_differ, element);
     }
@@ -77,13 +77,13 @@ static List *index_trees(Relation index)
 }
 
 /* Of an expression that may not run, one can only hope that it differs when its columns do. */
-static void add_opaque_members(SchemaBuilder *builder, UniqueIndex *index, Node *tree)
+static void add_opaque_columns(SchemaBuilder *builder, UniqueIndex *index, Node *tree)
 {
     index->nulls_differ = false;
     ListCell *variable;
     foreach(variable, pull_var_clause(tree, 0))
         if (lfirst_node(Var, variable)->varattno > 0)
-            add_members(builder, index, compile_expression(builder->row, lfirst(variable)));
+            add_columns(builder, index, compile_expression(builder->row, lfirst(variable)));
 }
 
 /* NULL if the source lacks any of its columns. */
@@ -109,9 +109,9 @@ static UniqueIndex *read_index(SchemaBuilder *builder, const BaseTable *table, R
         Node *tree = prepare_tree(list_nth(trees, i));
         const char *operator= operators ? get_opname(operators[i]) : "=";
         if (!admit_tree(builder, tree, owner))
-            add_opaque_members(builder, index, tree);
+            add_opaque_columns(builder, index, tree);
         else if (strcmp(operator, "=") == 0)
-            add_members(builder, index, compile_expression(builder->row, tree));
+            add_columns(builder, index, compile_expression(builder->row, tree));
         else if (strcmp(operator, "&&") == 0)
             index->overlapping =
                 lappend(index->overlapping, compile_expression(builder->row, tree));
@@ -141,8 +141,8 @@ bool is_unique_over(Relation table, const AttrNumber *attributes, int count)
 static int compare_indexes(const ListCell *left, const ListCell *right)
 {
     const UniqueIndex *a = lfirst(left), *b = lfirst(right);
-    int by_width = COMPARE(list_length(a->members) + list_length(a->overlapping),
-                           list_length(b->members) + list_length(b->overlapping));
+    int by_width = COMPARE(list_length(a->columns) + list_length(a->overlapping),
+                           list_length(b->columns) + list_length(b->overlapping));
     return by_width ? by_width : strcmp(a->name, b->name);
 }
 
@@ -184,12 +184,12 @@ static bool is_descriptive(const SchemaBuilder *builder, int index)
             (format->step_microseconds || !format->whole || format->steps_per_unit > 1));
 }
 
-/* The member best placed to be different in every row by itself, or NONE. */
+/* The column best placed to be different in every row by itself, or NONE. */
 static int choose_carrier(SchemaBuilder *builder, const UniqueIndex *index)
 {
     int best = NONE, best_score = -1;
     ListCell *cell;
-    foreach(cell, index->members) {
+    foreach(cell, index->columns) {
         int column = lfirst_int(cell);
         int score = 4 * (builder->schema->columns[column].transform == TRANSFORM_KEY) +
                     2 * !is_descriptive(builder, column) + !builder->columns[column].is_foreign_key;
@@ -239,7 +239,7 @@ static int carrier_against_overlaps(SchemaBuilder *builder, UniqueIndex *index)
         else if (column == NONE)
             column = space_out_ranges(builder, index, tree);
         if (column != NONE && capacity_of(builder, column) > 0) {
-            index->members = list_append_unique_int(index->members, column);
+            index->columns = list_append_unique_int(index->columns, column);
             return column;
         }
     }
@@ -251,22 +251,22 @@ static bool holds_whole_reference(const Schema *schema, const UniqueIndex *index
 {
     int parent = schema->columns[column].parent;
     for (int i = 0; parent != NONE && i < schema->column_count; i++)
-        if (schema->columns[i].parent == parent && !list_member_int(index->members, i))
+        if (schema->columns[i].parent == parent && !list_member_int(index->columns, i))
             return false;
     return parent != NONE;
 }
 
-/* With no carrier, all members count together, as the digits of a number do. */
+/* With no carrier, all columns count together, as the digits of a number do. */
 static bool takes_part(SchemaBuilder *builder, const UniqueIndex *index, int column, int carrier)
 {
-    const Column *member = &builder->schema->columns[column];
-    if (member->parent != NONE)
+    const Column *own = &builder->schema->columns[column];
+    if (own->parent != NONE)
         return (carrier == NONE || builder->schema->columns[carrier].transform != TRANSFORM_KEY) &&
                holds_whole_reference(builder->schema, index, column);
     if (carrier != NONE)
         return column == carrier;
     /* UNIQUE (kind) WHERE is_default is better met by few defaults than by cycling the kinds. */
-    if (index->predicate && member->bounds.exhaustive)
+    if (index->predicate && own->bounds.exhaustive)
         return false;
     return capacity_of(builder, column) > 0;
 }
@@ -277,7 +277,7 @@ static char *exemption_of(const Schema *schema, const UniqueIndex *index)
     if (index->predicate)
         appendStringInfo(sql, "(%s) IS NOT TRUE", index->predicate);
     ListCell *cell;
-    foreach(cell, index->nulls_differ ? index->members : NIL) {
+    foreach(cell, index->nulls_differ ? index->columns : NIL) {
         const Column *column = &schema->columns[lfirst_int(cell)];
         if (column->bounds.nullable)
             appendStringInfo(sql, "%s%s IS NULL", sql->len ? " OR " : "",
@@ -291,9 +291,9 @@ static void treat_index(SchemaBuilder *builder, UniqueIndex *index, UniqueKey *k
     int carrier = choose_carrier(builder, index);
     if (carrier == NONE)
         carrier = carrier_against_overlaps(builder, index);
-    *key = (UniqueKey){index->name, ALLOCATE(int, list_length(index->members))};
+    *key = (UniqueKey){index->name, ALLOCATE(int, list_length(index->columns))};
     ListCell *cell;
-    foreach(cell, index->members) {
+    foreach(cell, index->columns) {
         Column *column = &builder->schema->columns[lfirst_int(cell)];
         if (takes_part(builder, index, lfirst_int(cell), carrier))
             key->columns[key->column_count++] = lfirst_int(cell);
@@ -313,12 +313,12 @@ static void treat_index(SchemaBuilder *builder, UniqueIndex *index, UniqueKey *k
 /* The cascade keeps a key with a supplied column, unless it also forbids overlaps. */
 static bool is_left_to_cascade(const SchemaBuilder *builder, UniqueIndex *index)
 {
-    int members = list_length(index->members);
+    int width = list_length(index->columns);
     ListCell *cell;
-    foreach(cell, index->members)
+    foreach(cell, index->columns)
         if (builder->columns[lfirst_int(cell)].options->supplied)
-            index->members = foreach_delete_current(index->members, cell);
-    return list_length(index->members) < members && !index->overlapping;
+            index->columns = foreach_delete_current(index->columns, cell);
+    return list_length(index->columns) < width && !index->overlapping;
 }
 
 /* A materialized view can have indexes of its own, beside those of its table. */

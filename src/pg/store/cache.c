@@ -11,7 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "pg/store/adopt.h"
+#include "pg/store/encoding.h"
 
 /* Beside the models in use, and the latest one whatever its size. */
 #define MAX_IDLE_BYTES ((Size)64 << 20)

@@ -67,7 +67,7 @@ static bool is_safe_to_keep(const Setting *setting)
 
 static Datum collect_settings(GucContext context, bool (*matters)(const Setting *))
 {
-    ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+    List *pairs = NIL;
     ListCell *cell;
     foreach(cell, all_settings()) {
         const Setting *setting = lfirst(cell);
@@ -75,10 +75,9 @@ static Datum collect_settings(GucContext context, bool (*matters)(const Setting 
             continue;
         const char *value = GetConfigOption(setting->name, false, false);
         if (value)
-            accumArrayResult(array, CStringGetTextDatum(psprintf("%s=%s", setting->name, value)),
-                             false, TEXTOID, CurrentMemoryContext);
+            pairs = lappend(pairs, psprintf("%s=%s", setting->name, value));
     }
-    return makeArrayResult(array, CurrentMemoryContext);
+    return text_list_argument(pairs).value;
 }
 
 Datum session_settings(GucContext context)
@@ -93,16 +92,15 @@ Datum lasting_settings(void)
 
 Datum custom_setting_names(void)
 {
-    ArrayBuildState *names = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+    List *names = NIL;
     ListCell *cell;
     foreach(cell, all_settings()) {
         const Setting *setting = lfirst(cell);
         if (setting->context == PGC_USERSET && is_custom(setting) && is_changed(setting) &&
             !is_own(setting))
-            accumArrayResult(names, CStringGetTextDatum(setting->name), false, TEXTOID,
-                             CurrentMemoryContext);
+            names = lappend(names, (char *)setting->name);
     }
-    return makeArrayResult(names, CurrentMemoryContext);
+    return text_list_argument(names).value;
 }
 
 void apply_settings(Datum settings, GucContext context)

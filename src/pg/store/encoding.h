@@ -1,4 +1,4 @@
-/* Taking in a model that was trained in another database. */
+/* A model's texts in the encoding of the database that reads it. */
 #pragma once
 
 #include "postgres.h"

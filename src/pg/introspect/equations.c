@@ -1,4 +1,4 @@
-#include "pg/introspect/links.h"
+#include "pg/introspect/equations.h"
 
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"

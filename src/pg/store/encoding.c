@@ -1,4 +1,4 @@
-#include "pg/store/adopt.h"
+#include "pg/store/encoding.h"
 
 #include "common/string.h"
 #include "mb/pg_wchar.h"

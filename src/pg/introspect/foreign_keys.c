@@ -1,4 +1,4 @@
-#include "pg/introspect/foreign.h"
+#include "pg/introspect/foreign_keys.h"
 
 #include <math.h>
 
@@ -13,6 +13,7 @@
 #include "pg/introspect/base_tables.h"
 #include "pg/introspect/unique.h"
 #include "pg/store/store.h"
+#include "pg/util/names.h"
 #include "pg/util/query.h"
 
 typedef struct ForeignKey {
@@ -212,8 +213,7 @@ static void add_parent(SchemaBuilder *builder, const ForeignKey *foreign_key, co
     Schema *schema = builder->schema;
     bool is_public = strcmp(option, "public") == 0;
     Oid relation = is_public ? key->confrelid : parent_model(option);
-    char *name = quote_qualified_identifier(get_namespace_name(get_rel_namespace(relation)),
-                                            get_rel_name(relation));
+    char *name = relation_sql_name(relation);
     StringInfo fields = makeStringInfo();
     for (int i = 0; i < key->nkeys; i++) {
         Column *column = &schema->columns[list_nth_int(foreign_key->columns, i)];
