@@ -133,7 +133,7 @@ Matrix standardised(Matrix features, Matrix fitted)
     return result;
 }
 
-void examples_release(Examples *examples)
+void examples_free(Examples *examples)
 {
     deallocate(examples->features.values);
     deallocate(examples->classes);

@@ -22,7 +22,7 @@ typedef Matrix (*Learner)(const Examples *training, Matrix test, double *importa
 /* A copy of `features` in the units in which `fitted` has mean 0 and variance 1. */
 Matrix standardised(Matrix features, Matrix fitted);
 
-void examples_release(Examples *examples);
+void examples_free(Examples *examples);
 
 typedef struct ColumnEncoding ColumnEncoding;
 

@@ -63,7 +63,7 @@ static Crosstab cross_tabulate(const Profile *first, const Profile *second, Side
     return table;
 }
 
-static void crosstab_release(Crosstab *table)
+static void crosstab_free(Crosstab *table)
 {
     deallocate(table->counts[REAL]);
     deallocate(table->counts[SYNTHETIC]);
@@ -77,7 +77,7 @@ static double contingency_similarity(const Profile *first, const Profile *second
     for (int cell = 0; cell < table.size; cell++)
         shared += LESSER(table.counts[REAL][cell] * synthetic_rows,
                          table.counts[SYNTHETIC][cell] * real_rows);
-    crosstab_release(&table);
+    crosstab_free(&table);
     return (double)shared / (double)(real_rows * synthetic_rows);
 }
 
@@ -104,7 +104,7 @@ static double cramers_v(const Profile *first, const Profile *second, Side side)
         int down = place / second->level_count, across = place % second->level_count;
         dependence += count * count / first->counts[side][down] / second->counts[side][across];
     }
-    crosstab_release(&table);
+    crosstab_free(&table);
     return sqrt(CLAMP(dependence / freedom, 0, 1));
 }
 

@@ -144,7 +144,7 @@ static void train_and_test(Experiment *experiment, int origin, Examples training
 {
     if (experiment->settings.smote) {
         Examples balanced = balance_by_smote(&training);
-        examples_release(&training);
+        examples_free(&training);
         training = balanced;
     }
     for (int learner = 0; learner < LEARNER_COUNT && training.features.rows > 0; learner++) {
@@ -159,7 +159,7 @@ static void train_and_test(Experiment *experiment, int origin, Examples training
             experiment->counts[grade][learner][origin]++;
         }
     }
-    examples_release(&training);
+    examples_free(&training);
 }
 
 /* The synthetic rows lose a fold too, so that equal tables give training sets of equal size. */
@@ -191,7 +191,7 @@ static void run_experiment(Experiment *experiment, const Examples *holdout)
         Examples test = with_room_for(real, real->features.rows / fold_count + 1);
         append_rows(&test, real, folds[REAL], fold, true);
         run_fold(experiment, folds, fold, &test);
-        examples_release(&test);
+        examples_free(&test);
     }
 }
 
@@ -270,7 +270,7 @@ void score_utility(Scores *scores, const Table tables[SIDES], const Table *holdo
     if (!reason && holdout) {
         Examples test = encode_examples(&experiment.encoding, holdout, experiment.settings.rows);
         run_experiment(&experiment, &test);
-        examples_release(&test);
+        examples_free(&test);
     } else if (!reason) {
         run_experiment(&experiment, NULL);
     }
@@ -281,5 +281,5 @@ void score_utility(Scores *scores, const Table tables[SIDES], const Table *holdo
     add_score(scores, (Score){"test_rows_in_training", target, NULL,
                               holdout ? overlap(&tables[REAL], holdout) : 1});
     for (Side side = REAL; side < SIDES; side++)
-        examples_release(&experiment.examples[side]);
+        examples_free(&experiment.examples[side]);
 }

@@ -59,7 +59,7 @@ Field *field_new(const Junction *junction, const Marginal *terms, int term_count
     return field;
 }
 
-void field_release(Field *field)
+void field_free(Field *field)
 {
     for (int feature = 0; feature < field->junction->feature_count; feature++) {
         Clique *clique = &field->cliques[feature];

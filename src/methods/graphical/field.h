@@ -38,7 +38,7 @@ typedef struct Field {
 
 /* Each term must have been added to the junction, which may not change while the field is used. */
 Field *field_new(const Junction *junction, const Marginal *terms, int term_count);
-void field_release(Field *field);
+void field_free(Field *field);
 
 /* Sets all probabilities from these potentials. */
 void field_propagate(Field *field, const float *potentials);

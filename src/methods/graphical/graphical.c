@@ -39,7 +39,7 @@ Graphical *graphical_new(const Training *training)
 static void forget_fit(Graphical *model)
 {
     if (model->field)
-        field_release(model->field);
+        field_free(model->field);
     model->field = NULL;
 }
 
