@@ -13,7 +13,7 @@
 /* The cost of a probe and a row beyond their dot product, in multiplications. */
 #define PAIR_OVERHEAD 16
 /* The share of the work after which exact distances are a reason to test fewer rows. */
-#define PATIENCE 3e-3
+#define PATIENCE 1e-3
 #define RESIZE_INTERVAL 4096
 
 struct Risk {
