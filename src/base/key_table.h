@@ -6,6 +6,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "base/random.h"
 
@@ -38,3 +39,20 @@ int key_table_add(KeyTable *table, uint64_t key);
 int key_table_count(const KeyTable *table, uint64_t key);
 /* Leaves it empty. */
 void key_table_free(KeyTable *table);
+
+/* A key for a text. It is inline, since a call of PostgreSQL's hash costs more than a short text.
+ */
+static inline uint64_t hash_text(const char *text, int length)
+{
+    uint64_t hash = length * GOLDEN_RATIO_BITS, word = 0;
+    if (length < (int)sizeof word) {
+        for (int i = 0; i < length; i++)
+            word = word << 8 | (unsigned char)text[i];
+        return scramble(hash + word);
+    }
+    for (int start = 0, last = length - (int)sizeof word; start < length; start += sizeof word) {
+        memcpy(&word, text + (start < last ? start : last), sizeof word);
+        hash = scramble(hash + word);
+    }
+    return hash;
+}

@@ -242,6 +242,24 @@ def test_errors_in_checks_leave_nothing_behind(scratch):
     assert not [notice for notice in notices if notice.startswith("WARNING")]
 
 
+def test_a_row_is_the_same_alone_and_among_rows_whose_checks_raise_errors(scratch):
+    """One draw in thirty divides by zero, and the key runs out just after the last row."""
+    synthesize(
+        scratch,
+        "id int2 PRIMARY KEY CHECK (id BETWEEN 1 AND 1500), parts int NOT NULL, total int NOT NULL",
+        "i, i % 30, i % 7",
+        rows=1500,
+        sample=1,
+        columns={"parts": {"categories": list(range(30))}},
+        constraints=["total / parts < 5"],
+    )
+    together = scratch.execute("SELECT * FROM dpsynth_sample(NULL::m, 1500, 0)").fetchall()
+    alone = """SELECT s.* FROM generate_series(0, 1499) AS i,
+                    dpsynth_sample(NULL::m, 1, 0, first_row => i) AS s"""
+    assert together == scratch.execute(alone).fetchall()
+    assert all(parts > 0 and total // parts < 5 for _, parts, total in together)
+
+
 @pytest.mark.parametrize(
     "call",
     ["array_in('{1}', 23, -1)", "to_json(a)", "pg_read_file('x')", "nextval('t')", "lo_create(0)"],

@@ -69,22 +69,6 @@ const char *label_of(const Labels *labels, double cell)
     return number < 0 ? NULL : labels->texts[number];
 }
 
-/* With PostgreSQL's own, hashing took a tenth of a large comparison. */
-static inline uint64 hash_text(const char *text, int length)
-{
-    uint64 hash = length * GOLDEN_RATIO_BITS, word = 0;
-    if (length < (int)sizeof word) {
-        for (int i = 0; i < length; i++)
-            word = word << 8 | (unsigned char)text[i];
-        return scramble(hash + word);
-    }
-    for (int start = 0; start < length; start += sizeof word) {
-        memcpy(&word, text + Min(start, length - (int)sizeof word), sizeof word);
-        hash = scramble(hash + word);
-    }
-    return hash;
-}
-
 /* The key is 53 bits of a hash, which a double holds exactly. */
 static double key_of_text(Labels *labels, const char *text, int length)
 {

@@ -18,6 +18,8 @@ typedef struct Row {
     Datum *values;
     bool *nulls;
     ExprContext *context;
+    bool passes_errors_on; /* set by a caller that catches them for many rows at once */
+    uint64 errors_caught;
 } Row;
 
 typedef struct Expression {

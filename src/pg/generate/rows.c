@@ -22,13 +22,28 @@
 #define MAX_REDRAWS 32
 /* Draws that miss a condition on a worked-out column before it counts as impossible. */
 #define MAX_GIVEN_DRAWS 1000000
+#define FEWEST_ROWS_AHEAD 8
+#define MOST_ROWS_AHEAD 128
 
 typedef struct Output {
     int attribute, column;
     ExprState *cast; /* or NULL */
     /* Set for a plain column that nothing else reads: it is decoded straight into the result. */
     ColumnDecoder *direct;
+    const Draw *draw;
 } Output;
+
+/*
+ * A subtransaction for each expression that may raise an error would cost more than the row. So
+ * while rows are asked for in order and none raises one, many are made in one subtransaction.
+ */
+typedef struct RowsAhead {
+    MemoryContext memory; /* NULL if no expression may raise an error */
+    int64 first, calm_since, expected;
+    int count, wanted, width;
+    Datum *values; /* [row][attribute] */
+    bool *nulls;
+} RowsAhead;
 
 struct RowMaker {
     Decoder *decoder;
@@ -39,6 +54,7 @@ struct RowMaker {
     int output_count;
     uint64 seed;
     bool has_made_row;
+    RowsAhead ahead;
 
     /* For a model with links, whose decoder here only holds the row for filters and casts. */
     Cascade *cascade;
@@ -127,6 +143,26 @@ static Bitmapset *choose_direct_outputs(RowMaker *maker, Bitmapset *asked, const
     return asked;
 }
 
+static bool may_raise_errors(const Rules *rules)
+{
+    ListCell *cell;
+    foreach(cell, rules->list) {
+        const Rule *rule = lfirst(cell);
+        const Expression *expression = rule->column ? rule->column->expression : rule->expression;
+        if (expression && expression->may_raise)
+            return true;
+    }
+    return false;
+}
+
+static RowsAhead open_rows_ahead(int width)
+{
+    return (RowsAhead){
+        AllocSetContextCreate(CurrentMemoryContext, "dpsynth rows ahead", ALLOCSET_DEFAULT_SIZES),
+        .width = width, .values = reallocate(NULL, (size_t)MOST_ROWS_AHEAD * width, sizeof(Datum)),
+        .nulls = reallocate(NULL, MOST_ROWS_AHEAD, width)};
+}
+
 RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description,
                          const Bitmapset *needed, uint64 seed, Jsonb *given)
 {
@@ -151,6 +187,10 @@ RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description
     maker->seed = scramble(seed) ^ model->salt;
     if (!decoder_start(decoder, seed, done))
         refuse_given();
+    for (Output *output = maker->outputs; output < maker->outputs + maker->output_count; output++)
+        output->draw = output->direct ? draw_of(output->direct, 0) : NULL;
+    if (may_raise_errors(maker->rules))
+        maker->ahead = open_rows_ahead(description->natts);
     return maker;
 }
 
@@ -213,12 +253,11 @@ static pg_noinline bool redraw(RowMaker *maker)
 static void fill_outputs(const RowMaker *maker, Datum *values, bool *nulls)
 {
     const Row *row = maker->decoder->row;
-    for (const Output *output = maker->outputs; output < maker->outputs + maker->output_count;
-         output++) {
+    const Output *end = maker->outputs + maker->output_count;
+    for (const Output *output = maker->outputs; output < end; output++) {
         int attribute = output->attribute;
         if (output->direct) {
-            nulls[attribute] =
-                !decode_draw(output->direct, draw_of(output->direct, 0), &values[attribute]);
+            nulls[attribute] = !decode_draw(output->direct, output->draw, &values[attribute]);
         } else if (output->cast) {
             values[attribute] = ExecEvalExpr(output->cast, row->context, &nulls[attribute]);
         } else {
@@ -264,6 +303,68 @@ static bool take_from_cascade(RowMaker *maker, int64 number)
     return true;
 }
 
+static void make_row(RowMaker *maker, int64 row, Datum *values, bool *nulls)
+{
+    maker->decoder->row_number = row;
+    maker->decoder->ordinal = ordinal_of_row(&maker->keys, row);
+    bool is_repaired = try_attempt(maker, 0) && redraw(maker);
+    decode_columns(maker->decoder, maker->rest);
+    if (is_repaired)
+        forget_repairs(maker->rules);
+    fill_outputs(maker, values, nulls);
+}
+
+static void fill_rows_ahead(void *argument)
+{
+    RowMaker *maker = argument;
+    for (RowsAhead *ahead = &maker->ahead; ahead->count < ahead->wanted; ahead->count++) {
+        int start = ahead->count * ahead->width;
+        make_row(maker, ahead->first + ahead->count, ahead->values + start, ahead->nulls + start);
+    }
+}
+
+/* They end before a row that raises an error, which is made alone if it is ever asked for. */
+static pg_noinline void make_rows_ahead(RowMaker *maker, int64 first, int wanted)
+{
+    RowsAhead *ahead = &maker->ahead;
+    MemoryContextReset(ahead->memory);
+    MemoryContext caller = MemoryContextSwitchTo(ahead->memory);
+    ahead->first = first;
+    ahead->count = 0;
+    ahead->wanted = (int)Min(wanted, PG_INT64_MAX - first);
+    maker->decoder->row->passes_errors_on = true;
+    if (!attempt(fill_rows_ahead, maker)) {
+        forget_repairs(maker->rules);
+        ahead->calm_since = first + ahead->count;
+    }
+    maker->decoder->row->passes_errors_on = false;
+    MemoryContextSwitchTo(caller);
+}
+
+static void take_from_rows_ahead(RowMaker *maker, int64 row, Datum *values, bool *nulls)
+{
+    RowsAhead *ahead = &maker->ahead;
+    if (row != ahead->expected)
+        ahead->calm_since = row;
+    ahead->expected = row + 1;
+    if ((uint64)(row - ahead->first) >= (uint64)ahead->count &&
+        row - ahead->calm_since >= FEWEST_ROWS_AHEAD && can_attempt())
+        make_rows_ahead(maker, row, (int)Min(row - ahead->calm_since, MOST_ROWS_AHEAD));
+    if ((uint64)(row - ahead->first) >= (uint64)ahead->count) {
+        uint64 errors = maker->decoder->row->errors_caught;
+        make_row(maker, row, values, nulls);
+        if (maker->decoder->row->errors_caught > errors)
+            ahead->calm_since = row;
+        return;
+    }
+    int64 start = (row - ahead->first) * ahead->width;
+    for (int i = 0; i < maker->output_count; i++) {
+        int attribute = maker->outputs[i].attribute;
+        values[attribute] = ahead->values[start + attribute];
+        nulls[attribute] = ahead->nulls[start + attribute];
+    }
+}
+
 bool row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls)
 {
     if (maker->cascade_memory) {
@@ -277,13 +378,10 @@ bool row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls)
         (!maker->keys.checks || maker->keys.limit >= LARGE_CAPACITY))
         return true;
     maker->has_made_row = true;
-    maker->decoder->row_number = row;
-    maker->decoder->ordinal = ordinal_of_row(&maker->keys, row);
-    bool is_repaired = try_attempt(maker, 0) && redraw(maker);
-    decode_columns(maker->decoder, maker->rest);
-    if (is_repaired)
-        forget_repairs(maker->rules);
-    fill_outputs(maker, values, nulls);
+    if (maker->ahead.memory)
+        take_from_rows_ahead(maker, row, values, nulls);
+    else
+        make_row(maker, row, values, nulls);
     return true;
 }
 

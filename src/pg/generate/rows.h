@@ -28,9 +28,8 @@ void row_maker_set_scale(RowMaker *maker, double scale);
 
 /*
  * A valid row that depends on (model, seed, given, row) only. It sets the needed attributes and no
- * others. Values lie in the current memory context, or in the one where the maker was opened.
- * False if the table ends before this row, as one with links may; it is then cheapest to go in
- * order.
+ * others. Values last until the next call, or until the current memory context is reset. False if
+ * the table ends before this row, as one with links may; it is then cheapest to go in order.
  */
 bool row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls);
 

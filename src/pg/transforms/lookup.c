@@ -10,7 +10,6 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "common/hashfn.h"
 #include "utils/datum.h"
 
 #include "base/common.h"
@@ -50,7 +49,7 @@ typedef struct Table {
 } Table;
 
 /* Equal values of a number type, and identical ones of any other, have the same hash. */
-static uint64 hash_value(const ColumnType *type, Datum datum, bool is_null, double number)
+static inline uint64 hash_value(const ColumnType *type, Datum datum, bool is_null, double number)
 {
     if (is_null)
         return 0;
@@ -59,11 +58,11 @@ static uint64 hash_value(const ColumnType *type, Datum datum, bool is_null, doub
     if (type->by_value)
         return scramble(datum + 1);
     if (type->length != -1)
-        return hash_bytes_extended((const unsigned char *)DatumGetPointer(datum),
-                                   (int)datumGetSize(datum, false, type->length), 0);
-    const struct varlena *bytes = PG_DETOAST_DATUM_PACKED(datum);
-    return hash_bytes_extended((const unsigned char *)VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes),
-                               0);
+        return hash_text(DatumGetPointer(datum), (int)datumGetSize(datum, false, type->length));
+    const struct varlena *bytes = (struct varlena *)DatumGetPointer(datum);
+    if (VARATT_IS_COMPRESSED(bytes) || VARATT_IS_EXTERNAL(bytes))
+        bytes = PG_DETOAST_DATUM_PACKED(datum);
+    return hash_text(VARDATA_ANY(bytes), VARSIZE_ANY_EXHDR(bytes));
 }
 
 static uint64 extend_key(uint64 key, uint64 hash)
@@ -130,8 +129,7 @@ static void describe(const Model *model, const Column *column, const double *rar
     for (int i = 0; i < lookup.entry_count; i++) {
         const char *text = lookup.entries[i].fields[lookup.key_count].text;
         if (text)
-            key_table_add(&labels,
-                          hash_bytes_extended((const unsigned char *)text, (int)strlen(text), 0));
+            key_table_add(&labels, hash_text(text, (int)strlen(text)));
     }
     summary->categories =
         Max(labels.size, count_bins(&model->domains[column->features[0]], BIN_LABEL));

@@ -12,9 +12,14 @@ static bool blames_input(int sqlstate)
            category == ERRCODE_FEATURE_NOT_SUPPORTED;
 }
 
+bool can_attempt(void)
+{
+    return CAN_ATTEMPT_IN_PARALLEL || !IsInParallelMode();
+}
+
 bool attempt(void (*body)(void *), void *argument)
 {
-    if (!CAN_ATTEMPT_IN_PARALLEL && IsInParallelMode()) {
+    if (!can_attempt()) {
         body(argument);
         return true;
     }
