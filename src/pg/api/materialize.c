@@ -1,6 +1,7 @@
 /* The SQL functions that make, refresh and schedule plain tables of synthetic rows. */
 #include "postgres.h"
 
+#include "pg/jobs/expressions.h"
 #include "pg/jobs/materialize.h"
 #include "pg/jobs/refresh.h"
 #include "pg/util/arguments.h"

@@ -10,7 +10,3 @@ Oid materialize_model(Oid model, const char *target, Argument row_count, Schedul
 
 /* For the model whose relations are in the schema `source`. Returns the schema of the tables. */
 Oid materialize_schema(Oid source, const char *target, double scale, Schedule schedule);
-
-/* See the SQL functions of these names. */
-char *allowed_expression(Oid model, const char *sql, Oid type);
-char *allowed_index_key(Oid model, const char *sql, const char *method, const char *class);

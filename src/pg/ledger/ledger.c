@@ -10,6 +10,7 @@
 
 #include "pg/ledger/commit.h"
 #include "pg/ledger/payers.h"
+#include "pg/util/names.h"
 
 static const char CHARGE_STATEMENT[] =
     "INSERT INTO dpsynth.ledger_store (budgets, unit_budgets, source, source_name, other_sources,"
@@ -22,8 +23,7 @@ static const char CHARGE_STATEMENT[] =
 
 /* The payers' accounts together, with the source's first. */
 typedef struct Payment {
-    List *roots;
-    ArrayBuildState *names;
+    List *roots, *names;
     Argument links, budgets, unit_budgets;
 } Payment;
 
@@ -94,7 +94,7 @@ static void append_array(Argument *array, Argument more)
 
 static Payment gather_payment(const List *payers, const Account *accounts)
 {
-    Payment payment = {.names = initArrayResult(TEXTOID, CurrentMemoryContext, false)};
+    Payment payment = {0};
     ListCell *cell;
     foreach(cell, payers) {
         const Payer *payer = lfirst(cell);
@@ -106,8 +106,7 @@ static Payment gather_payment(const List *payers, const Account *accounts)
         if (list_member_oid(payment.roots, payer->holder.root))
             continue;
         payment.roots = lappend_oid(payment.roots, payer->holder.root);
-        accumArrayResult(payment.names, CStringGetTextDatum(payer->holder.name), false, TEXTOID,
-                         CurrentMemoryContext);
+        payment.names = lappend(payment.names, (char *)payer->holder.name);
     }
     return payment;
 }
@@ -133,23 +132,20 @@ int64 ledger_charge(Charge *charge)
             find_all_inheritors(((const Payer *)lfirst(cell))->origin.relation, NoLock, NULL));
     const Payer *source = linitial(payers);
     QueryResult unit_table = find_unit_table(&source->origin, &source->holder);
-    const char *trained_on =
-        quote_qualified_identifier(get_namespace_name_or_temp(get_rel_namespace(charge->source)),
-                                   get_rel_name(charge->source));
 
     LedgerLock lock = lock_ledger();
     Payment payment = gather_payment(payers, judge(charge, payers, &lock));
     int64 id = commit_apart(
         CHARGE_STATEMENT,
         ARGUMENTS(oid_list_argument(payment.roots), payment.links, payment.budgets,
-                  payment.unit_budgets,
-                  {TEXTARRAYOID, makeArrayResult(payment.names, CurrentMemoryContext)},
-                  text_argument(trained_on), text_argument(charge->model_name),
-                  text_argument(charge->method), double_argument(charge->epsilon),
-                  double_argument(charge->delta), bool_argument(is_for_schema(charge)),
-                  text_argument(source->origin.unit), bigint_argument(charge->max_rows_per_unit),
-                  result_argument(&unit_table, 0), result_argument(&unit_table, 1),
-                  oid_argument(GetUserId()), text_argument(GetUserNameFromId(GetUserId(), false))),
+                  payment.unit_budgets, text_list_argument(payment.names),
+                  text_argument(relation_sql_name(charge->source)),
+                  text_argument(charge->model_name), text_argument(charge->method),
+                  double_argument(charge->epsilon), double_argument(charge->delta),
+                  bool_argument(is_for_schema(charge)), text_argument(source->origin.unit),
+                  bigint_argument(charge->max_rows_per_unit), result_argument(&unit_table, 0),
+                  result_argument(&unit_table, 1), oid_argument(GetUserId()),
+                  text_argument(GetUserNameFromId(GetUserId(), false))),
         lock.give_up_at);
     unlock_ledger(&lock);
     return id;

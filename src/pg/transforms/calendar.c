@@ -23,11 +23,6 @@ static Cycle cycle_of(const Column *column, int slot)
     return (Cycle)column->numbers[slot - 1];
 }
 
-static void open_encoder(ColumnEncoder *column)
-{
-    column->state = plain_encoder_open(column, encoder_feature(column, 0));
-}
-
 static void encode(ColumnEncoder *column, Cell *cells)
 {
     const Column *stored = column->column;
@@ -162,7 +157,7 @@ static bool condition(ColumnDecoder *column, const Filter *filter)
 const Transform CALENDAR_TRANSFORM = {
     "calendar",
     .describe = describe_plain,
-    .open_encoder = open_encoder,
+    .open_encoder = open_plain_encoder,
     .encode = encode,
     .open_decoder = open_decoder,
     .decode = decode,

@@ -6,16 +6,6 @@
  */
 #include "pg/transforms/plain.h"
 
-static void open_encoder(ColumnEncoder *column)
-{
-    column->state = plain_encoder_open(column, encoder_feature(column, 0));
-}
-
-static void encode(ColumnEncoder *column, Cell *cells)
-{
-    cells[column->column->features[0]] = plain_cell(column->state);
-}
-
 static void open_decoder(ColumnDecoder *column)
 {
     require_own_feature(column, 0);
@@ -41,6 +31,9 @@ static bool decode(ColumnDecoder *column, Datum *value)
 }
 
 const Transform COMPUTED_TRANSFORM = {
-    "computed",       .open_encoder = open_encoder, .encode = encode, .open_decoder = open_decoder,
+    "computed",
+    .open_encoder = open_plain_encoder,
+    .encode = encode_plain,
+    .open_decoder = open_decoder,
     .decode = decode,
 };

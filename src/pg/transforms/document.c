@@ -185,13 +185,6 @@ static bool decode(ColumnDecoder *column, Datum *value)
     return decode_text(column, json.data, value);
 }
 
-/* A whole document is met by drawing again. */
-static bool condition(ColumnDecoder *column, const Filter *filter)
-{
-    condition_form(filter, allows_some_value(filter));
-    return false;
-}
-
 static ColumnDecoder *find_part(ColumnDecoder *column, const char *path)
 {
     const Document *document = column->state;
@@ -205,7 +198,7 @@ static ColumnDecoder *find_part(ColumnDecoder *column, const char *path)
 }
 
 const Transform DOCUMENT_TRANSFORM = {
-    "document",       .describe = describe,   .open_encoder = open_encoder,
-    .split = split,   .encode = encode_form,  .open_decoder = open_decoder,
-    .decode = decode, .condition = condition, .find_part = find_part,
+    "document",       .describe = describe,         .open_encoder = open_encoder,
+    .split = split,   .encode = encode_form,        .open_decoder = open_decoder,
+    .decode = decode, .condition = condition_whole, .find_part = find_part,
 };

@@ -121,12 +121,12 @@ Cell plain_cell(const PlainEncoder *plain)
     return (Cell){.key = public_position(plain, real_label(column))};
 }
 
-static void open_encoder(ColumnEncoder *column)
+void open_plain_encoder(ColumnEncoder *column)
 {
     column->state = plain_encoder_open(column, encoder_feature(column, 0));
 }
 
-static void encode(ColumnEncoder *column, Cell *cells)
+void encode_plain(ColumnEncoder *column, Cell *cells)
 {
     cells[column->column->features[0]] = plain_cell(column->state);
 }
@@ -155,7 +155,7 @@ static bool condition(ColumnDecoder *column, const Filter *filter)
 }
 
 #define PLAIN_FUNCTIONS                                                                            \
-    .describe = describe_plain, .open_encoder = open_encoder, .encode = encode,                    \
+    .describe = describe_plain, .open_encoder = open_plain_encoder, .encode = encode_plain,        \
     .open_decoder = open_decoder, .decode = decode, .extent = plain_extent, .condition = condition
 
 const Transform NUMBER_TRANSFORM = {"number", PLAIN_FUNCTIONS};

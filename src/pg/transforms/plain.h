@@ -9,6 +9,10 @@
 void describe_plain(const Model *model, const Column *column, const double *rare_shares,
                     ColumnSummary *summary);
 
+void open_plain_encoder(ColumnEncoder *column);
+void encode_plain(ColumnEncoder *column, Cell *cells);
+
+/* The same, for a transform that has a state of its own. */
 typedef struct PlainEncoder PlainEncoder;
 
 PlainEncoder *plain_encoder_open(ColumnEncoder *column, const Feature *feature);

@@ -75,13 +75,6 @@ static bool decode(ColumnDecoder *column, Datum *value)
     return true;
 }
 
-/* A whole array is met by drawing again. */
-static bool condition(ColumnDecoder *column, const Filter *filter)
-{
-    condition_form(filter, allows_some_value(filter));
-    return false;
-}
-
 static ColumnDecoder *find_part(ColumnDecoder *column, const char *element)
 {
     for (int i = 0; i < column->column->input_count; i++) {
@@ -100,6 +93,6 @@ const Transform SET_TRANSFORM = {
     .encode = encode_form,
     .open_decoder = open_decoder,
     .decode = decode,
-    .condition = condition,
+    .condition = condition_whole,
     .find_part = find_part,
 };

@@ -80,3 +80,9 @@ void condition_form(const Filter *filter, bool allows_parts)
     condition.allow_rare = allows_parts;
     add_condition(filter->column->decoder, condition);
 }
+
+bool condition_whole(ColumnDecoder *column, const Filter *filter)
+{
+    condition_form(filter, allows_some_value(filter));
+    return false;
+}

@@ -23,3 +23,5 @@ bool decode_text(ColumnDecoder *column, const char *source, Datum *value);
 
 /* Gives the sampler the filter's NULL and own texts, and values made of parts if `allows_parts`. */
 void condition_form(const Filter *filter, bool allows_parts);
+/* A transform's `condition`, where a whole value is met by drawing again. */
+bool condition_whole(ColumnDecoder *column, const Filter *filter);
