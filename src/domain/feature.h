@@ -26,4 +26,10 @@ typedef struct Feature {
     int label_count;
     char **labels;
     bool exhaustive; /* no cell is outside the list, or none may be generated */
+
+    /* Known while training only. */
+    bool is_coded; /* it is one of a few public labels, or whole numbers from 0 to `max` */
+    bool is_given; /* its value is known before a row is drawn */
+    bool is_echo;  /* it holds the cells of the earlier feature `original`, from another row */
+    int original;
 } Feature;

@@ -15,6 +15,8 @@
 /* After each search, this share of its cost counts the rare tail. */
 #define FIRST_RECOUNT_SHARE 0.25
 #define RECOUNT_SHARE 0.1
+#define ONLY_COUNT_SHARE 0.5
+#define MANY_ROWS_PER_UNIT 5
 /* A rare tail of this many deviations and this share is counted again, with up to this claim. */
 #define DOUBTFUL_DEVIATIONS 2.2
 #define DOUBTFUL_SHARE 0.06
@@ -107,12 +109,24 @@ static void count_known_labels(Survey *survey, double cost)
     deallocate(counts);
 }
 
+/* Where units have many rows, a search finds more if it does not count them. */
+static bool search_counts_rows(const Survey *survey)
+{
+    return curator_noise(survey->curator, 1) < MANY_ROWS_PER_UNIT;
+}
+
+static double recount_share(const Survey *survey)
+{
+    return search_counts_rows(survey) ? RECOUNT_SHARE : ONLY_COUNT_SHARE;
+}
+
 static void search(Survey *survey, double cost)
 {
     Labels *labels = survey->state;
-    double variance = pow(survey_noise(survey, cost), 2);
+    double variance = search_counts_rows(survey) ? pow(survey_noise(survey, cost), 2) : INFINITY;
     NoisyCount nulls = {0, variance};
-    ReleasedLabels found = measure_labels(survey->curator, survey->index, cost, &nulls.count);
+    ReleasedLabels found = measure_labels(survey->curator, survey->index, cost,
+                                          search_counts_rows(survey) ? &nulls.count : NULL);
     survey_charge(survey, cost);
     labels->bins[NULL_BIN].rows = noisy_pool(labels->bins[NULL_BIN].rows, nulls);
     int bins_before = labels->bin_count;
@@ -172,7 +186,7 @@ static void plan_main_search(Survey *survey)
     if (rows < 1)
         return;
     double cost = survey_plan_search(survey, (Binning){1, is_known, survey->state}, rows, &squares);
-    survey->request = fmax(cost * (1 + RECOUNT_SHARE) - survey->allowance, 0);
+    survey->request = fmax(cost * (1 + recount_share(survey)) - survey->allowance, 0);
 }
 
 static bool is_kept(const Survey *survey, int bin)
@@ -206,7 +220,7 @@ static void run_label_round(Survey *survey, int round)
     /* A search no finer than the first would find nothing new. */
     if (round == MAIN_ROUND && !is_public(survey) &&
         (survey->allowance > survey->spent || labels->cells.size == 0))
-        search(survey, survey->allowance / (1 + RECOUNT_SHARE));
+        search(survey, survey->allowance / (1 + recount_share(survey)));
     count_known_labels(survey, survey->allowance);
     survey->is_finished = true;
     settle_doubts(survey);

@@ -1,6 +1,7 @@
 #include "domain/learn.h"
 
 #include "base/common.h"
+#include "domain/codes.h"
 #include "domain/labels.h"
 #include "domain/numbers.h"
 
@@ -32,6 +33,8 @@ typedef struct Stage {
 
 static const SurveyMethod *method_for(const Survey *survey)
 {
+    if (survey->feature->is_echo || survey->feature->is_coded)
+        return survey->feature->is_echo ? &ECHO_SURVEY : &CODE_SURVEY;
     return survey->feature->kind == FEATURE_NUMBER ? &NUMBER_SURVEY : &LABEL_SURVEY;
 }
 
@@ -41,7 +44,7 @@ int count_searches(const Feature *features, int feature_count)
         [FEATURE_NUMBER] = 1, [FEATURE_PUBLIC_LABELS] = 0, [FEATURE_PRIVATE_LABELS] = 2};
     int searches = 0;
     for (int i = 0; i < feature_count; i++)
-        searches += SEARCHES[features[i].kind];
+        searches += features[i].is_echo || features[i].is_coded ? 0 : SEARCHES[features[i].kind];
     return searches;
 }
 
@@ -164,6 +167,8 @@ LearntDomains learn_domains(Curator *curator, const Feature *features, int featu
     stage.strength = learnt.rows / even_noise;
     for (int i = 0; i < feature_count; i++) {
         stage.surveys[i] = (Survey){curator, &features[i], i, risk};
+        if (features[i].is_echo)
+            surveys[features[i].original].echo = &surveys[i];
         method_for(&stage.surveys[i])->open(&stage.surveys[i]);
     }
 

@@ -128,9 +128,44 @@ DomainMode single_mode(Bin bin, NoisyCount rows)
     return (DomainMode){duplicate(&bin, 1, sizeof bin), 1, rows.count, rows.variance};
 }
 
+int echo_null_mode(const Domain *domain)
+{
+    for (int mode = 0; mode < domain->mode_count; mode++)
+        if (domain->modes[mode].bins[0].kind == BIN_NULL)
+            return mode;
+    return -1;
+}
+
+typedef struct EchoCoding {
+    int (*mode_of)(const void *, Cell);
+    const void *context;
+    int null_mode;
+} EchoCoding;
+
+static int echo_mode_of(const void *context, Cell cell)
+{
+    const EchoCoding *coding = context;
+    return cell_is_null(cell) ? coding->null_mode : coding->mode_of(coding->context, cell);
+}
+
+/* An echo has the bins of its original in the same order, and NULL for when there is no row. */
+static void code_echo(Survey *echo, const Domain *original, EchoCoding coding)
+{
+    Domain *domain = &echo->echoed;
+    *domain = (Domain){ALLOCATE(DomainMode, original->mode_count + 1), original->mode_count,
+                       original->ordered_count};
+    memcpy(domain->modes, original->modes, original->mode_count * sizeof(DomainMode));
+    if (echo_null_mode(domain) < 0 && domain->mode_count < MAX_MODES)
+        domain->modes[domain->mode_count++] = single_mode((Bin){BIN_NULL}, (NoisyCount){0});
+    coding.null_mode = echo_null_mode(domain);
+    survey_code(echo, domain, echo_mode_of, &coding);
+}
+
 void survey_code(const Survey *survey, const Domain *domain, int (*mode_of)(const void *, Cell),
                  const void *context)
 {
+    if (survey->echo)
+        code_echo(survey->echo, domain, (EchoCoding){mode_of, context});
     double shares[MAX_MODES];
     for (int mode = 0; mode < domain->mode_count; mode++)
         shares[mode] = domain->modes[mode].count;

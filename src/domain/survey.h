@@ -31,6 +31,9 @@ typedef struct Survey {
     bool is_finished;  /* it needs nothing more than it requests */
     double spent;      /* apart from grants */
     void *state;
+
+    struct Survey *echo; /* or NULL */
+    Domain echoed;       /* of an echo: set when its original is coded */
 } Survey;
 
 typedef struct SurveyMethod {
@@ -70,6 +73,10 @@ uint32_t bin_weight(double count, double mode_count);
 /* A mode with one bin. */
 DomainMode single_mode(Bin bin, NoisyCount rows);
 
-/* Codes the feature. Cells whose mode is -1 are spread over the modes by their counts. */
+/* The mode that holds NULL, or -1. */
+int echo_null_mode(const Domain *domain);
+
+/* Codes the feature, and its echo. Cells whose mode is -1 are spread over the modes by their
+ * counts. */
 void survey_code(const Survey *survey, const Domain *domain, int (*mode_of)(const void *, Cell),
                  const void *context);

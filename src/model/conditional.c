@@ -245,7 +245,7 @@ void conditional_give_draw(Conditional *conditional, int feature, const Draw *dr
 {
     Factor *factor = &conditional->factors[conditional->factor_of[feature]];
     int mode = 0;
-    while (factor->first_bins[mode + 1] <= draw->bin_index)
+    while (mode + 1 < factor->node->size && factor->first_bins[mode + 1] <= draw->bin_index)
         mode++;
     give_mode(conditional, factor, mode);
 }

@@ -17,7 +17,7 @@ Conditional *conditional_open(const Model *model);
 void conditional_clear(Conditional *conditional);
 /* NaN stands for NULL. A label that the model does not know is ignored. */
 void conditional_give(Conditional *conditional, int feature, double value);
-/* Gives the feature the mode of an earlier draw. */
+/* Gives the feature the mode of an earlier draw of it, or of the feature that it echoes. */
 void conditional_give_draw(Conditional *conditional, int feature, const Draw *draw);
 /* Notes what is given now, to go back to. */
 void conditional_mark(Conditional *conditional);

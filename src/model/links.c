@@ -124,6 +124,8 @@ static void code_link(Codec codec, Link *link)
         write_unsigned(codec.writer, link->learnt_fields, 4);
     else
         link->learnt_fields = read_unsigned(codec.reader, 4);
+    link->ancestor = code_index(codec, link->ancestor, INT16_MAX);
+    link->ancestor_column = code_index(codec, link->ancestor_column, MAX_COLUMNS);
     link->trait_count = code_count(codec, link->trait_count, MAX_TRAITS);
     for (Trait *trait = link->traits; trait < link->traits + link->trait_count; trait++) {
         trait->column = code_index(codec, trait->column, MAX_COLUMNS);
@@ -279,6 +281,8 @@ static void check_link(Check check, const Link *link, bool is_first)
         check_column(check, link->parent, link->parent_columns[field]);
     }
     check_feature(check, check.table, link->feature, true);
+    if (link->ancestor != NONE)
+        check_column(check, link->ancestor, link->ancestor_column);
     for (const Trait *trait = link->traits; trait < link->traits + link->trait_count; trait++) {
         check_column(check, link->parent, trait->column);
         check_feature(check, check.table, trait->feature, false);
@@ -312,6 +316,8 @@ static void check_context(Check check, const Context *context, const Links *link
         check_column(check, check.table, context->column);
     else if (context->kind != CONTEXT_SIBLINGS)
         require_link(links->timeline.column != NONE);
+    require_link(context->kind != CONTEXT_PREVIOUS ||
+                 check.tables[check.table].schema->columns[context->column].feature_count > 0);
 }
 
 static void check_rule(Check check, const CrossRule *rule, const Links *links)

@@ -37,7 +37,7 @@ typedef enum LinkKind {
 typedef enum Kinship {
     KIN_NONE,
     KIN_NEAR,     /* a lookup repeats the previous sibling's; a reference stays with the person */
-    KIN_ANCESTOR, /* a reference is to the row's own ancestor */
+    KIN_ANCESTOR, /* a lookup repeats an ancestor's; a reference is to the row's own ancestor */
 } Kinship;
 
 /* A foreign key. */
@@ -49,6 +49,8 @@ typedef struct Link {
     int feature; /* a Kinship; or NONE */
     /* A bit for each field that is learnt as a column, and that the parent must then match. */
     uint32_t learnt_fields;
+    /* Of a lookup: the nearest ancestor that has a key to the same table, and its column. */
+    int ancestor, ancestor_column; /* or NONE */
     Trait traits[MAX_TRAITS];
     int trait_count;
     float *popularity; /* of each row of a public parent; NULL if all are alike */
@@ -64,7 +66,7 @@ typedef enum ContextKind {
     /* Different for each. */
     CONTEXT_TIME,
     CONTEXT_WEEKDAY,
-    CONTEXT_PREVIOUS, /* `column` of the previous sibling */
+    CONTEXT_PREVIOUS, /* the first feature of `column` in the previous sibling */
     CONTEXT_PART,     /* the row's own `column`, as its parent's total is split */
     CONTEXT_KIND_COUNT,
 } ContextKind;

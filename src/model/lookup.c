@@ -4,7 +4,6 @@
 
 #include "base/common.h"
 #include "base/key_table.h"
-#include "model/records.h"
 
 #define CODE_BITS 8
 
@@ -91,13 +90,16 @@ Lookup *lookup_open(const Links *links, const Link *link, const double *scalars,
     return lookup;
 }
 
-int lookup_repeat(const Lookup *lookup, const double *referring, const double *previous)
+/* Fields that are not fixed are taken from these columns of `other`. */
+static int find_row(const Lookup *lookup, const double *referring, const double *other,
+                    const int *columns)
 {
     const Link *link = lookup->link;
     double fields[MAX_LINK_COLUMNS];
     int order[MAX_LINK_COLUMNS];
     for (int field = 0; field < link->width; field++) {
-        fields[field] = (lookup->is_fixed[field] ? referring : previous)[link->columns[field]];
+        fields[field] =
+            lookup->is_fixed[field] ? referring[link->columns[field]] : other[columns[field]];
         order[field] = field;
     }
     uint64_t key;
@@ -108,7 +110,18 @@ int lookup_repeat(const Lookup *lookup, const double *referring, const double *p
 
 int lookup_find(const Lookup *lookup, const double *referring)
 {
-    return lookup_repeat(lookup, referring, referring);
+    return find_row(lookup, referring, referring, lookup->link->columns);
+}
+
+int lookup_repeat(const Lookup *lookup, const Record *record, double kinship)
+{
+    const Link *link = lookup->link;
+    const Record *ancestor = record_in_table(record, link->ancestor);
+    if (kinship == KIN_ANCESTOR && ancestor && link->width == 1)
+        return find_row(lookup, record->scalars, ancestor->scalars, &link->ancestor_column);
+    return kinship == KIN_NEAR && record->previous
+               ? find_row(lookup, record->scalars, record->previous->scalars, link->columns)
+               : NONE;
 }
 
 /* The first entry in [low, high) that does not sort before these. */

@@ -1,7 +1,7 @@
 /* The rows of a public table that one link may take: finding one by its key, or by its traits. */
 #pragma once
 
-#include "model/links.h"
+#include "model/records.h"
 
 typedef struct Lookup Lookup;
 
@@ -12,9 +12,9 @@ Lookup *lookup_open(const Links *links, const Link *link, const double *scalars,
 /* The row that these scalars of the referring table name, or NONE. */
 int lookup_find(const Lookup *lookup, const double *referring);
 
-/* The row that agrees with the fixed fields of `referring` and the others of `previous`, or NONE.
+/* The row that a record names if it repeats the key of its previous sibling or ancestor, or NONE.
  */
-int lookup_repeat(const Lookup *lookup, const double *referring, const double *previous);
+int lookup_repeat(const Lookup *lookup, const Record *record, double kinship);
 
 /*
  * A row that agrees with the fixed fields, by popularity among those whose traits come nearest to

@@ -24,8 +24,6 @@ double context_scalar(const Links *links, const Context *context, const Record *
         return siblings.count < 2
                    ? NAN
                    : (floor(siblings.last) - floor(siblings.first)) / (siblings.count - 1);
-    case CONTEXT_PREVIOUS:
-        return record->previous ? record->previous->scalars[context->column] : NAN;
     case CONTEXT_PART:
         return record->scalars[context->column];
     default:
@@ -96,6 +94,8 @@ void mark_scalars(const Links *links, int reader, int table, bool *marks)
             mark_all(marks, link->columns, link->width);
         if (table == link->parent && link->kind != LINK_OWNER)
             mark_all(marks, link->parent_columns, link->width);
+        if (table == link->ancestor)
+            marks[link->ancestor_column] = true;
         for (int i = 0; table == link->parent && i < link->trait_count; i++)
             marks[link->traits[i].column] = true;
     }
@@ -103,7 +103,7 @@ void mark_scalars(const Links *links, int reader, int table, bool *marks)
         const Context *context = &links->contexts[i];
         if ((context->kind == CONTEXT_ANCESTOR && table == context->table) ||
             (context->kind == CONTEXT_AVERAGE && table == owner_table(links)) ||
-            (context->kind >= CONTEXT_PREVIOUS && table == reader))
+            (context->kind == CONTEXT_PART && table == reader))
             marks[context->column] = true;
     }
     for (const CrossRule *rule = links->rules; rule < links->rules + links->rule_count; rule++) {

@@ -19,6 +19,7 @@ struct Record {
 /* The record itself if it is of that table, or its ancestor there; or NULL. */
 const Record *record_in_table(const Record *record, int table);
 
+/* Not for CONTEXT_PREVIOUS, which takes a feature as it stands. */
 double context_scalar(const Links *links, const Context *context, const Record *record);
 /* The value of the context's feature. */
 double context_value(const Links *links, const Context *context, const Record *record);

@@ -175,6 +175,15 @@ void plan_moments(const Timeline *timeline, Window window, Siblings siblings, do
     }
 }
 
+/* The step, up to a quarter of an hour, that two times of day in seconds both keep to. */
+static double common_step(double a, double b)
+{
+    double step = 15 * 60;
+    while (step > 1 && (fmod(a, step) != 0 || fmod(b, step) != 0))
+        step = step > 5 * 60 ? 5 * 60 : step > 60 ? 60 : 1;
+    return step;
+}
+
 double moment_time(const Timeline *timeline, Moment moment, double clock, double earliest,
                    Random *random)
 {
@@ -187,6 +196,6 @@ double moment_time(const Timeline *timeline, Moment moment, double clock, double
         time = earliest + soon * soon * fmin(SHORT_GAP, floor(earliest) + 1 - earliest);
     }
     /* The margin keeps a whole second from rounding up to the next. */
-    return fmax(rint(time * SECONDS_PER_DAY), ceil(earliest * SECONDS_PER_DAY - 5e-7)) /
-           SECONDS_PER_DAY;
+    double first = ceil(earliest * SECONDS_PER_DAY - 5e-7), step = common_step(clock, first);
+    return fmax(step * rint(time * SECONDS_PER_DAY / step), first) / SECONDS_PER_DAY;
 }

@@ -12,6 +12,8 @@
 /* A bucket's distinct keys fit in the CPU's cache. */
 #define KEYS_PER_BUCKET 8192
 #define CACHE_BITS 10
+/* The square of this is the most labels of one unit that are evened. */
+#define EVENED_LABELS_ROOT 4
 
 /* Most columns repeat a few values, whose bins need not be worked out again. */
 typedef struct BinCache {
@@ -133,9 +135,8 @@ static void group_bucket(Keys *grouped, size_t first, size_t end, Binning filter
     key_table_free(&table);
 }
 
-static Keys grouped_keys(Curator *curator, int feature, Binning filter)
+static Keys group_keys(Cells seen, Binning filter)
 {
-    Cells seen = cells_of(curator, feature, filter.sampling_rate);
     const Cell *cells = seen.cells;
     size_t count = seen.count, bucket_count = count / KEYS_PER_BUCKET + 1;
     size_t *next = ALLOCATE(size_t, bucket_count + 1);
@@ -154,6 +155,11 @@ static Keys grouped_keys(Curator *curator, int feature, Binning filter)
     deallocate(next);
     deallocate(seen.copy);
     return grouped;
+}
+
+static Keys grouped_keys(Curator *curator, int feature, Binning filter)
+{
+    return group_keys(cells_of(curator, feature, filter.sampling_rate), filter);
 }
 
 /* A further row of some value takes that value's next rank, and leaves all other ranks taken. */
@@ -215,10 +221,34 @@ static int only_bin(const void *context, Cell cell)
 
 const Binning EVERY_CELL = {1, only_bin};
 
+/* A unit of n rows has each of its d labels n / sqrt(d) times, which is a length of at most n. */
+static Cells evened_labels(const CodedRows *rows, int feature)
+{
+    Cells evened = {.copy = ALLOCATE(Cell, EVENED_LABELS_ROOT * rows->row_count)};
+    for (size_t unit = 0; unit < rows->unit_count; unit++) {
+        Cell labels[EVENED_LABELS_ROOT * EVENED_LABELS_ROOT];
+        size_t first = unit_start(rows, unit), end = unit_start(rows, unit + 1);
+        int count = 0;
+        for (size_t row = first; row < end && count < COUNT_OF(labels); row++) {
+            int at = 0;
+            labels[count] = rows->cells[feature][row];
+            while (labels[at].key != labels[count].key)
+                at++;
+            count += at == count && !cell_is_null(labels[count]);
+        }
+        for (int i = 0; i < count; i++)
+            for (size_t left = (size_t)((double)(end - first) / sqrt(count)); left > 0; left--)
+                evened.copy[evened.count++] = labels[i];
+    }
+    evened.cells = evened.copy;
+    return evened;
+}
+
 ReleasedLabels measure_labels(Curator *curator, int feature, double cost, double *null_count)
 {
-    FrequentKeys frequent =
-        frequent_keys(curator, grouped_keys(curator, feature, EVERY_CELL), cost);
+    Cells seen =
+        null_count ? cells_of(curator, feature, 1) : evened_labels(&curator->rows, feature);
+    FrequentKeys frequent = frequent_keys(curator, group_keys(seen, EVERY_CELL), cost);
     ReleasedLabel *labels = ALLOCATE(ReleasedLabel, frequent.count);
     for (int i = 0; i < frequent.count; i++)
         labels[i] =
@@ -226,7 +256,8 @@ ReleasedLabels measure_labels(Curator *curator, int feature, double cost, double
     deallocate(frequent.passed);
     label_store_fetch(curator->labels, labels, frequent.count);
     qsort(labels, frequent.count, sizeof *labels, compare_labels);
-    *null_count = frequent.null_count;
+    if (null_count)
+        *null_count = frequent.null_count;
     return (ReleasedLabels){labels, frequent.count, release_threshold(curator, cost)};
 }
 

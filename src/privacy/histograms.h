@@ -43,6 +43,9 @@ double label_threshold(const Curator *curator, double cost);
  * Thresholded Gaussian histogram of a feature's private labels. NULL is a bin of the same
  * histogram, and always gets its noisy count. Every call, also a second one on the same feature,
  * takes one of the plan's `thresholded_features`.
+ *
+ * Without `null_count`, all the labels of a unit weigh the same. That finds those which many units
+ * have in few of their rows, but the counts are then not of rows.
  */
 ReleasedLabels measure_labels(Curator *curator, int feature, double cost, double *null_count);
 

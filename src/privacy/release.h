@@ -36,7 +36,8 @@ double release_threshold(const Curator *curator, double cost);
 
 /*
  * Thresholded Gaussian histogram of keys, of which equal ones are adjacent, with one more bin that
- * has no threshold. A unit has at most max_rows_per_unit of the keys and nulls together.
+ * has no threshold. A unit has at most max_rows_per_unit different keys, and that is also the
+ * greatest length, in L2, of its counts of keys and nulls.
  */
 FrequentKeys release_frequent_keys(Curator *curator, const uint64_t *keys, size_t key_count,
                                    size_t null_count, double cost);

@@ -41,7 +41,7 @@ void unit_sums_end_unit(UnitSums *sums)
     for (int i = 0; i < sums->used_count; i++)
         squares += sums->unit[sums->used[i]] * sums->unit[sums->used[i]];
     /* The margin is room for rounding. */
-    double length = sqrt(squares) * (1 + 1e-9);
+    double length = fmax(sqrt(squares) * (1 + 1e-9), 1);
     for (int i = 0; i < sums->used_count; i++) {
         int index = sums->used[i];
         sums->totals[index] += floor(sums->unit[index] / length / GRID) * GRID;

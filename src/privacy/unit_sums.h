@@ -1,5 +1,5 @@
 /*
- * Gaussian mechanism on a sum of vectors, one from each unit. Each unit's vector is scaled to a
+ * Gaussian mechanism on a sum of vectors, one from each unit. Each unit's vector is clipped to a
  * length of 1, which is then the sensitivity, however many rows went into it. A unit that spreads
  * over many cells so counts for more in all than under a cap on its rows.
  */

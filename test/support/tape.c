@@ -165,14 +165,19 @@ static int compare_keys(const void *a, const void *b)
 static double unmatched_keys(Span a, Span b)
 {
     const uint64_t *first = a.items, *second = b.items;
-    size_t matched = 0;
-    for (size_t i = 0, j = 0; i < a.count && j < b.count;) {
-        int order = COMPARE(first[i], second[j]);
-        matched += order == 0;
-        i += order <= 0;
-        j += order >= 0;
+    double squares = 0, changed = 0;
+    for (size_t i = 0, j = 0; i < a.count || j < b.count;) {
+        uint64_t key = j == b.count || (i < a.count && first[i] < second[j]) ? first[i] : second[j];
+        double difference = 0;
+        for (; i < a.count && first[i] == key; i++)
+            difference++;
+        for (; j < b.count && second[j] == key; j++)
+            difference--;
+        squares += difference * difference;
+        changed += difference != 0;
     }
-    return (double)(a.count + b.count - 2 * matched);
+    /* The noise relies on the first, and the threshold on the second. */
+    return fmax(sqrt(squares), changed);
 }
 
 #define WRAP(function) typeof(function) __real_##function, __wrap_##function

@@ -121,8 +121,12 @@ static void a_lookup_keeps_to_fixed_fields_and_follows_popularity(void **state)
     assert_true(chosen[0] == 0 && chosen[3] == 0 && chosen[2] > 2800 && chosen[2] < 3200);
     assert_int_equal(lookup_choose(lookup, (double[]){2, 0}, (double[]){0}, &random), 3);
     assert_int_equal(lookup_choose(lookup, (double[]){3, 0}, (double[]){0}, &random), NONE);
-    assert_int_equal(lookup_repeat(lookup, (double[]){2, 0}, (double[]){1, 10}), 3);
-    assert_int_equal(lookup_repeat(lookup, (double[]){2, 0}, (double[]){1, 11}), NONE);
+    Record previous = {.scalars = (double[]){1, 10}};
+    Record record = {.scalars = (double[]){2, 0}, .previous = &previous};
+    assert_int_equal(lookup_repeat(lookup, &record, KIN_NEAR), 3);
+    assert_int_equal(lookup_repeat(lookup, &record, KIN_NONE), NONE);
+    previous.scalars[1] = 11;
+    assert_int_equal(lookup_repeat(lookup, &record, KIN_NEAR), NONE);
 }
 
 static void read_model(void *stored)
@@ -133,7 +137,7 @@ static void read_model(void *stored)
 static void links_are_stored_and_checked(void **state)
 {
     Model *tables[] = {example_tree(), example_tree()};
-    Link owner = {LINK_OWNER, 0, 1, (int[]){0}, (int[]){0}, NONE};
+    Link owner = {LINK_OWNER, 0, 1, (int[]){0}, (int[]){0}, NONE, .ancestor = NONE};
     Links root = {.size_feature = NONE, .timeline.column = NONE, .split = {NONE, NONE, NONE}};
     Links child = root;
     child.links = &owner;

@@ -235,6 +235,11 @@ int64 cascade_person(const Cascade *cascade)
     return cascade->person;
 }
 
+double cascade_progress(const Cascade *cascade)
+{
+    return (double)(cascade->person + 1) / fmax((double)cascade->persons, 1);
+}
+
 Siblings cascade_children(Cascade *cascade, const FamilyRow *row, int table)
 {
     return siblings_of(cascade->tables[cascade->model->position], row,

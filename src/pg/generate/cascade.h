@@ -26,5 +26,7 @@ List *cascade_family_rows(const Cascade *cascade, int table);
 
 /* The number of the last row's person. */
 int64 cascade_person(const Cascade *cascade);
+/* The share of the persons that have been made. */
+double cascade_progress(const Cascade *cascade);
 /* What the last row would have in a table that it owns, which need not be trained yet. */
 Siblings cascade_children(Cascade *cascade, const FamilyRow *row, int table);

@@ -215,8 +215,7 @@ static bool find_lookup(LinkMaker *maker, const FamilyRow *row, double kinship, 
 {
     const Link *link = maker->link;
     const Record *record = &row->record;
-    if (kinship == KIN_NEAR && record->previous)
-        maker->chosen = lookup_repeat(maker->lookup, record->scalars, record->previous->scalars);
+    maker->chosen = lookup_repeat(maker->lookup, record, kinship);
     if (maker->chosen == NONE) {
         double codes[MAX_TRAITS];
         for (int i = 0; i < link->trait_count; i++)

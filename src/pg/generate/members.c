@@ -211,6 +211,15 @@ static void avoid_key(TableMaker *table, FamilyRow *row, const LinkedKey *key, D
         due->moment = (Moment){floor(row->record.scalars[timeline->column]) + 1, NAN};
 }
 
+static void give_previous(TableMaker *table, const Context *context, const FamilyRow *previous)
+{
+    int original = table->model->schema.columns[context->column].features[0];
+    if (previous)
+        conditional_give_draw(table->conditional, context->feature, &previous->draws[original]);
+    else
+        conditional_give(table->conditional, context->feature, NAN);
+}
+
 static void give_own_contexts(TableMaker *table, FamilyRow *row, Due due)
 {
     const Links *links = table->links;
@@ -231,7 +240,10 @@ static void give_own_contexts(TableMaker *table, FamilyRow *row, Due due)
     }
     for (const Context *context = links->contexts; context < links->contexts + links->context_count;
          context++)
-        if (context->kind >= CONTEXT_TIME && (context->kind != CONTEXT_PART || !isnan(due.part)))
+        if (context->kind == CONTEXT_PREVIOUS)
+            give_previous(table, context, family_row(row->record.previous));
+        else if (context->kind >= CONTEXT_TIME &&
+                 (context->kind != CONTEXT_PART || !isnan(due.part)))
             conditional_give(table->conditional, context->feature,
                              context_value(links, context, &row->record));
 }
@@ -245,10 +257,13 @@ static List *give_repeats(TableMaker *table, const FamilyRow *row, Random *rando
     List *repeated = NIL;
     for (const CrossRule *rule = links->rules; previous && rule < links->rules + links->rule_count;
          rule++) {
-        if (rule->kind != CROSS_PREVIOUS ||
-            (rule->feature != NONE &&
-             conditional_draw_one(table->conditional, random, rule->feature) != 1))
+        if (rule->kind != CROSS_PREVIOUS)
             continue;
+        if (rule->feature != NONE &&
+            conditional_draw_one(table->conditional, random, rule->feature) != 1) {
+            conditional_give(table->conditional, rule->feature, 0);
+            continue;
+        }
         repeated = lappend(repeated, unconstify(CrossRule *, rule));
         const Column *column = &table->model->schema.columns[rule->column];
         for (int slot = 0; slot < column->feature_count; slot++)
@@ -270,6 +285,47 @@ static void supply_repeats(TableMaker *table, FamilyRow *row, List *repeated)
             row->draws[column->column->features[slot]] =
                 previous->draws[column->column->features[slot]];
     }
+}
+
+/* Whether a column that was drawn not to repeat does so by chance. */
+static bool repeats_by_chance(const TableMaker *table, const FamilyRow *row, List *repeated)
+{
+    const Links *links = table->links;
+    const Record *previous = row->record.previous;
+    for (const CrossRule *rule = links->rules; previous && rule < links->rules + links->rule_count;
+         rule++)
+        if (rule->kind == CROSS_PREVIOUS && !list_member_ptr(repeated, rule) &&
+            decoded_scalar(table, rule->column) == previous->scalars[rule->column])
+            return true;
+    return false;
+}
+
+/* A key that repeats another row's has that row's traits, so the rest is drawn again given them. */
+static void redraw_for_repeated_keys(TableMaker *table, FamilyRow *row, Random *random)
+{
+    int count = table->links->link_count;
+    Draw kinships[MAX_LINKS];
+    bool is_given = false;
+    for (int i = 0; i < count; i++) {
+        const LinkMaker *maker = &table->link_makers[i];
+        const Link *link = maker->link;
+        if (!maker->lookup || link->feature == NONE)
+            continue;
+        kinships[i] = row->draws[link->feature];
+        int chosen = lookup_repeat(maker->lookup, &row->record, drawn_scalar(&kinships[i]));
+        for (const Trait *trait = link->traits;
+             chosen != NONE && trait < link->traits + link->trait_count; trait++) {
+            double scalar = lookup_scalars(maker->lookup, chosen)[trait->column];
+            conditional_give(table->conditional, trait->feature,
+                             coding_code(&trait->coding, scalar));
+            is_given = true;
+        }
+    }
+    if (is_given)
+        conditional_draw(table->conditional, random, row->draws);
+    for (int i = 0; i < count; i++)
+        if (table->link_makers[i].lookup && table->links->links[i].feature != NONE)
+            row->draws[table->links->links[i].feature] = kinships[i];
 }
 
 /* The first draws must come near the part, and later ones only have its sign. */
@@ -294,11 +350,14 @@ static bool find_valid_row(TableMaker *table, FamilyRow *row, Due due)
             sampler_draw(table->sampler, row->number, attempt, row->draws);
         else
             conditional_draw(table->conditional, &random, row->draws);
+        if (!table->sampler && attempt == 0)
+            redraw_for_repeated_keys(table, row, &random);
         if (!supply_relatives(table, row, due, &random))
             continue;
         supply_repeats(table, row, attempt < FREE_DRAWS ? repeated : NIL);
         bool is_valid = decodes_validly(table);
-        if (!is_near_part(table, due.part, attempt))
+        if (!is_near_part(table, due.part, attempt) ||
+            (attempt < NEAR_DRAWS && repeats_by_chance(table, row, repeated)))
             continue;
         if (!is_valid && attempt >= FREE_DRAWS) {
             repair_row(&table->own_rules, MAX_DRAWS);

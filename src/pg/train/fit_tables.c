@@ -7,6 +7,7 @@
 #include "model/tails.h"
 #include "pg/generate/rows.h"
 #include "pg/introspect/public_values.h"
+#include "pg/train/cascade/calibrate.h"
 #include "pg/train/cascade/contexts.h"
 #include "pg/train/cascade/features.h"
 #include "pg/train/cascade/survey.h"
@@ -23,6 +24,9 @@
 /* The rows, in deviations of a table's whole budget, from which their other columns can be learnt.
  */
 #define LEARNABLE_DEVIATIONS 80
+/* Of a table's budget, if its persons are this many deviations of the noise that it buys. */
+#define CALIBRATION_SHARE 0.12
+#define LEAST_CALIBRATION_SIGNAL 120
 #define SURVEYS_END 0.1
 #define FITS_END 0.85
 
@@ -32,6 +36,8 @@ typedef struct TableReader {
     const SourceTable *table;
     uint64 lots_key;
     Random lots;
+    /* Of the columns of the row in hand and of the one before; NULL if no feature is an echo. */
+    Cell *cells, *previous;
 } TableReader;
 
 /* Children read their parent's dates, which so decide some of the parent's features. */
@@ -86,18 +92,42 @@ static bool is_read(TableReader *reader, const RealRow *row)
     return random_unit(&reader->lots) < reading_rate(reader->table, row->record->siblings.count);
 }
 
+/* A row that is not kept may still come before one that is. */
+static void encode_for_echoes(TableReader *reader, const RealRow *row)
+{
+    Cell *spare = reader->previous;
+    reader->previous = reader->cells;
+    reader->cells = spare;
+    for (int i = 0; i < reader->links.model->schema.feature_count; i++)
+        reader->cells[i] = CELL_NULL;
+    row_encoder_encode(reader->columns, row->inputs, row->input_nulls, reader->links.intake,
+                       reader->cells);
+}
+
+static void fill_echoes(const TableReader *reader, const RealRow *row, Cell *cells)
+{
+    const Schema *schema = &reader->links.model->schema;
+    for (int i = 0; i < schema->feature_count; i++)
+        cells[i] = schema->features[i].is_echo && row->record->previous
+                       ? reader->previous[schema->features[i].original]
+                       : reader->cells[i];
+}
+
 static void take_row(void *context, const RealRow *row)
 {
     TableReader *reader = context;
     Intake *intake = reader->links.intake;
     if (row->starts_unit)
         intake_start_unit(intake);
-    if (!is_read(reader, row))
-        return;
-    Cell *cells = intake_next_row(intake);
+    if (reader->cells)
+        encode_for_echoes(reader, row);
+    Cell *cells = is_read(reader, row) ? intake_next_row(intake) : NULL;
     if (!cells)
         return;
-    row_encoder_encode(reader->columns, row->inputs, row->input_nulls, intake, cells);
+    if (reader->cells)
+        fill_echoes(reader, row, cells);
+    else
+        row_encoder_encode(reader->columns, row->inputs, row->input_nulls, intake, cells);
     encode_links(&reader->links, row, cells);
 }
 
@@ -112,6 +142,12 @@ static void read_table(const Tables *tables, const SourceTable *table, Curator *
     const Link *owner = owner_link(table->links);
     for (int field = 0; owner && field < owner->width; field++)
         scan.marks[table->position][owner->columns[field]] = true;
+    /* Echoes come last. */
+    int width = model->schema.feature_count;
+    if (width > 0 && model->schema.features[width - 1].is_echo) {
+        reader.cells = ALLOCATE(Cell, width);
+        reader.previous = ALLOCATE(Cell, width);
+    }
     strong_random(&reader.lots_key, sizeof reader.lots_key);
     scan.consume = take_row;
     scan.context = &reader;
@@ -195,6 +231,12 @@ static void fit_table(const Tables *tables, const SourceTable *table, const Meth
     if (table->role == ROLE_OWNED)
         choice = choose_contexts(tables, table, share * budget_remaining(budget));
 
+    /* Where all persons have the same weight, there is nothing to correct. */
+    double calibration = CALIBRATION_SHARE * share * budget_remaining(budget);
+    if (choice.rows_per_unit == 1 || choice.persons * sqrt(calibration) < LEAST_CALIBRATION_SIGNAL)
+        calibration = 0;
+    share -= calibration / budget_remaining(budget);
+
     uint64 seed;
     strong_random(&seed, sizeof seed);
     Curator *curator =
@@ -220,6 +262,8 @@ static void fit_table(const Tables *tables, const SourceTable *table, const Meth
         model->row_count = llround(choice.expected_rows + links->orphan_rate);
         links->orphan_rate = fmin(links->orphan_rate / fmax(persons, 1), MAX_CHILDREN);
         learn_weekdays(model);
+        if (calibration > 0)
+            calibrate_table(tables, table, budget, fmin(calibration / budget_remaining(budget), 1));
     } else {
         fit_row_count(model);
     }

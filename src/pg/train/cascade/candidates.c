@@ -79,14 +79,9 @@ double copied_scalar(const SourceTable *table, const CrossRule *rule, const Reco
     return fabs(own - product) <= rounding_error(format, product) ? own : product;
 }
 
-static bool is_amount(const SourceColumn *column)
-{
-    return is_number(&column->type.number) && column->type.number.step_microseconds == 0;
-}
-
 static bool are_comparable(const SourceColumn *a, const SourceColumn *b)
 {
-    return a->type.base == b->type.base || (is_amount(a) && is_amount(b)) ||
+    return a->type.base == b->type.base || (column_is_amount(a) && column_is_amount(b)) ||
            (a->type.is_text && b->type.is_text);
 }
 
@@ -114,11 +109,11 @@ static void propose_rules(Candidates *candidates)
     const Links *links = table->links;
     for (int total = 0; parent && total < parent->column_count; total++) {
         if (!column_is_free(candidates->tables->models[parent->position], total) ||
-            !is_amount(&parent->columns[total]) || column_is_in_key(parent, total))
+            !column_is_amount(&parent->columns[total]) || column_is_in_key(parent, total))
             continue;
         propose(candidates, CROSS_COUNT, total, table->position, NONE);
         for (int column = 0; column < table->column_count; column++)
-            if (is_amount(&table->columns[column]) &&
+            if (column_is_amount(&table->columns[column]) &&
                 column_is_modelled(&model->schema.columns[column]))
                 propose(candidates, CROSS_SUM, total, table->position, column);
     }
@@ -152,7 +147,7 @@ static void propose_products(Candidates *candidates)
     const Model *model = candidates->tables->models[table->position];
     for (int i = 0, copies = candidates->rule_count; i < copies; i++) {
         CrossRule rule = candidates->rules[i];
-        if (rule.kind != CROSS_LOOKUP || !is_amount(&table->columns[rule.column]))
+        if (rule.kind != CROSS_LOOKUP || !column_is_amount(&table->columns[rule.column]))
             continue;
         for (rule.factor = 0; rule.factor < table->column_count; rule.factor++)
             if (rule.factor != rule.column && column_is_free(model, rule.factor) &&
@@ -352,8 +347,7 @@ static double share_for_copy(const Candidates *candidates, const CrossRule *rule
 {
     const Model *model = candidates->tables->models[candidates->table->position];
     return model->schema.columns[rule->column].bounds.kind == FEATURE_PUBLIC_LABELS ? ALL_ROWS
-           : rule->kind == CROSS_PREVIOUS ? NEARLY_ALL_ROWS
-                                          : MOST_ROWS;
+                                                                                    : MOST_ROWS;
 }
 
 /* Whether a copy from elsewhere fits the same column better. */

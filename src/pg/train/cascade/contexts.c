@@ -138,8 +138,7 @@ static void sample_parents(Sample *sample, const Tables *tables, const SourceTab
         sample->children[sample->size++] = child.siblings.count;
     }
     add_up_person(sample, first);
-    double persons = (double)tables->models[tables->graph->unit->position]->row_count;
-    sample->share = sample->size < SAMPLED_PARENTS ? 1 : (double)(person + 1) / fmax(persons, 1);
+    sample->share = sample->size < SAMPLED_PARENTS ? 1 : cascade_progress(cascade);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(memory);
 }
@@ -168,6 +167,7 @@ static int choose_cap(const Sample *sample, double cost)
 
 static void add_context(Model *model, Context context, Feature feature)
 {
+    feature.is_given = true;
     context.feature = add_linked_feature(model, feature);
     model->links->contexts[model->links->context_count++] = context;
 }
@@ -220,18 +220,14 @@ static void add_time_contexts(Model *model, const Timeline *timeline)
         add_context(model, weekday, coded_feature(&weekday.coding));
 }
 
-/* Nothing is known of the table's own values yet, so such a feature learns its own domain. */
-static void add_uncoded_context(Model *model, const SourceTable *table, ContextKind kind,
-                                int column)
+/* Nothing is known of the table's own values yet, so this feature learns its own domain. */
+static void add_part_context(Model *model, const SourceTable *table, int column)
 {
-    Context context = {kind, NONE, column, .scale = 1};
+    Context context = {CONTEXT_PART, NONE, column,
+                       .scale = steps_per_scalar(&table->columns[column].type.number)};
     Feature feature = model->schema.columns[column].bounds;
-    if (feature.kind == FEATURE_NUMBER)
-        context.scale = steps_per_scalar(&table->columns[column].type.number);
-    else
-        feature = (Feature){FEATURE_PRIVATE_LABELS};
-    feature.nullable |= kind == CONTEXT_PREVIOUS;
-    add_context(model, context, feature);
+    add_context(model, context,
+                feature.kind == FEATURE_NUMBER ? feature : (Feature){FEATURE_PRIVATE_LABELS});
 }
 
 static void add_previous_contexts(Model *model, const SourceTable *table)
@@ -240,12 +236,16 @@ static void add_previous_contexts(Model *model, const SourceTable *table)
          index++) {
         const Column *column = &model->schema.columns[index];
         const CrossRule *rule = rule_of_column(table->links, index);
-        const NumberFormat *format = &table->columns[index].type.number;
-        if (!column_is_modelled(column) || is_calendar(format) || (rule && !rule_is_late(rule)))
+        bool is_drawn =
+            !rule || rule_is_late(rule) || (rule->kind == CROSS_PREVIOUS && rule->feature != NONE);
+        if (!column_is_modelled(column) || column->feature_count == 0 || !is_drawn ||
+            is_calendar(&table->columns[index].type.number) ||
+            (table->links->split.feature != NONE && index == table->links->split.part))
             continue;
-        if (table->links->split.feature != NONE && index == table->links->split.part)
-            continue;
-        add_uncoded_context(model, table, CONTEXT_PREVIOUS, index);
+        Feature echo = model->schema.features[column->features[0]];
+        echo.nullable = echo.is_echo = true;
+        echo.original = column->features[0];
+        add_context(model, (Context){CONTEXT_PREVIOUS, NONE, index}, echo);
         count++;
     }
 }
@@ -257,7 +257,7 @@ ContextChoice choose_contexts(const Tables *tables, const SourceTable *table, do
     Sample sample = {0};
     propose_contexts(&sample, tables, table);
     sample_parents(&sample, tables, table);
-    ContextChoice choice = {choose_cap(&sample, cost)};
+    ContextChoice choice = {choose_cap(&sample, cost), capped_rows(&sample, 1)};
     for (int i = 0; i < sample.size; i++)
         choice.expected_rows += sample.children[i] / sample.share;
 
@@ -266,7 +266,7 @@ ContextChoice choose_contexts(const Tables *tables, const SourceTable *table, do
     add_sampled_contexts(model, &sample, choice.rows_per_unit);
     add_time_contexts(model, &links->timeline);
     if (links->split.feature != NONE)
-        add_uncoded_context(model, table, CONTEXT_PART, links->split.part);
+        add_part_context(model, table, links->split.part);
     if (tables->models[owner_table(links)]->schema.features[links->size_feature].max > 1)
         add_previous_contexts(model, table);
     deallocate(sample.scalars);

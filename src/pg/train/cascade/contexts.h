@@ -8,6 +8,7 @@
 
 typedef struct ContextChoice {
     int rows_per_unit;
+    double persons;       /* who have any */
     double expected_rows; /* at scale 1 */
 } ContextChoice;
 

@@ -27,8 +27,10 @@ static Feature labels_feature(int count, bool nullable)
 
 Feature coded_feature(const Coding *coding)
 {
-    return coding->is_labels ? labels_feature(coding->count + 1, true)
-                             : whole_feature(0, coding->count, true);
+    Feature feature = coding->is_labels ? labels_feature(coding->count + 1, true)
+                                        : whole_feature(0, coding->count, true);
+    feature.is_coded = true;
+    return feature;
 }
 
 static bool has_one_child_at_most(const Links *links)
@@ -69,6 +71,23 @@ static void add_timeline_features(Model *model, Timeline *timeline)
     timeline->clock_feature = add_linked_feature(model, clock);
 }
 
+static bool find_ancestors_key(const Model *model, Link *link)
+{
+    for (int table = owner_table(model->links); table != NONE && link->width == 1;
+         table = owner_table(model->tables[table]->links)) {
+        const Links *links = model->tables[table]->links;
+        for (const Link *other = links->links; other < links->links + links->link_count; other++) {
+            if (other->parent != link->parent || other->width != 1 ||
+                other->parent_columns[0] != link->parent_columns[0])
+                continue;
+            link->ancestor = table;
+            link->ancestor_column = other->columns[0];
+            return true;
+        }
+    }
+    return false;
+}
+
 static void add_kinship_feature(const Tables *tables, Model *model, Link *link)
 {
     bool is_free = false, is_nullable = false;
@@ -81,7 +100,7 @@ static void add_kinship_feature(const Tables *tables, Model *model, Link *link)
     bool is_owned = owner_link(model->links) != NULL;
     int kinships = 1;
     if (link->kind == LINK_LOOKUP && is_owned)
-        kinships = KIN_NEAR + 1;
+        kinships = (find_ancestors_key(model, link) ? KIN_ANCESTOR : KIN_NEAR) + 1;
     if (link->kind == LINK_REFERENCE && tables->graph->tables[link->parent]->role != ROLE_UNOWNED)
         kinships = KIN_ANCESTOR + 1;
     if (is_free && (is_nullable || kinships > 1))
@@ -154,10 +173,10 @@ static void encode_lookup(const LinkEncoder *encoder, const Link *link, const Re
 {
     const Lookup *lookup = encoder->lookups[link - encoder->model->links->links];
     int row = lookup_find(lookup, record->scalars);
-    bool repeats = record->previous &&
-                   lookup_repeat(lookup, record->scalars, record->previous->scalars) == row;
-    set_cell(encoder, cells, link->feature,
-             row == NONE ? NAN : (double)(repeats ? KIN_NEAR : KIN_NONE));
+    int kinship = KIN_ANCESTOR;
+    while (kinship > KIN_NONE && lookup_repeat(lookup, record, kinship) != row)
+        kinship--;
+    set_cell(encoder, cells, link->feature, row == NONE ? NAN : (double)kinship);
     for (const Trait *trait = link->traits; trait < link->traits + link->trait_count; trait++)
         set_cell(encoder, cells, trait->feature,
                  row == NONE
@@ -202,7 +221,8 @@ void encode_links(const LinkEncoder *encoder, const RealRow *row, Cell *cells)
                  rule->feature != NONE && follows_rule(encoder, rule, record));
     for (const Context *context = links->contexts; context < links->contexts + links->context_count;
          context++)
-        set_cell(encoder, cells, context->feature, context_value(links, context, record));
+        if (context->kind != CONTEXT_PREVIOUS)
+            set_cell(encoder, cells, context->feature, context_value(links, context, record));
 
     if (links->split.feature != NONE)
         set_cell(encoder, cells, links->split.feature, encode_ratio(&links->split, record));

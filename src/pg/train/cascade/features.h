@@ -20,5 +20,5 @@ typedef struct LinkEncoder {
     Intake *intake;
 } LinkEncoder;
 
-/* Fills the cells of those features, and of the contexts. */
+/* Fills the cells of those features, and of the contexts that are no echoes. */
 void encode_links(const LinkEncoder *encoder, const RealRow *row, Cell *cells);

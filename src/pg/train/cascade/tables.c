@@ -9,6 +9,11 @@ bool column_is_integer(const SourceColumn *column)
     return type == INT2OID || type == INT4OID || type == INT8OID;
 }
 
+bool column_is_amount(const SourceColumn *column)
+{
+    return is_number(&column->type.number) && column->type.number.step_microseconds == 0;
+}
+
 bool column_is_in_key(const SourceTable *table, int column)
 {
     ListCell *cell;
@@ -231,6 +236,8 @@ Tables describe_tables(Graph *graph)
                                     .name = graph->unit->is_hidden ? NULL : table->name,
                                     .is_hidden = table->is_hidden,
                                     .links = table->links};
+        for (int j = 0; j < table->links->link_count; j++)
+            table->links->links[j].ancestor = table->links->links[j].ancestor_column = NONE;
         choose_time_column(table);
         describe_table(&tables, table);
     }

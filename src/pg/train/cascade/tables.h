@@ -22,6 +22,8 @@ void describe_table(const Tables *tables, SourceTable *table);
 /* Whether the column's values are learnt as they stand, and no rule across tables gives them. */
 bool column_is_free(const Model *model, int column);
 bool column_is_integer(const SourceColumn *column);
+/* A number that is no time. */
+bool column_is_amount(const SourceColumn *column);
 bool column_is_in_key(const SourceTable *table, int column);
 /* The rule that gives the column its values, or NULL. */
 const CrossRule *rule_of_column(const Links *links, int column);
