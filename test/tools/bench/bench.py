@@ -11,15 +11,16 @@ from peers import HEADLINE_TABLE, run_peers
 from results import Results
 from tables import Workload, find_tables
 
-PARTS = ["peers", "accuracy", *MEASURED_PARTS, "page"]
+USUAL_PARTS = ["accuracy", *MEASURED_PARTS, "page"]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--nist", nargs="*", type=Path, default=[])
     parser.add_argument("--cache", type=Path, required=True)
     parser.add_argument("--page", type=Path, required=True)
-    parser.add_argument("--parts", nargs="*", choices=PARTS, default=[])
+    parser.add_argument("--parts", nargs="*", choices=["peers", *USUAL_PARTS], default=[])
     parser.add_argument("--tables", nargs="*", default=[])
     parser.add_argument("--methods", nargs="*", default=[])
     parser.add_argument("--epsilons", nargs="+", type=float, required=True)
@@ -36,12 +37,12 @@ def main() -> None:
     tables = {name: everything[name] for name in arguments.tables or everything}
     headline = everything.get(HEADLINE_TABLE) or next(iter(everything.values()))
     results = Results(arguments.cache)
-    work = Workload(headline, tables, arguments.repeats, arguments.size)
+    work = Workload(headline, tables, arguments.repeats, arguments.nist, arguments.size)
 
-    for part in arguments.parts or PARTS:
+    for part in arguments.parts or USUAL_PARTS:
         start = time.monotonic()
         if part == "peers":
-            run_peers(tables, arguments.epsilons, results)
+            run_peers(tables, arguments.epsilons)
         elif part == "accuracy":
             for table in tables.values():
                 measure_accuracy(

@@ -1,5 +1,6 @@
 """Writes the stored results into the benchmark's page, each section between its two markers."""
 
+import math
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,7 @@ from results import Figure, Results, Run
 from scoring import FIGURES
 from session import DEFAULT_METHOD
 from tables import Table
-from targets import TARGETS
+from targets import TARGETS, Target
 
 COMPARED_FIGURES = ("pairs", "grid", "auc")
 
@@ -45,13 +46,14 @@ def figures_table(figures: Iterable[Figure]) -> str:
     return markdown_table(["Measure", "Result", "Target"], rows)
 
 
-def target_figures(runs: list[Run]) -> Iterator[Figure]:
-    by_case = {(run.synthesizer, run.table, run.epsilon): run for run in runs}
-    for target in TARGETS:
+def target_figures(runs: list[Run], targets: Iterable[Target]) -> Iterator[Figure]:
+    by_case = {run.case: run for run in runs}
+    for target in targets:
         run = by_case.get((target.method, target.table, target.epsilon))
         if run is None:
             continue
-        case = f"`{target.method}`, {target.table}, epsilon {target.epsilon:g}"
+        case = f"`{target.method}`, {target.table}"
+        case += f", epsilon {target.epsilon:g}" if target.epsilon < math.inf else ""
         for name, bound in target.scores.items():
             bounds = {"at_least" if name == "auc" else "at_most": bound}
             yield Figure(f"{case}: {name}", run.scores[name], "", **bounds)
@@ -70,20 +72,21 @@ def runs_table(runs: Iterable[Run]) -> str:
         seconds = number(run.cpu_seconds)
         if run.steps_assumed:
             seconds += f" (extrapolated from {run.steps_timed} of {run.steps_assumed:,} steps)"
+        peak = number(run.peak_megabytes) if run.peak_megabytes else "-"
         scores = (score(run, figure) for figure in FIGURES)
-        rows.append([run.table, run.synthesizer, *scores, seconds, number(run.peak_megabytes)])
+        rows.append([run.table, run.synthesizer, *scores, seconds, peak])
     return markdown_table(["Table", "Synthesizer", *FIGURES, "CPU seconds", "Peak MB"], rows)
 
 
 def shortfalls(ours: Run, rivals: list[Run]) -> str:
     """Where a rival leads by more than the spread of either's repeats."""
     found = []
-    for figure, value in ours.scores.items():
+    for figure in (figure for figure in COMPARED_FIGURES if figure in ours.scores):
         sign = 1 if figure == "auc" else -1
         leaders = [
             rival.synthesizer
             for rival in rivals
-            if sign * (rival.scores[figure] - value)
+            if sign * (rival.scores[figure] - ours.scores[figure])
             > max(ours.spreads[figure], rival.spreads.get(figure, 0))
         ]
         if leaders:
@@ -99,6 +102,8 @@ def comparison_table(runs: list[Run]) -> str:
             cases.setdefault((run.table, run.epsilon), {})[run.synthesizer] = run
     rows = []
     for (table, epsilon), case in sorted(cases.items()):
+        if DEFAULT_METHOD not in case:
+            continue
         cells = [
             " ".join(score(case[name], figure) for figure in COMPARED_FIGURES)
             + f" ({number(case[name].cpu_seconds)} s)"
@@ -106,8 +111,7 @@ def comparison_table(runs: list[Run]) -> str:
             else ""
             for name in names
         ]
-        rivals = [run for run in case.values() if run.is_peer or run.synthesizer == "mst"]
-        behind = shortfalls(case[DEFAULT_METHOD], rivals) if DEFAULT_METHOD in case else ""
+        behind = shortfalls(case[DEFAULT_METHOD], list(case.values()))
         rows.append([table, f"{epsilon:g}", *cells, behind])
     return markdown_table(["Table", "Epsilon", *names, f"{DEFAULT_METHOD} is behind on"], rows)
 
@@ -131,7 +135,8 @@ def write_page(page: Path, tables: list[Table], headline: Table, results: Result
     sections = {
         "setup": describe_setup(runs),
         "headline": runs_table(headline_runs),
-        "targets": figures_table(target_figures(runs)),
+        "targets": figures_table(target_figures(runs, TARGETS[:1])),
+        "other targets": figures_table(target_figures(runs, TARGETS[1:])),
         "comparison": comparison_table(runs),
         "others": runs_table(other_runs),
         **{
@@ -148,4 +153,5 @@ def write_page(page: Path, tables: list[Table], headline: Table, results: Result
             raise SystemExit(f"{page} lacks the markers of section {name}")
         text = f"{before}{start}{content}\n{end}{after}"
     page.write_text(text)
-    draw_plot(page.with_suffix(".svg"), headline_runs, runs)
+    if any(run.synthesizer == DEFAULT_METHOD for run in runs):
+        draw_plot(page.with_suffix(".svg"), headline_runs, runs)

@@ -1,20 +1,22 @@
-"""The parts of the benchmark that each fill one table of figures."""
+"""The parts of the benchmark that each fill one table of figures, in the order of its page."""
 
-from augmentation import measure_augmentation
 from critic import measure_critic
-from gans import measure_gans
 from metrics_speed import measure_metrics
+from nist import measure_nist
+from prediction import measure_augmentation, measure_prediction
 from schemas import measure_schemas
-from speed import measure_calls, measure_sampling, measure_scale, measure_threads
+from speed import measure_calls, measure_sampling
+from training import measure_huge, measure_training
 
 MEASURED_PARTS = {
-    "critic": measure_critic,
-    "gans": measure_gans,
-    "augmentation": measure_augmentation,
-    "threads": measure_threads,
-    "sampling": measure_sampling,
-    "scale": measure_scale,
+    "nist": measure_nist,
     "schemas": measure_schemas,
+    "critic": measure_critic,
+    "prediction": measure_prediction,
+    "augmentation": measure_augmentation,
+    "training": measure_training,
+    "huge": measure_huge,
+    "sampling": measure_sampling,
     "metrics": measure_metrics,
     "calls": measure_calls,
 }

@@ -1,6 +1,6 @@
 """Runs one peer once, on one core, and stores the result.
 
-    peer.py DATA CACHE PEER TABLE EPSILON CPU_SECONDS_ALLOWED
+    peer.py DATA PEER TABLE EPSILON CPU_SECONDS_ALLOWED
 
 Peers keep their default settings, and are given the true ranges and categories for free.
 """
@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from results import Results, Run
+from results import PEERS_FILE, Run, record_run
 from scoring import Scorer
 from tables import DELTA, find_tables
 
@@ -170,14 +170,14 @@ PEERS = {
 }
 
 
-def main(data: str, cache: str, peer: str, table_name: str, epsilon: str, allowance: str) -> None:
+def main(data: str, peer: str, table_name: str, epsilon: str, allowance: str) -> None:
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     table = find_tables(Path(data))[table_name]
     scorer = Scorer(table)
     package, module_name, fit = PEERS[peer]
     module = import_module(module_name)
     version = f"{package} {metadata.version(package)}"
-    run = Run(f"peer {peer}", table.name, float(epsilon), True, version, math.nan, math.nan)
+    run = Run(f"peer {peer}", table.name, table.fingerprint(), float(epsilon), version, math.nan)
 
     clock = StepClock(float(allowance))
     try:
@@ -187,11 +187,9 @@ def main(data: str, cache: str, peer: str, table_name: str, epsilon: str, allowa
         run.steps_timed, run.steps_assumed = len(clock.ticks) - 1, clock.steps_expected
     else:
         run.cpu_seconds, run.steps_timed = clock.elapsed(), len(clock.ticks)
-        synthetic = sample(len(scorer.real))
-        run.rows_per_second = len(synthetic) / (clock.elapsed() - run.cpu_seconds)
-        run.scores = scorer.score(synthetic)
+        run.scores = scorer.score(sample(len(scorer.real)))
     run.peak_megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    Results(Path(cache)).save_run(table, run)
+    record_run(PEERS_FILE, run)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Which peers run on which tables. Each run is a process of its own, and is cached."""
+"""Which peers run on which tables. Each run is a process of its own."""
 
 import math
 import os
@@ -7,7 +7,6 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from results import Results
 from tables import Table
 
 HEADLINE_TABLE, HEADLINE_EPSILON = "adult", 1.0
@@ -39,13 +38,11 @@ def schedule(
                 yield "AIM", table, HEADLINE_EPSILON, TO_FINISH
 
 
-def run_peers(tables: dict[str, Table], epsilons: list[float], results: Results) -> None:
+def run_peers(tables: dict[str, Table], epsilons: list[float]) -> None:
     for peer, table, epsilon, allowance in schedule(tables, epsilons):
-        if results.run_path(f"peer {peer}", table, epsilon).exists():
-            continue
         print(f"{peer} on {table.name} at epsilon {epsilon:g}", flush=True)
         program = Path(__file__).with_name("peer.py")
-        arguments = [table.folder.parent, results.folder, peer, table.name, epsilon, allowance]
+        arguments = [table.folder.parent, peer, table.name, epsilon, allowance]
         outcome = subprocess.run(
             [sys.executable, program, *map(str, arguments)],
             env={**os.environ, **ONE_THREAD},

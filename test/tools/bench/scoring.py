@@ -13,12 +13,14 @@ from sklearn.metrics import roc_auc_score
 
 from tables import Table, typed_like
 
-FIGURES = ("shapes", "pairs", "triples", "grid", "corr", "auc")
+FIGURES = ("shapes", "pairs", "grid", "corr", "auc")
 TRIPLE_LIMIT = 500
 FEW_VALUES = 10
 
 Floats = NDArray[np.float64]
 Cutter = Callable[[Floats], Floats]
+# For each column, the bin numbers, from 0, of the real rows and then of the synthetic ones.
+Bins = dict[str, NDArray[np.int64]]
 
 
 def deciles(values: Floats) -> Floats:
@@ -29,9 +31,28 @@ def equal_widths(values: Floats) -> Floats:
     return np.linspace(values.min(), values.max(), 33)[1:-1]
 
 
+def mean_distance(bins: Bins, real_rows: int, groups: Sequence[tuple[str, ...]]) -> float:
+    """The mean total variation distance between the two tables' marginals."""
+    sizes = {name: int(column.max()) + 1 for name, column in bins.items()}
+    distances = []
+    for first, *others in groups:
+        cells, size = bins[first], sizes[first]
+        for name in others:
+            cells, size = cells * sizes[name] + bins[name], size * sizes[name]
+        if size > 10 * len(cells):
+            cells, size = pd.factorize(cells)[0], len(cells)
+        real, synthetic = (
+            np.bincount(side, minlength=size) / len(side)
+            for side in (cells[:real_rows], cells[real_rows:])
+        )
+        distances.append(np.abs(real - synthetic).sum() / 2)
+    return float(np.mean(distances)) if distances else np.nan
+
+
 class Scorer:
     def __init__(self, table: Table) -> None:
         training, held_out = table.split()
+        self.table = table
         self.text = training.drop(columns=table.identifiers)
         self.real = self.typed(training)
         self.held_out = self.typed(held_out)
@@ -44,23 +65,21 @@ class Scorer:
     def score(self, synthetic: pd.DataFrame) -> dict[str, float]:
         """Takes typed rows. A figure that the table does not define is left out."""
         by_decile = self.binned(synthetic, deciles)
-        pairs = list(combinations(self.real, 2))
         triples = list(combinations(self.real, 3))
-        triples = [triples[i] for i in np.random.RandomState(0).permutation(len(triples))]
+        order = np.random.RandomState(0).permutation(len(triples))[:TRIPLE_LIMIT]
+        count = len(self.real)
         figures = {
             "shapes": fmean([self.shape_error(synthetic, by_decile, c) for c in self.real]),
-            "pairs": self.mean_distance(by_decile, pairs),
-            "triples": self.mean_distance(by_decile, triples[:TRIPLE_LIMIT]),
-            "grid": self.mean_distance(
-                self.binned(synthetic, equal_widths), triples[:TRIPLE_LIMIT]
+            "pairs": mean_distance(by_decile, count, list(combinations(self.real, 2))),
+            "grid": mean_distance(
+                self.binned(synthetic, equal_widths), count, [triples[i] for i in order]
             ),
             "corr": self.correlation_error(synthetic),
             "auc": self.auc(synthetic),
         }
         return {name: float(value) for name, value in figures.items() if not np.isnan(value)}
 
-    def binned(self, synthetic: pd.DataFrame, cut: Cutter) -> pd.DataFrame:
-        """Bin numbers, from 0, of the real rows and then the synthetic ones."""
+    def binned(self, synthetic: pd.DataFrame, cut: Cutter) -> Bins:
         stacked = pd.concat([self.real, synthetic], ignore_index=True)
         for name in self.numbers:
             values = self.real[name].dropna().to_numpy()
@@ -68,23 +87,11 @@ class Scorer:
             edges = distinct if len(distinct) <= FEW_VALUES else cut(values)
             bins = np.digitize(stacked[name], edges, right=True)
             stacked[name] = np.where(stacked[name].isna(), -1, bins)
-        return stacked.apply(lambda column: pd.factorize(column)[0])
+        return {name: pd.factorize(stacked[name])[0] for name in stacked}
 
-    def mean_distance(self, bins: pd.DataFrame, groups: Sequence[tuple[str, ...]]) -> float:
-        """The mean total variation distance between the two tables' marginals."""
-        real_rows, synthetic_rows = len(self.real), len(bins) - len(self.real)
-        signed_mass = np.repeat([1 / real_rows, -1 / synthetic_rows], [real_rows, synthetic_rows])
-        distances = []
-        for group in groups:
-            cell = np.zeros(len(bins), dtype=np.int64)
-            for name in group:
-                cell = cell * (bins[name].max() + 1) + bins[name].to_numpy()
-            distances.append(np.abs(np.bincount(pd.factorize(cell)[0], signed_mass)).sum() / 2)
-        return float(np.mean(distances)) if distances else np.nan
-
-    def shape_error(self, synthetic: pd.DataFrame, bins: pd.DataFrame, name: str) -> float:
+    def shape_error(self, synthetic: pd.DataFrame, bins: Bins, name: str) -> float:
         if name not in self.numbers:
-            return self.mean_distance(bins, [(name,)])
+            return mean_distance(bins, len(self.real), [(name,)])
         samples = (rows[name].fillna(-np.inf) for rows in (self.real, synthetic))
         return float(ks_2samp(*samples, method="asymp").statistic)
 

@@ -1,25 +1,15 @@
-"""The time and memory of training, sampling and every other call."""
+"""The time and memory of sampling, and of every other call."""
 
-import math
 import statistics
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from results import Figure
-from session import Session, train_afresh
-from tables import Table, Workload
+from session import Session
+from tables import Workload
 
 CUSTOMERS = Path(__file__).parents[1] / "demo" / "customers.sql"
-
-
-def measure_threads(work: Workload) -> Iterator[Figure]:
-    with Session() as session:
-        session.load(work.table)
-    one, two = (train_afresh(work.table.name, work.repeats, threads).seconds for threads in (1, 2))
-    yield Figure(f"Training {work.table.name} with one thread", one, "s")
-    yield Figure("With two threads", two, "s")
-    yield Figure("Speed-up", one / two, "times", at_least=1.6)
 
 
 def resize_model(session: Session, rows: int) -> None:
@@ -66,48 +56,6 @@ def measure_sampling(work: Workload) -> Iterator[Figure]:
         with Session() as session:
             peak = session.measure(discard(f"TABLE model LIMIT {count}")).peak_megabytes
         yield Figure(f"Peak memory while copying {count:,} rows", peak, "MB")
-
-
-def enlarge(session: Session, table: Table, rows: int, columns: int) -> None:
-    """Makes `enlarged` by repeating the table's rows, and its columns with the rows shifted."""
-    training = table.split()[0].drop(columns=table.identifiers)
-    names, count = [session.quote(name) for name in training], len(training)
-    session.run(
-        "CREATE TEMPORARY TABLE numbered AS SELECT *, row_number() OVER () - 1 AS row_place"
-        f" FROM {session.quote(table.name)}; ANALYZE numbered"
-    )
-    outputs = ", ".join(
-        f"copy_{i // len(names)}.{names[i % len(names)]} AS column_{i}" for i in range(columns)
-    )
-    joins = " ".join(
-        f"JOIN numbered copy_{i} ON copy_{i}.row_place = (copy_0.row_place + {i * 101}) % {count}"
-        for i in range(1, math.ceil(columns / len(names)))
-    )
-    session.run(f"CREATE TEMPORARY TABLE widened AS SELECT {outputs} FROM numbered copy_0 {joins}")
-    repeats = f"generate_series(1, {math.ceil(rows / count)})"
-    session.create("enlarged", f"SELECT widened.* FROM {repeats}, widened LIMIT {rows}")
-
-
-def measure_scale(work: Workload) -> Iterator[Figure]:
-    rows, columns = work.table.split()[0].drop(columns=work.table.identifiers).shape
-    # Rows, columns, and the bounds on seconds and megabytes.
-    shapes: list[tuple[int, int, float | None, float | None]] = [
-        *((rows * times, columns, None, None) for times in (1, 10, 100)),
-        (rows, 10 * columns, None, None),
-        (10_000_000, 15, 60, 512),
-        (100_000, 200, 120, None),
-    ]
-    for full_rows, width, most_seconds, most_megabytes in shapes:
-        height = work.scaled(full_rows)
-        with Session() as session:
-            session.load(work.table)
-            session.run("SET work_mem = '64MB'")
-            enlarge(session, work.table, height, width)
-            cost = train_afresh("enlarged", repeats=1)
-            session.run("DROP TABLE enlarged")
-        label = f"{height:,} rows by {width} columns"
-        yield Figure(f"{label}: training", cost.seconds, "s", most_seconds)
-        yield Figure(f"{label}: peak memory", cost.peak_megabytes, "MB", most_megabytes)
 
 
 def start_job(session: Session, source: str) -> tuple[float, float]:

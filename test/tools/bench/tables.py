@@ -41,6 +41,7 @@ class Workload:
     table: Table  # the headline one
     tables: dict[str, Table]
     repeats: int
+    excerpts: list[Path]  # of NIST's census data
     size: float  # scales the generated tables and samples; 1 for the real benchmark
 
     def scaled(self, rows: int) -> int:

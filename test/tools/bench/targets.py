@@ -16,6 +16,7 @@ class Target:
     cpu_seconds: float | None = None
 
 
+# The first is the headline.
 TARGETS = [
     Target(
         "dpctgan", "adult", 1, {"pairs": 0.016, "grid": 0.052, "auc": 0.910}, {"MST": 10, "AIM": 60}
@@ -29,8 +30,6 @@ TARGETS = [
     Target("gan", "census_county", math.inf, {"corr": 0.10}, cpu_seconds=30),
     Target("cgan", "census_county", math.inf, {"corr": 0.10}, cpu_seconds=30),
     Target("wgan", "census_county", math.inf, {"corr": 0.10}, cpu_seconds=30),
-    Target("tabsynrl", "ifood", 3, {"auc": 0.865}),
-    Target("tabsynrl", "adult", 1, {"auc": 0.912}),
     Target(
         "tabddpm",
         "adult",
