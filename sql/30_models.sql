@@ -22,6 +22,7 @@ CREATE TABLE IF NOT EXISTS dpsynth.model_store (
     table_name name,
     parents dpsynth.relation_id[],
     parent_columns text[],
+    priors text,
     PRIMARY KEY (model, created_at)
 );
 -- Every model whose relation a restore leaves out comes back as 0.
@@ -125,7 +126,7 @@ SELECT model::regclass, relation.relowner::regrole AS owner,
        -- A model that 0.1.0 stored has its unit only in its charge.
        coalesce(unit, (SELECT charge.unit FROM dpsynth.ledger_store AS charge
                        WHERE charge.id = ledger_id)) AS unit,
-       schema_id
+       schema_id, priors
 FROM dpsynth.model_store AS own
 JOIN pg_catalog.pg_class AS relation ON relation.oid = model
 LEFT JOIN dpsynth.schema_store AS shared ON shared.id = schema_id,
@@ -139,8 +140,8 @@ COMMENT ON COLUMN dpsynth.models.method IS 'The method that trained it';
 COMMENT ON COLUMN dpsynth.models.private IS 'False if its rows are as secret as the source';
 COMMENT ON COLUMN dpsynth.models.imported IS
     'True if it came from dpsynth_import, so that nothing here vouches for its epsilon';
-COMMENT ON COLUMN dpsynth.models.epsilon IS 'The epsilon of its training';
-COMMENT ON COLUMN dpsynth.models.delta IS 'The delta of its training';
+COMMENT ON COLUMN dpsynth.models.epsilon IS 'The epsilon of its training and its priors together';
+COMMENT ON COLUMN dpsynth.models.delta IS 'The delta of its training and its priors together';
 COMMENT ON COLUMN dpsynth.models.ledger_id IS 'Its charge in dpsynth.ledger; NULL if imported';
 COMMENT ON COLUMN dpsynth.models.mechanisms IS 'The noise that each stage of its training added';
 COMMENT ON COLUMN dpsynth.models.row_count IS 'The noisy count of the source''s rows';
@@ -152,6 +153,7 @@ COMMENT ON COLUMN dpsynth.models.weights IS
 COMMENT ON COLUMN dpsynth.models.unit IS 'What its epsilon protects; NULL for each row';
 COMMENT ON COLUMN dpsynth.models.schema_id IS
     'The same for the tables of one schema''s model; NULL for a model of one table';
+COMMENT ON COLUMN dpsynth.models.priors IS 'What it learnt from besides its source; NULL for nothing';
 
 SET LOCAL search_path = @extschema@, pg_temp;
 

@@ -96,10 +96,10 @@ COMMENT ON FUNCTION dpsynth.times_that_fit IS 'How many more trainings of one si
 CREATE OR REPLACE FUNCTION dpsynth.retrainings_for(viewer oid, retrained oid, asked_epsilon float8)
 RETURNS bigint LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT min(dpsynth.times_that_fit(a.linked, a.homes, asked_epsilon, m.delta))
+    SELECT min(dpsynth.times_that_fit(a.linked, a.homes, asked_epsilon, e.delta))
     FROM dpsynth.model_store m JOIN dpsynth.ledger_store e ON e.id = m.ledger_id,
          dpsynth.accounts() AS a
-    WHERE m.model = retrained AND m.private AND m.delta > 0
+    WHERE m.model = retrained AND m.private AND e.delta > 0
       AND asked_epsilon > 0 AND asked_epsilon < 'Infinity'
       AND (a.source = m.source OR (a.homes && e.budgets AND NOT EXISTS (
           SELECT FROM pg_class WHERE oid = a.source AND relkind = 'v' AND oid <> e.source)))

@@ -4,6 +4,7 @@
 
 #include "base/common.h"
 #include "base/key_table.h"
+#include "privacy/prior.h"
 
 #define USUAL_LABEL_MODES 64
 /* By this round the number features have shown how much they need. */
@@ -23,6 +24,10 @@
 #define SETTLING_CLAIM 2
 /* Rows in no bin are reported at this many. */
 #define UNFITTED_DEVIATIONS 3.5
+/* A prior's labels are counted from this many deviations, and kept if they pass at this risk. */
+#define PRIOR_LABEL_DEVIATIONS 1.0
+#define MIN_PRIOR_LABEL_ROWS 10
+#define PRIOR_LABEL_RISK 2e-3
 /* See Survey.difficulty. */
 #define FIRST_DIFFICULTY 4.5
 #define DIFFICULTY_PER_LABEL 0.3
@@ -41,7 +46,8 @@ enum {
 typedef struct Category {
     Bin bin;
     NoisyCount rows;
-    int mode; /* -1 if it is not kept */
+    int mode;          /* -1 if it is not kept */
+    bool is_suggested; /* by the prior, and no search has found it */
 } Category;
 
 typedef struct Labels {
@@ -100,6 +106,26 @@ static void open_labels(Survey *survey)
     survey->difficulty = is_public(survey) ? counting_difficulty(labels) : FIRST_DIFFICULTY;
 }
 
+/* Labels that a prior has are no secret, and so need not pass the threshold of a search. */
+static void suggest_labels(Survey *survey)
+{
+    const Curator *prior = curator_prior(survey->curator);
+    if (!prior || is_public(survey))
+        return;
+    Labels *labels = survey->state;
+    double least = PRIOR_LABEL_DEVIATIONS * survey_noise(survey, survey->allowance) /
+                   survey->rows.count * (double)prior_row_count(prior);
+    ReleasedLabels found = prior_labels(prior, survey->index, fmax(least, MIN_PRIOR_LABEL_ROWS));
+    REALLOCATE(labels->bins, labels->bin_count + found.count);
+    for (const ReleasedLabel *label = found.labels; label < found.labels + found.count; label++) {
+        if (is_known(labels, label->cell))
+            continue;
+        Category *bin = find_or_add(labels, label->cell, label->label);
+        bin->is_suggested = true;
+        bin->mode = -1;
+    }
+}
+
 static void count_known_labels(Survey *survey, double cost)
 {
     Labels *labels = survey->state;
@@ -133,6 +159,7 @@ static void search(Survey *survey, double cost)
     REALLOCATE(labels->bins, labels->bin_count + found.count);
     for (const ReleasedLabel *label = found.labels; label < found.labels + found.count; label++) {
         Category *bin = find_or_add(labels, label->cell, label->label);
+        bin->is_suggested = false;
         bin->rows = noisy_pool(bin->rows, (NoisyCount){label->count, variance});
     }
     if (labels->bin_count > bins_before)
@@ -210,6 +237,8 @@ static void settle_doubts(Survey *survey)
 static void run_label_round(Survey *survey, int round)
 {
     const Labels *labels = survey->state;
+    if (round == 0)
+        suggest_labels(survey);
     if (round == 0 && !is_public(survey) && survey->sampling_rate == 1)
         search_cheaply(survey);
     if (round == MAIN_ROUND - 1 && !is_public(survey))
@@ -315,9 +344,12 @@ static Domain close_labels(Survey *survey)
 {
     Labels *labels = survey->state;
     Category **kept = ALLOCATE(Category *, labels->bin_count);
-    int label_count = labels->cells.size, count = 0;
-    for (int bin = FIRST_LABEL_BIN; bin < labels->bin_count; bin++)
-        kept[count++] = &labels->bins[bin];
+    int count = 0;
+    for (Category *bin = labels->bins + FIRST_LABEL_BIN; bin < labels->bins + labels->bin_count;
+         bin++)
+        if (!bin->is_suggested || noisy_passes(bin->rows, PRIOR_LABEL_RISK))
+            kept[count++] = bin;
+    int label_count = count;
     for (int bin = 0; bin < FIRST_LABEL_BIN; bin++)
         if (is_kept(survey, bin))
             kept[count++] = &labels->bins[bin];

@@ -138,7 +138,7 @@ static void tell_rows(const Stage *stage, NoisyCount rows)
 {
     for (Survey *survey = stage->surveys; survey < stage->end; survey++) {
         survey->rows = (NoisyCount){fmax(rows.count, 1), rows.variance};
-        survey->strength = stage->strength;
+        survey->strength = stage->strength * (1 + survey->prior_gain);
     }
 }
 

@@ -25,7 +25,7 @@ static const double ROUND_SHARES[ROUNDS] = {0.15, 0.25, 0.33, 0.6, 1};
 /* Values are worth finding if they repeat this many times as often as evenly spread ones. */
 #define LUMPINESS 2
 /* A round number at this many deviations is a point mass. Below the second, its count is noise. */
-#define GUESS_DEVIATIONS 3.2
+#define GUESS_DEVIATIONS 3.5
 #define NOISE_DEVIATIONS 1.5
 /* The most of the last round's allowance that goes to steps. */
 #define WHOLE_STEP_SHARE 0.1
@@ -161,7 +161,8 @@ static bool zoom(Survey *survey, RangeTree *tree)
 static void refine(Survey *survey, RangeTree *tree, int round)
 {
     /* However faint the noise, no part is aimed at a single unit. */
-    double noise = fmax(survey_noise(survey, survey->allowance), curator_noise(survey->curator, 1));
+    double noise = fmax(survey_noise(survey, survey->allowance) / (1 + survey->prior_gain),
+                        curator_noise(survey->curator, 1));
     double segments_wanted = FIRST_SEGMENTS * pow(SEGMENT_GROWTH, round - 1);
     double usual_rows = rows_in_ranges(tree) / segments_wanted;
     double *parts = ALLOCATE(double, tree->finite_count);

@@ -1,6 +1,7 @@
 #include "domain/survey.h"
 
 #include "base/common.h"
+#include "privacy/prior.h"
 
 #define LEAST_NOISE 0.01
 /* The thresholds that a search may have rise in this many steps of this ratio. */
@@ -31,11 +32,33 @@ void survey_charge(Survey *survey, double cost)
     survey->allowance -= cost;
 }
 
+static void pool_with_prior(Survey *survey, Binning binning, NoisyCount *counts, double share)
+{
+    const Curator *prior = curator_prior(survey->curator);
+    if (!prior || survey->rows.count == 0)
+        return;
+    double *expected = prior_histogram(prior, survey->index, binning);
+    Forecast forecast = {counts, expected, binning.size, survey->rows,
+                         survey->rows.count / (double)prior_row_count(prior)};
+    double before = 0, after = 0;
+    for (int bin = 0; bin < binning.size; bin++) {
+        expected[bin] *= forecast.weight;
+        before += expected[bin] > 0 ? counts[bin].variance : 0;
+    }
+    drift_observe(&survey->drift, forecast);
+    drift_pool(&survey->drift, forecast, share);
+    for (int bin = 0; bin < binning.size; bin++)
+        after += expected[bin] > 0 ? counts[bin].variance : 0;
+    survey->prior_gain = after > 0 ? sqrt(before / after) - 1 : 0;
+    deallocate(expected);
+}
+
 NoisyCount *survey_measure(Survey *survey, Binning binning, double cost)
 {
     check_cancel();
     double rate = binning.sampling_rate = survey->sampling_rate;
     double *counts = measure_histogram(survey->curator, survey->index, binning, cost);
+    double share = cost / fmax(survey->allowance, cost);
     survey_charge(survey, cost);
     double noise = survey_noise(survey, cost);
     NoisyCount *noisy = ALLOCATE(NoisyCount, binning.size);
@@ -44,6 +67,7 @@ NoisyCount *survey_measure(Survey *survey, Binning binning, double cost)
         noisy[bin] = (NoisyCount){count, noise * noise + sampling_variance};
     }
     deallocate(counts);
+    pool_with_prior(survey, binning, noisy, share);
     return noisy;
 }
 
@@ -169,6 +193,8 @@ void survey_code(const Survey *survey, const Domain *domain, int (*mode_of)(cons
     double shares[MAX_MODES];
     for (int mode = 0; mode < domain->mode_count; mode++)
         shares[mode] = domain->modes[mode].count;
-    curator_code_feature(survey->curator, survey->index,
-                         (Binning){domain->mode_count, mode_of, context, .shares = shares});
+    Binning modes = {domain->mode_count, mode_of, context, .shares = shares};
+    curator_code_feature(survey->curator, survey->index, modes);
+    if (curator_prior(survey->curator))
+        curator_code_feature(curator_prior(survey->curator), survey->index, modes);
 }

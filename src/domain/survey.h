@@ -2,6 +2,7 @@
 #pragma once
 
 #include "domain/domain.h"
+#include "domain/drift.h"
 #include "domain/feature.h"
 #include "domain/noisy.h"
 #include "privacy/histograms.h"
@@ -34,6 +35,9 @@ typedef struct Survey {
 
     struct Survey *echo; /* or NULL */
     Domain echoed;       /* of an echo: set when its original is coded */
+
+    Drift drift;       /* from the prior, if there is one */
+    double prior_gain; /* by how much it lowered the noise of the last histogram, less 1 */
 } Survey;
 
 typedef struct SurveyMethod {
@@ -54,7 +58,7 @@ double survey_cost(const Survey *survey, double noise);
 
 void survey_charge(Survey *survey, double cost);
 
-/* A histogram, paid from the allowance. */
+/* A histogram, paid from the allowance, and pooled with any prior's. */
 NoisyCount *survey_measure(Survey *survey, Binning binning, double cost);
 
 /*

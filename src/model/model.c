@@ -83,6 +83,7 @@ static void write_training(Writer *writer, const Model *model)
     write_double(writer, model->delta);
     write_text(writer, model->mechanisms);
     write_text(writer, model->unit);
+    ancestry_write(writer, model->ancestry);
     write_unsigned(writer, model_table_count(model), 4);
 }
 
@@ -100,6 +101,7 @@ static void read_training(Reader *reader, Model *model)
 {
     read_guarantee(reader, model);
     model->unit = read_optional_text(reader);
+    model->ancestry = ancestry_read(reader, (Guarantee){model->epsilon, model->delta});
     model->table_count = (int)LESSER(MAX_MODEL_TABLES + 1, 0);
     uint64_t count = read_unsigned(reader, 4);
     require_intact(count >= 1 && count <= MAX_MODEL_TABLES, "its count of tables is out of range");
@@ -291,6 +293,8 @@ static Model *read_format_1(Reader *reader, Model training)
     model->tables = duplicate(&model, 1, sizeof(Model *));
     model->table_count = 1;
     read_guarantee(reader, model);
+    /* Its training was not held under the curve of a Gaussian. */
+    model->ancestry.plain = (Guarantee){model->epsilon, model->delta};
     read_size_and_salt(reader, model);
     model->schema = schema_read_format_1(reader);
     read_domains(reader, model);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "domain/domain.h"
+#include "model/ancestry.h"
 #include "model/measurements.h"
 #include "model/network.h"
 #include "model/schema.h"
@@ -17,8 +18,9 @@ typedef struct Model Model;
 struct Model {
     /* Of the whole training, and so the same in each of its tables. */
     char *method;
-    double epsilon; /* infinite for a non-private method */
+    double epsilon; /* with that of its priors; infinite for a non-private method */
     double delta;
+    Ancestry ancestry;
     char *mechanisms; /* see budget_mechanisms */
     char *unit;       /* what the guarantee protects, as the user named it; NULL for each row */
     Model **tables;   /* this one among them, each after its parents; see model_table */

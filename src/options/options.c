@@ -189,6 +189,18 @@ static LayerWidths read_layers(const Json *option)
     return layers;
 }
 
+PriorOption read_prior_option(const Json *option)
+{
+    if (option->kind == JSON_BOOLEAN && !option_flag(option))
+        return (PriorOption){.is_forbidden = true};
+    bool is_public = option->kind == JSON_OBJECT && option->child_count == 1 &&
+                     strcmp(option->children->key, "public") == 0;
+    const Json *name = is_public ? option->children : option;
+    require_option(name->kind == JSON_STRING, option,
+                   "the name of a model, or {\"public\": \"name\"}, or false");
+    return (PriorOption){name->text, is_public};
+}
+
 typedef enum OptionKey {
     COLUMNS,
     CONSTRAINTS,
@@ -198,6 +210,7 @@ typedef enum OptionKey {
     MAX_ROWS_PER_UNIT,
     EXPECTED_ROWS,
     REPLACE,
+    PRIOR,
     DISCOVER,
     EPOCHS,
     BATCH_SIZE,
@@ -218,6 +231,7 @@ static const char *const OPTION_KEYS[] = {
     [MAX_ROWS_PER_UNIT] = "max_rows_per_unit",
     [EXPECTED_ROWS] = "expected_rows",
     [REPLACE] = "replace",
+    [PRIOR] = "prior",
     [DISCOVER] = "discover",
     [EPOCHS] = "epochs",
     [BATCH_SIZE] = "batch_size",
@@ -261,6 +275,9 @@ static void read_option(const Json *option, Options *options)
         break;
     case REPLACE:
         options->replace = option_flag(option);
+        break;
+    case PRIOR:
+        options->prior = read_prior_option(option);
         break;
     case EPOCHS:
         settings->epochs = option_integer(option, 1, 10000);

@@ -41,6 +41,12 @@ typedef struct ColumnOptions {
     ContentOptions contents;
 } ColumnOptions;
 
+typedef struct PriorOption {
+    char *name; /* of a model, or of a table or schema that is declared public; or NULL */
+    bool is_public;
+    bool is_forbidden; /* even to a retraining */
+} PriorOption;
+
 typedef struct Options {
     ColumnOptions *columns;
     int column_count;
@@ -54,6 +60,7 @@ typedef struct Options {
     bool caps_rows;        /* the user stated that cap */
     double expected_rows;  /* the user's own statement, for dpsynth_plan; 0 if not given */
     bool replace;
+    PriorOption prior;
     bool forbids_discovery; /* of all that the columns' own options do not state */
     Settings settings;
 } Options;
@@ -61,3 +68,4 @@ typedef struct Options {
 Options *parse_options(const char *json);
 struct Json;
 Options *read_options(const struct Json *object);
+PriorOption read_prior_option(const struct Json *option);

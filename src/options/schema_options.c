@@ -58,6 +58,9 @@ static TableOptions read_table(const Json *object)
     if (table.options->unit)
         fail(FAULT_INVALID_ARGUMENT, "State the key that leads to the person in \"foreign_keys\".",
              "table \"%s\" cannot have a \"unit\" of its own", table.name);
+    if (table.options->prior.name || table.options->prior.is_forbidden)
+        fail(FAULT_INVALID_ARGUMENT, "Give \"prior\" beside \"unit\", for the whole schema.",
+             "table \"%s\" cannot have a \"prior\" of its own", table.name);
     return table;
 }
 
@@ -68,9 +71,10 @@ SchemaOptions *parse_schema_options(const char *json)
         PUBLIC,
         SKIP,
         TABLES,
+        PRIOR,
         REPLACE
     };
-    static const char *const KEYS[] = {"unit", "public", "skip", "tables", "replace"};
+    static const char *const KEYS[] = {"unit", "public", "skip", "tables", "prior", "replace"};
     Json object = parse_json(json);
     if (object.kind != JSON_OBJECT)
         fail(FAULT_INVALID_ARGUMENT, "Write them as in '{\"unit\": \"customers\"}'.",
@@ -93,6 +97,9 @@ SchemaOptions *parse_schema_options(const char *json)
             options->tables = ALLOCATE(TableOptions, option->child_count);
             for (int i = 0; i < option->child_count; i++)
                 options->tables[options->table_count++] = read_table(&option->children[i]);
+            break;
+        case PRIOR:
+            options->prior = read_prior_option(option);
             break;
         default:
             options->replace = option_flag(option);

@@ -24,6 +24,7 @@ typedef struct SchemaOptions {
     TableOptions *tables;
     int table_count;
     bool replace;
+    PriorOption prior;
 } SchemaOptions;
 
 SchemaOptions *parse_schema_options(const char *json);

@@ -126,6 +126,11 @@ double curator_noise_multiplier(const Curator *curator)
 
 void curator_close(Curator *curator)
 {
+    if (curator->prior) {
+        Budget *unlimited = curator->prior->budget;
+        curator_close(curator->prior);
+        budget_close(unlimited);
+    }
     add_allowance(&curator->budget->left, 1, curator->left);
     label_store_close(curator->labels);
     for (int feature = 0; feature < curator->rows.feature_count; feature++) {

@@ -1,6 +1,7 @@
 #include "privacy/guarantee.h"
 
 #include <math.h>
+#include <stdbool.h>
 
 #include "base/host.h"
 #include "privacy/accountant.h"
@@ -24,4 +25,33 @@ GaussianBudget gaussian_budget(double epsilon, double delta)
 {
     return (GaussianBudget){gaussian_mu(epsilon, (1 - FAILURE_SHARE) * delta),
                             FAILURE_SHARE * delta};
+}
+
+double gaussian_epsilon(double mu, double delta)
+{
+    /* At the upper end, delta would be smaller than any double. */
+    double low = 0, high = mu * (mu / 2 + 40);
+    for (int halving = 0; halving < 60; halving++) {
+        double middle = (low + high) / 2;
+        *(gaussian_delta(mu, middle) > delta - FAILURE_SHARE * delta ? &low : &high) = middle;
+    }
+    return low;
+}
+
+static bool is_in_range(Guarantee guarantee)
+{
+    return guarantee.epsilon >= MIN_EPSILON && guarantee.epsilon <= MAX_EPSILON &&
+           guarantee.delta >= MIN_DELTA;
+}
+
+Guarantee compose_guarantees(Guarantee first, Guarantee second)
+{
+    Guarantee sum = {first.epsilon + second.epsilon, first.delta + second.delta};
+    if (!is_in_range(first) || !is_in_range(second))
+        return sum;
+    double mu = hypot(gaussian_budget(first.epsilon, first.delta).mu,
+                      gaussian_budget(second.epsilon, second.delta).mu);
+    /* Rounded up, past all errors of the searches. */
+    sum.epsilon = fmin(sum.epsilon, ceil(1e6 * gaussian_epsilon(mu, sum.delta) + 1e-3) / 1e6);
+    return sum;
 }

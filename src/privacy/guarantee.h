@@ -18,3 +18,9 @@ void guarantee_check(Guarantee guarantee);
 
 /* The pair that meets (epsilon, delta), for a training or for a cap. Both must be finite. */
 GaussianBudget gaussian_budget(double epsilon, double delta);
+
+/* The inverse: the largest epsilon whose mu, at this delta, is at most the given one. */
+double gaussian_epsilon(double mu, double delta);
+
+/* Of two trainings together, as the ledger adds them. The result can stand for one training. */
+Guarantee compose_guarantees(Guarantee first, Guarantee second);

@@ -35,6 +35,11 @@ void label_store_close(LabelStore *store)
     deallocate(store);
 }
 
+void label_store_share_key(LabelStore *store, const LabelStore *other)
+{
+    memcpy(store->hash_key, other->hash_key, sizeof store->hash_key);
+}
+
 uint64_t label_store_hash(const LabelStore *store, const void *bytes, size_t length)
 {
     uint64_t hash;

@@ -15,6 +15,9 @@ typedef struct LabelStore LabelStore;
 LabelStore *label_store_open(Secret *secret);
 void label_store_close(LabelStore *store);
 
+/* Before any label is added. Both stores then give a label the same key. */
+void label_store_share_key(LabelStore *store, const LabelStore *other);
+
 /* A hash under the store's secret key. */
 uint64_t label_store_hash(const LabelStore *store, const void *bytes, size_t length);
 

@@ -40,6 +40,7 @@ typedef struct Curator {
     int steps_taken;
     bool batch_is_drawn;
     size_t cached_cells;
+    struct Curator *prior; /* see prior.h; or NULL */
 
     /* Secret. */
     double count_noise;

@@ -302,7 +302,9 @@ def test_retraining_keeps_the_options_and_stops_at_the_cap(db):
             '{"epochs": 1, "columns": {"a": {"categories": [2]}}}');
         SELECT dpsynth_materialize('m', 't', 200); CREATE VIEW v AS TABLE m""")
     db.execute("SELECT dpsynth_refresh('t', retrain_epsilon => 6)")
-    assert value(db, "SELECT epsilon FROM dpsynth.models") == 6
+    assert value(
+        db, "SELECT (round(epsilon), priors) = (6, '1 earlier training') FROM dpsynth.models"
+    )
     assert value(db, "SELECT array_agg(DISTINCT a) FROM v WHERE a IS NOT NULL") == [2]
     before = value(db, CONTENTS)
     with pytest.raises(errors.ConfigurationLimitExceeded):

@@ -20,6 +20,7 @@ OPEN_HEADERS = {
         "marginals",
         "moments",
         "normal",
+        "prior",
         "scores",
         "sgd",
         "tuples",

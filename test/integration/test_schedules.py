@@ -59,7 +59,7 @@ def test_pg_cron_refreshes_and_retrains_until_unscheduled(cron_cluster):
     cron_cluster.start()
     admin = cron_cluster.connect()
     wait_until(lambda: value(admin, CONTENTS) != before)
-    assert value(admin, "SELECT epsilon FROM dpsynth.models") == 2
+    assert 2 < value(admin, "SELECT epsilon FROM dpsynth.models") < 3
 
     assert value(admin, "SELECT dpsynth_unschedule('t')")
     assert not value(admin, "SELECT dpsynth_unschedule('t')")

@@ -145,7 +145,8 @@ def test_a_retraining_and_its_refresh_swap_every_table_at_once(db, connect):
         db.execute("SELECT dpsynth_refresh('staging.invoice_lines', retrain_epsilon => 5)")
         assert [digest(reader, "synth"), digest(reader, "staging")] == before
     assert count(reader, "synth.customers") < 250
-    assert value(reader, "SELECT array_agg(DISTINCT epsilon) FROM dpsynth.models") == [5]
+    priors = value(reader, "SELECT array_agg(DISTINCT priors) FROM dpsynth.models")
+    assert priors == ["1 earlier training"]
     assert (orphans(reader, "synth"), orphans(reader, "staging")) == (0, 0)
     kept = (
         "notes JOIN staging.invoices USING (invoice_id) JOIN staging.customers USING (customer_id)"

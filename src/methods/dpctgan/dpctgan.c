@@ -7,6 +7,7 @@
 #include "base/common.h"
 #include "marginals/selection.h"
 #include "methods/dpctgan/dependence.h"
+#include "methods/dpctgan/likelihood.h"
 #include "methods/dpctgan/moments.h"
 #include "methods/dpctgan/private_critic.h"
 #include "methods/dpctgan/rounds.h"
@@ -103,7 +104,8 @@ typedef struct Fit {
     TablesTerm *tables;
     Rounds *rounds;
     PrivateCritic *critic; /* or NULL */
-    LossTerm terms[5];
+    PriorRows *prior;      /* or NULL */
+    LossTerm terms[6];
     int term_count;
 } Fit;
 
@@ -154,6 +156,8 @@ static void set_prices(Fit *fit)
                                    : USUAL_STRENGTH;
     double factor = fit->training->rows * USUAL_STRENGTH /
                     CLAMP(strength, USUAL_STRENGTH / MAX_PRICE_FACTOR, USUAL_STRENGTH);
+    /* As far as a prior is trusted, the fit leans to it and not to independence. */
+    factor *= fit->prior ? 1 - fit->prior->trust : 1;
     fit->shares->information_price = INFORMATION_PRICE * factor;
     if (fit->mixture->point_count > MAX_DEPENDENCE_POINTS || strength < LEAST_DEPENDENCE_STRENGTH)
         return;
@@ -174,6 +178,8 @@ static void open_terms(Fit *fit)
     Resolutions *resolutions = list_resolutions(training->domains, training->feature_count);
     fit->tables = tables_term_new(fit->mixture, training->log, resolutions);
     fit->terms[fit->term_count++] = tables_loss(fit->tables);
+    if (fit->prior)
+        fit->terms[fit->term_count++] = likelihood_loss(fit->mixture, fit->prior, &fit->random);
     fit->rounds = rounds_new(training, resolutions, fit->tables, &fit->random);
     if (training->plan.sgd_steps > 0) {
         fit->critic = private_critic_new(fit->mixture, training, &fit->random);
@@ -205,6 +211,8 @@ static void take_steps(Fit *fit)
         }
         rounds_advance(fit->rounds, (progress - FIRST_ROUND) / (LAST_ROUND - FIRST_ROUND),
                        attention);
+        if (fit->prior)
+            weigh_prior(fit->prior, training->log);
         /* The critic goes on to the end, since the generator would exploit one that stood still. */
         double due = training->plan.sgd_steps * ((progress - CRITIC_START) / (1 - CRITIC_START));
         for (; critic_steps < due; critic_steps++)
@@ -230,6 +238,7 @@ Mixture *dpctgan_mixture(const Training *training, int max_points)
     Fit fit = {training, {training->seed}};
     fit.varying = list_varying(training->log, ALLOCATE(int, training->feature_count));
     fit.signal = signal_to_noise(training->curator, training->rows);
+    fit.prior = tested_prior(training->curator, training->log, &fit.random);
     open_mixture(&fit, max_points);
     open_terms(&fit);
     take_steps(&fit);

@@ -13,7 +13,6 @@
 #include "pg/ledger/caps.h"
 #include "pg/util/arguments.h"
 #include "privacy/budget.h"
-#include "privacy/normal.h"
 
 PG_FUNCTION_INFO_V1(dpsynth_set_budget);
 Datum dpsynth_set_budget(PG_FUNCTION_ARGS)
@@ -98,19 +97,10 @@ Datum dpsynth_gaussian_mu(PG_FUNCTION_ARGS)
     PG_RETURN_FLOAT8(gaussian_budget(PG_GETARG_FLOAT8(0), PG_GETARG_FLOAT8(1)).mu);
 }
 
-/* The largest epsilon whose mu is at most the given one. */
 PG_FUNCTION_INFO_V1(dpsynth_gaussian_epsilon);
 Datum dpsynth_gaussian_epsilon(PG_FUNCTION_ARGS)
 {
-    double mu = PG_GETARG_FLOAT8(0), delta = PG_GETARG_FLOAT8(1);
-    double gaussian_part = delta - gaussian_budget(1, delta).delta;
-    /* At the upper end, delta would be smaller than any double. */
-    double low = 0, high = mu * (mu / 2 + 40);
-    for (int halving = 0; halving < 60; halving++) {
-        double middle = (low + high) / 2;
-        *(gaussian_delta(mu, middle) > gaussian_part ? &low : &high) = middle;
-    }
-    PG_RETURN_FLOAT8(low);
+    PG_RETURN_FLOAT8(gaussian_epsilon(PG_GETARG_FLOAT8(0), PG_GETARG_FLOAT8(1)));
 }
 
 PG_FUNCTION_INFO_V1(dpsynth_may_read_source);

@@ -1,35 +1,14 @@
 /* The SQL functions that move and drop stored models. */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "utils/acl.h"
-#include "utils/lsyscache.h"
-
 #include "pg/generate/rows.h"
 #include "pg/store/access.h"
 #include "pg/store/cache.h"
-#include "pg/store/members.h"
 #include "pg/store/relation.h"
 #include "pg/store/store.h"
 #include "pg/train/children.h"
 #include "pg/util/arguments.h"
-#include "pg/util/ownership.h"
 #include "pg/util/query.h"
-
-/* The weights hold every table, even one whose relation was dropped to keep it from readers. */
-static void require_right_to_export(Oid relation, const Model *model)
-{
-    List *members = model_members(relation);
-    ListCell *cell;
-    foreach(cell, members) {
-        Oid member = lfirst_oid(cell);
-        if (pg_class_aclcheck(member, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
-            aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FOREIGN_TABLE, get_rel_name(member));
-        require_access_to_real_values(member, model);
-    }
-    if (model->name && list_length(members) < model->table_count)
-        lock_own_relation(relation, AccessShareLock);
-}
 
 PG_FUNCTION_INFO_V1(dpsynth_export);
 Datum dpsynth_export(PG_FUNCTION_ARGS)

@@ -126,7 +126,8 @@ Datum dpsynth_plan(PG_FUNCTION_ARGS)
                                PG_GETARG_FLOAT8(2),
                                text_to_cstring(PG_GETARG_TEXT_PP(3)),
                                JsonbToCString(NULL, &PG_GETARG_JSONB_P(4)->root, 0)};
-    const Schema *schema = preview_training(&request);
+    const Prior *prior;
+    const Schema *schema = preview_training(&request, &prior);
     const Options *options = parse_options(request.options);
     double threshold = rough_threshold(&request, schema, options->max_rows_per_unit);
 
@@ -139,6 +140,9 @@ Datum dpsynth_plan(PG_FUNCTION_ARGS)
     for (int i = 0; i < schema->omitted_count; i++)
         return_texts(fcinfo,
                      (const char *[]){NULL, NULL, "left out", schema->omitted[i], OMISSION_HINT});
+    if (prior)
+        return_texts(fcinfo,
+                     (const char *[]){NULL, NULL, "prior", describe_prior(prior, &request), NULL});
     return_texts(fcinfo, (const char *[]){NULL, NULL, request.method, summarise(schema, options),
                                           advice_on_size(request.source, options, threshold)});
     PG_RETURN_VOID();

@@ -84,5 +84,7 @@ Datum dpsynth_plan_schema(PG_FUNCTION_ARGS)
                        column->advice);
         }
     }
+    if (tables.prior)
+        return_row(fcinfo, NULL, NULL, "prior", describe_prior(tables.prior, &request), NULL);
     PG_RETURN_VOID();
 }

@@ -37,7 +37,7 @@ static Verdict guarantee_verdict(const Report *report)
     const Spend *spend = &report->spend;
     Verdict verdict = strength_of(fmax(report->model->epsilon, spend->epsilon),
                                   spend->charges > 1 ? spend->delta : report->model->delta);
-    if (report->is_imported)
+    if (report->is_imported || report->model->ancestry.has_imported)
         return (Verdict){"fair", "Claimed, not verified"};
     if (report->repeats != NIL)
         return (Verdict){repeats_class(report->repeats), "Protects rows, not people"};
@@ -100,6 +100,9 @@ static void put_guarantee(const Report *report)
         if (table->is_listed && !table->evaluation->unit)
             put(page, " In <b>%s</b> it covers only single rows, since no key leads to a person.",
                 escaped(table->name));
+    const char *priors = describe_ancestry(report->model->ancestry);
+    if (priors)
+        put(page, " That includes its priors: %s.", priors);
     if (report->is_imported)
         put(page, " That is what the imported bytes say, and nothing here vouches for it.");
     close_item(page);

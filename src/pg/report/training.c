@@ -114,8 +114,9 @@ void put_budget(const Report *report)
     }
     open_section(page, "budget", "Where the privacy budget went",
                  psprintf("Training saw the real rows only through these noisy measurements, which "
-                          "together use &epsilon; = %g for %s. "
+                          "together%s use &epsilon; = %g for %s. "
                           "The shares are approximate, since their costs do not simply add.",
+                          model->ancestry.trainings > 0 ? ", and with those of its priors," : "",
                           model->epsilon, protected_unit(report)));
     put(page, "<table><tr><th>Purpose</th><th>Protected by</th><th "
               "class=\"number\">Uses</th><th></th><th class=\"number\">Share</th></tr>");

@@ -8,6 +8,8 @@
 #include "utils/lsyscache.h"
 
 #include "pg/store/cache.h"
+#include "pg/store/members.h"
+#include "pg/util/ownership.h"
 
 bool model_is_private(const Model *model)
 {
@@ -50,4 +52,19 @@ void require_access_to_real_values(Oid relation, const Model *model)
                 errdetail("Its rows are only for roles that may read its source. If that is gone "
                           "or foreign, they are only for the model's owner."),
                 errhint("To share synthetic rows, train with a private method."));
+}
+
+/* The weights hold every table, even one whose relation was dropped to keep it from readers. */
+void require_right_to_export(Oid relation, const Model *model)
+{
+    List *members = model_members(relation);
+    ListCell *cell;
+    foreach(cell, members) {
+        Oid member = lfirst_oid(cell);
+        if (pg_class_aclcheck(member, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+            aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FOREIGN_TABLE, get_rel_name(member));
+        require_access_to_real_values(member, model);
+    }
+    if (model->name && list_length(members) < model->table_count)
+        lock_own_relation(relation, AccessShareLock);
 }

@@ -83,23 +83,23 @@ static void write_catalog_row(Oid relation, const Model *model, Oid source, cons
     catalog_query(
         "INSERT INTO dpsynth.model_store (model, source, method, private, imported, epsilon, delta,"
         "  ledger_id, mechanisms, row_count, columns, created_at, weights, unit, schema_id,"
-        "  position, table_name)"
+        "  position, table_name, priors)"
         " VALUES ($1, $2, $3, $4, $5 = 0, $6, $7, nullif($5, 0), $8::jsonb, $9, $10::name[],"
-        "  clock_timestamp(), $11, $12, $13::uuid, $14, $15)"
+        "  clock_timestamp(), $11, $12, $13::uuid, $14, $15, $16)"
         " ON CONFLICT (model) WHERE model <> 0::oid DO UPDATE"
         " SET (source, method, private, imported, epsilon, delta, ledger_id, mechanisms, row_count,"
-        "  columns, created_at, weights, unit, schema_id, position, table_name) ="
+        "  columns, created_at, weights, unit, schema_id, position, table_name, priors) ="
         " (excluded.source, excluded.method, excluded.private, excluded.imported, excluded.epsilon,"
         "  excluded.delta, excluded.ledger_id, excluded.mechanisms, excluded.row_count,"
         "  excluded.columns, excluded.created_at, excluded.weights, excluded.unit,"
-        "  excluded.schema_id, excluded.position, excluded.table_name)",
+        "  excluded.schema_id, excluded.position, excluded.table_name, excluded.priors)",
         ARGUMENTS(oid_argument(relation), oid_argument(source), text_argument(model->method),
                   bool_argument(model_is_private(model)), bigint_argument(entry->ledger_id),
                   double_argument(model->epsilon), double_argument(model->delta),
                   text_argument(model->mechanisms), bigint_argument(Max(model->row_count, 0)),
                   column_names_argument(&model->schema), entry->weights, text_argument(model->unit),
                   text_argument(entry->schema_id), bigint_argument(model->position),
-                  text_argument(model->name)));
+                  text_argument(model->name), text_argument(describe_ancestry(model->ancestry))));
 }
 
 /* An imported model does not say which columns of its parents it took. */

@@ -11,6 +11,7 @@
 #include "pg/train/cascade/contexts.h"
 #include "pg/train/cascade/features.h"
 #include "pg/train/cascade/survey.h"
+#include "pg/train/prior_rows.h"
 #include "pg/train/structure.h"
 #include "pg/transforms/encoder.h"
 #include "pg/util/pinned.h"
@@ -131,12 +132,12 @@ static void take_row(void *context, const RealRow *row)
     encode_links(&reader->links, row, cells);
 }
 
-static void read_table(const Tables *tables, const SourceTable *table, Curator *curator)
+static void read_table(const Tables *tables, const SourceTable *table, Intake *intake,
+                       const List *stored)
 {
     const Model *model = tables->models[table->position];
     TableReader reader = {row_encoder_open(&model->schema, table->relation),
-                          {tables, model, open_lookups(tables, table),
-                           intake_open(curator, (size_t)training_memory_kb * 1024)},
+                          {tables, model, open_lookups(tables, table), intake},
                           table};
     RealScan scan = training_scan(tables, table, reader.columns);
     const Link *owner = owner_link(table->links);
@@ -149,10 +150,27 @@ static void read_table(const Tables *tables, const SourceTable *table, Curator *
         reader.previous = ALLOCATE(Cell, width);
     }
     strong_random(&reader.lots_key, sizeof reader.lots_key);
+    scan.stored = stored;
     scan.consume = take_row;
     scan.context = &reader;
     scan_real_rows(&scan);
     intake_close(reader.links.intake);
+}
+
+/* The prior's tables stand in for all that are private, and are read in just the same way. */
+static void read_prior_table(const Tables *tables, const SourceTable *table, Curator *curator)
+{
+    const Graph *graph = tables->graph;
+    char **real_sql = ALLOCATE(char *, graph->count);
+    for (int i = 0; i < graph->count; i++) {
+        SourceTable *other = graph->tables[i];
+        real_sql[i] = other->rows_sql;
+        if (other->role != ROLE_PUBLIC)
+            other->rows_sql = prior_table_sql(other);
+    }
+    read_table(tables, table, open_prior_intake(curator), tables->prior->stored);
+    for (int i = 0; i < graph->count; i++)
+        graph->tables[i]->rows_sql = real_sql[i];
 }
 
 /* For the searches that look at a table's own columns only. */
@@ -241,7 +259,9 @@ static void fit_table(const Tables *tables, const SourceTable *table, const Meth
     strong_random(&seed, sizeof seed);
     Curator *curator =
         curator_open(budget, share, choice.rows_per_unit, model->schema.feature_count);
-    read_table(tables, table, curator);
+    read_table(tables, table, intake_open(curator, (size_t)training_memory_kb * 1024), NIL);
+    if (tables->prior)
+        read_prior_table(tables, table, curator);
     double noise = curator_noise(curator, curator_remaining(curator));
     Model *trained = synthesize(method, curator, &model->schema, &settings, seed);
     curator_close(curator);
@@ -325,6 +345,7 @@ static void fit_within(const Tables *tables, const Method *method, Budget *budge
         model->epsilon = budget_guarantee(budget).epsilon;
         model->delta = budget_guarantee(budget).delta;
         model->mechanisms = mechanisms;
+        inherit_guarantee(model, tables->prior);
     }
 }
 

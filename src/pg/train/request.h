@@ -12,4 +12,5 @@ typedef struct TrainingRequest {
     const char *method;
     const char *options; /* JSON */
     Oid source_schema;   /* in place of `source` */
+    Oid replaced_model;  /* of a retraining, which takes it for its prior */
 } TrainingRequest;

@@ -15,7 +15,8 @@
 static const char RECIPE_QUERY[] =
     "SELECT CASE WHEN schema_id IS NULL THEN coalesce(to_regclass(trained_on)::oid, former.oid)"
     "  ELSE coalesce(to_regnamespace(quote_ident(whole.source_name))::oid, relnamespace) END,"
-    " stored.delta, stored.method, options || '{\"replace\": true}', settings"
+    " coalesce(charge.delta, stored.delta), stored.method, options || '{\"replace\": true}', "
+    "settings"
     " FROM dpsynth.model_store AS stored JOIN dpsynth.recipe_store AS recipe ON recipe.model = $1"
     " LEFT JOIN dpsynth.ledger_store AS charge ON charge.id = ledger_id"
     " LEFT JOIN dpsynth.schema_store AS whole ON whole.id = schema_id"
@@ -42,6 +43,7 @@ static TrainingRequest read_recipe(Oid model, double epsilon, Datum *settings)
         .delta = DatumGetFloat8(result_value(&recipe, 0, 1, NULL)),
         .method = result_text(&recipe, 0, 2),
         .options = result_text(&recipe, 0, 3),
+        .replaced_model = model,
     };
 }
 

@@ -5,6 +5,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg/store/relation.h"
+#include "pg/train/prior_rows.h"
 #include "pg/transforms/encoder.h"
 #include "pg/util/pinned.h"
 #include "pg/util/query.h"
@@ -27,14 +28,13 @@ void lock_source(Oid source)
                 errhint("It may have been dropped."));
 }
 
-static char *select_inputs(const RowEncoder *encoder, Oid source, const char *unit)
+static char *select_inputs(const RowEncoder *encoder, const char *name, const char *unit)
 {
     StringInfo inputs = makeStringInfo();
     ListCell *input;
     foreach(input, row_encoder_inputs(encoder))
         appendStringInfo(inputs, "%s%s AS input", inputs->len || unit ? ", " : "",
                          (char *)lfirst(input));
-    char *name = relation_sql_name(source);
     if (!unit)
         return psprintf("SELECT %s FROM %s", inputs->data, name);
 
@@ -51,7 +51,7 @@ static char *select_inputs(const RowEncoder *encoder, Oid source, const char *un
 void check_source_readable(const Schema *schema, Oid source, const char *unit)
 {
     int level = pin_settings();
-    char *sql = select_inputs(row_encoder_open(schema, source), source, unit);
+    char *sql = select_inputs(row_encoder_open(schema, source), relation_sql_name(source), unit);
     run_query(psprintf("%s LIMIT 0", sql), NULL);
     check_foreign_scans(sql);
     unpin_settings(level);
@@ -83,7 +83,17 @@ void read_source(Curator *curator, const Schema *schema, Oid source, const char 
         .intake = intake_open(curator, (size_t)training_memory_kb * 1024),
         .has_units = unit != NULL,
     };
-    scan_query(select_inputs(reader.encoder, source, unit), read_row, &reader);
+    scan_query(select_inputs(reader.encoder, relation_sql_name(source), unit), read_row, &reader);
+    unpin_settings(level);
+    intake_close(reader.intake);
+}
+
+void read_prior(Curator *curator, const Schema *schema, Oid source, const Prior *prior)
+{
+    int level = pin_settings();
+    SourceReader reader = {row_encoder_open(schema, source), open_prior_intake(curator)};
+    char *rows = psprintf("%s AS prior", prior_rows_sql(source));
+    scan_public(select_inputs(reader.encoder, rows, NULL), prior->stored, read_row, &reader);
     unpin_settings(level);
     intake_close(reader.intake);
 }

@@ -4,6 +4,7 @@
 #include "postgres.h"
 
 #include "model/schema.h"
+#include "pg/train/prior.h"
 #include "privacy/curator.h"
 
 /* Keeps the source's definition fixed until the transaction ends. */
@@ -14,3 +15,6 @@ void check_source_readable(const Schema *schema, Oid source, const char *unit);
 
 /* `unit` is a column, or NULL. */
 void read_source(Curator *curator, const Schema *schema, Oid source, const char *unit);
+
+/* The same for the stored rows of its prior. */
+void read_prior(Curator *curator, const Schema *schema, Oid source, const Prior *prior);

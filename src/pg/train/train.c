@@ -25,6 +25,7 @@
 #include "pg/ledger/ledger.h"
 #include "pg/store/store.h"
 #include "pg/train/fit_tables.h"
+#include "pg/train/prior_rows.h"
 #include "pg/train/recipe.h"
 #include "pg/train/source.h"
 #include "pg/train/structure.h"
@@ -45,6 +46,7 @@ typedef struct CheckedRequest {
     Schema *schema;
     Tables units; /* has a graph if the table is learnt under a hidden table of its units */
     Guarantee guarantee;
+    Prior *prior; /* or NULL */
     Charge charge;
 } CheckedRequest;
 
@@ -98,6 +100,7 @@ static CheckedRequest check_request(const TrainingRequest *request)
         .schema = schema,
         .units = units,
         .guarantee = guarantee,
+        .prior = find_table_prior(request, options, schema),
         .charge = {.source = request->source,
                    .model_name = request->model_name,
                    .method = method->name,
@@ -108,9 +111,11 @@ static CheckedRequest check_request(const TrainingRequest *request)
     };
 }
 
-Schema *preview_training(const TrainingRequest *request)
+Schema *preview_training(const TrainingRequest *request, const Prior **prior)
 {
-    return check_request(request).schema;
+    CheckedRequest checked = check_request(request);
+    *prior = checked.prior;
+    return checked.schema;
 }
 
 void check_training(const TrainingRequest *request)
@@ -172,10 +177,13 @@ static Model *learn_model(const CheckedRequest *checked, Oid source)
         Curator *curator =
             curator_open(budget, 1, checked->options->max_rows_per_unit, schema->feature_count);
         read_source(curator, schema, source, checked->options->unit);
+        if (checked->prior)
+            read_prior(curator, schema, source, checked->prior);
         parallel_set_threads(count_threads());
         blas_load();
         model = synthesize(checked->method, curator, schema, &checked->options->settings, seed);
         curator_close(curator);
+        inherit_guarantee(model, checked->prior);
     }
     PG_FINALLY();
     {
@@ -198,11 +206,13 @@ static Oid train_table(const TrainingRequest *request)
 {
     CheckedRequest checked = check_request(request);
     reserve_model_name(request->model_name, &checked);
+    checked.units.prior = checked.prior = store_prior_rows(checked.prior);
     int64 ledger_id = ledger_charge(&checked.charge);
 
     start_progress();
     Model *model =
         checked.units.graph ? learn_units(&checked) : learn_model(&checked, request->source);
+    free_prior_rows(checked.prior);
     ledger_confirm(&checked.charge);
 
     report_progress("storing", STORING_START);

@@ -4,10 +4,10 @@
 #include "postgres.h"
 
 #include "model/schema.h"
-#include "pg/train/request.h"
+#include "pg/train/prior.h"
 
 /* Checks all but the budget, and says how columns would be treated. The name may be NULL. */
-Schema *preview_training(const TrainingRequest *request);
+Schema *preview_training(const TrainingRequest *request, const Prior **prior);
 
 /* Raises whatever can be refused without reading a row or charging the budget. */
 void check_training(const TrainingRequest *request);

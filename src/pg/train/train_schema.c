@@ -14,6 +14,7 @@
 #include "pg/store/members.h"
 #include "pg/store/store.h"
 #include "pg/train/fit_tables.h"
+#include "pg/train/prior_rows.h"
 #include "pg/transforms/summary.h"
 #include "pg/util/progress.h"
 
@@ -74,6 +75,8 @@ static CheckedSchema check_request(const TrainingRequest *request)
     if (request->model_name)
         check_schema_model_name(request->model_name, checked.tables.models[0],
                                 checked.options->replace);
+    checked.tables.prior =
+        find_schema_prior(request, checked.options, checked.tables.graph, checked.tables.models);
     checked.charge = charge_for(request, checked.tables.graph);
     return checked;
 }
@@ -130,9 +133,11 @@ Oid train_schema(const TrainingRequest *request)
     /* Public tables come first, since one that is too large is refused before the charge. */
     PushCopiedSnapshot(GetTransactionSnapshot());
     read_public_tables(tables);
+    checked.tables.prior = store_prior_rows(tables->prior);
     int64 ledger_id = ledger_charge(&checked.charge);
     start_progress();
     fit_tables(tables, checked.method, (Guarantee){request->epsilon, request->delta});
+    free_prior_rows(tables->prior);
     PopActiveSnapshot();
     ledger_confirm(&checked.charge);
 

@@ -3,6 +3,7 @@
 #include "executor/spi.h"
 #include "tcop/dest.h"
 #include "utils/guc.h"
+#include "utils/snapmgr.h"
 
 #include "pg/util/progress.h"
 #include "pg/util/query.h"
@@ -16,6 +17,7 @@ typedef struct RowReceiver {
     MemoryContext memory;
     uint64 rows;
     bool keeps_snapshot;
+    const List *stored;
 } RowReceiver;
 
 static bool receive_row(TupleTableSlot *slot, DestReceiver *self)
@@ -48,6 +50,9 @@ static void execute_into(const char *sql, RowReceiver *receiver)
     /* Compiling cannot be cancelled, and costs more than it saves on a plain scan. */
     pin_setting("jit", "off");
     SPI_connect();
+    ListCell *relation;
+    foreach(relation, receiver->stored)
+        SPI_register_relation(lfirst(relation));
     int status = SPI_execute_extended(
         sql, &(SPIExecuteOptions){.read_only = receiver->keeps_snapshot, .dest = &receiver->base});
     if (status < 0)
@@ -91,15 +96,20 @@ static void raise_without_values(const ErrorData *error)
                    errhint("Select from the source yourself to see the whole error.")));
 }
 
-static void scan(const char *sql, RowConsumer consume, void *context, bool keeps_snapshot)
+static RowReceiver new_receiver(RowConsumer consume, void *context, bool keeps_snapshot)
 {
-    RowReceiver receiver = {
+    return (RowReceiver){
         .base = {receive_row, start_receiving, stop_receiving, stop_receiving, DestNone},
         .consume = consume,
         .context = context,
         .memory = CurrentMemoryContext,
         .keeps_snapshot = keeps_snapshot,
     };
+}
+
+static void scan(const char *sql, RowConsumer consume, void *context, bool keeps_snapshot)
+{
+    RowReceiver receiver = new_receiver(consume, context, keeps_snapshot);
     PG_TRY();
     {
         execute_into(sql, &receiver);
@@ -120,4 +130,11 @@ void scan_query(const char *sql, RowConsumer consume, void *context)
 void scan_snapshot(const char *sql, RowConsumer consume, void *context)
 {
     scan(sql, consume, context, true);
+}
+
+void scan_public(const char *sql, const List *stored, RowConsumer consume, void *context)
+{
+    RowReceiver receiver = new_receiver(consume, context, ActiveSnapshotSet());
+    receiver.stored = stored;
+    execute_into(sql, &receiver);
 }

@@ -334,6 +334,13 @@ Graph *schema_graph(Oid namespace, const SchemaOptions *options)
     return graph;
 }
 
+char *select_units(const char *rows_sql, const char *unit)
+{
+    const char *name = quote_identifier(unit);
+    return psprintf("(SELECT DISTINCT %s FROM %s AS source WHERE %s IS DISTINCT FROM NULL)", name,
+                    rows_sql, name);
+}
+
 Graph *unit_column_graph(Oid relation, Options *options)
 {
     SourceTable *table = source_table_open(
@@ -342,16 +349,13 @@ Graph *unit_column_graph(Oid relation, Options *options)
     table->has_primary_key &=
         get_rel_relkind(relation) == RELKIND_PARTITIONED_TABLE || !has_subclass(relation);
     int column = source_column(table, options->unit);
-    const char *name = quote_identifier(options->unit);
 
     SourceTable *units = source_table_open(relation, NULL);
     units->is_hidden = true;
     units->columns += column;
     units->column_count = 1;
     units->unique_keys = NIL;
-    units->rows_sql =
-        psprintf("(SELECT DISTINCT %s FROM %s AS source WHERE %s IS DISTINCT FROM NULL)", name,
-                 table->rows_sql, name);
+    units->rows_sql = select_units(table->rows_sql, options->unit);
 
     SourceKey *key = ALLOCATE(SourceKey, 1);
     Oid equality = lookup_type_cache(table->columns[column].type.base, TYPECACHE_EQ_OPR)->eq_opr;

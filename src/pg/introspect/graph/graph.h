@@ -19,5 +19,8 @@ Graph *schema_graph(Oid namespace, const SchemaOptions *options);
 /* One table with a unit column, as the child of a hidden table of its units. */
 Graph *unit_column_graph(Oid relation, Options *options);
 
+/* SQL for the rows of that hidden table. */
+char *select_units(const char *rows_sql, const char *unit);
+
 /* The foreign key that leads towards the person, or NULL. */
 const SourceKey *owner_key(const SourceTable *table);

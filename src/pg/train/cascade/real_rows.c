@@ -460,7 +460,10 @@ void scan_real_rows(const RealScan *scan)
     pin_setting("work_mem", SCAN_WORK_MEMORY);
     /* Every row is read, and a table that was just loaded has no statistics to say so. */
     pin_setting("enable_nestloop", "off");
-    scan_snapshot(sql, read_row, &reader);
+    if (scan->stored)
+        scan_public(sql, scan->stored, read_row, &reader);
+    else
+        scan_snapshot(sql, read_row, &reader);
     AtEOXact_GUC(false, level);
     MemoryContextDelete(reader.row_memory);
 }

@@ -25,6 +25,7 @@ typedef struct RealScan {
     bool **marks; /* [table][column]: the scalars to read, of it and its ancestors; or NULL */
     List *inputs; /* SQL over the table's columns */
     bool wants_relatives;
+    const List *stored; /* a prior's rows, if the graph names those in place of the real ones */
     /* It runs in the caller's memory context. The row and its previous one last until it returns.
      */
     void (*consume)(void *context, const RealRow *row);

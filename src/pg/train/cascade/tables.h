@@ -11,6 +11,7 @@
 typedef struct Tables {
     Graph *graph;
     Model **models;
+    struct Prior *prior; /* or NULL */
 } Tables;
 
 /* Describes every table from the catalog and the options. Reads no row. */
