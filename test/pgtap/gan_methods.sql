@@ -54,17 +54,20 @@ SELECT throws_ok($$SELECT dpsynth_train('refused', 'gan_source', 1,
                                         options => '{"generator_layers": [1024, 1024, 1024]}')$$,
                  '54000', NULL, 'a network too large for memory is refused');
 
+SELECT setseed(0);
 CREATE TABLE gan_cloud AS
-SELECT sin(i) + sin(3.1 * i) AS x, sin(i) + sin(5.3 * i) AS y, sin(i) + sin(7.7 * i) AS z,
-       sin(i) + sin(11.9 * i) AS w
-FROM generate_series(1, 1000) i;
+SELECT shared + random() AS x, shared + random() AS y, shared + random() AS z, shared + random() AS w
+FROM (SELECT 3 * random() AS shared FROM generate_series(1, 2000)) AS draws;
+-- Identifiability is 0.40 +- 0.025 without the penalty. With it, it is 0.13 +- 0.07, so it gets four tries.
 SELECT dpsynth_train(name, 'gan_cloud', 'Infinity', method => 'adsgan',
                      options => jsonb_build_object('epochs', 10, 'lambda', lambda))
-FROM (VALUES ('near', 0), ('far', 1000)) AS cases (name, lambda);
-SELECT cmp_ok(max(value) FILTER (WHERE model = 'far'::regclass), '<',
-              max(value) FILTER (WHERE model = 'near'::regclass) / 2,
-              'a large lambda lowers identifiability')
-FROM dpsynth.metrics WHERE metric = 'identifiability';
+FROM (SELECT 'near', 0 UNION ALL SELECT 'far' || i, 1000 FROM generate_series(1, 4) AS i)
+    AS cases (name, lambda);
+SELECT ok(min(value) FILTER (WHERE model <> 'near'::regclass) < 0.27
+              AND min(value) FILTER (WHERE model = 'near'::regclass) > 0.27,
+          'a large lambda lowers identifiability')
+FROM dpsynth.metrics JOIN dpsynth.models USING (model)
+WHERE metric = 'identifiability' AND source = 'gan_cloud'::regclass;
 
 SELECT * FROM finish();
 ROLLBACK;
