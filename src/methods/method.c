@@ -112,6 +112,7 @@ Model *synthesize(const Method *method, Curator *curator, const Schema *schema,
         .feature_count = schema->feature_count,
         .target_feature = schema->target_feature,
         .rows = fmax(learnt.rows, 1),
+        .units = fmax(learnt.rows, 1) / fmax(curator_noise(curator, 1), 1),
         .seed = seed,
     };
     training.log = log_new(learnt.domains, schema->feature_count, training.rows);

@@ -15,6 +15,7 @@ typedef struct Training {
     int feature_count;  /* at least 1 */
     int target_feature; /* or -1 */
     double rows;        /* noisy count of the held rows, at least 1 */
+    double units;       /* as many units as could hold those rows, and so their worth as evidence */
     uint64_t seed;      /* for public randomness */
 } Training;
 

@@ -154,7 +154,7 @@ static void set_prices(Fit *fit)
 {
     double strength = fit->moments ? moments_strength(fit->moments, fit->mixture, USUAL_STRENGTH)
                                    : USUAL_STRENGTH;
-    double factor = fit->training->rows * USUAL_STRENGTH /
+    double factor = fit->training->units * USUAL_STRENGTH /
                     CLAMP(strength, USUAL_STRENGTH / MAX_PRICE_FACTOR, USUAL_STRENGTH);
     /* As far as a prior is trusted, the fit leans to it and not to independence. */
     factor *= fit->prior ? 1 - fit->prior->trust : 1;

@@ -64,7 +64,7 @@ PrivateCritic *private_critic_new(const Mixture *mixture, const Training *traini
                     curator_noise_multiplier(training->curator);
     self->learning_rate = (float)(LEARNING_RATE / sqrt(training->feature_count) *
                                   pow(fmin(1, signal / FULL_SIGNAL), 2));
-    self->strength = (float)(STRENGTH * training->rows / training->feature_count);
+    self->strength = (float)(STRENGTH * training->units / training->feature_count);
     self->passes = ALLOCATE(CriticPass, mixture->slice_count);
     self->randoms = ALLOCATE(Random, mixture->slice_count);
     for (int slice = 0; slice < mixture->slice_count; slice++) {
