@@ -12,8 +12,8 @@
 /* A bucket's distinct keys fit in the CPU's cache. */
 #define KEYS_PER_BUCKET 8192
 #define CACHE_BITS 10
-/* The square of this is the most labels of one unit that are evened. */
 #define EVENED_LABELS_ROOT 4
+#define MAX_EVENED_LABELS (EVENED_LABELS_ROOT * EVENED_LABELS_ROOT)
 
 /* Most columns repeat a few values, whose bins need not be worked out again. */
 typedef struct BinCache {
@@ -221,23 +221,38 @@ static int only_bin(const void *context, Cell cell)
 
 const Binning EVERY_CELL = {1, only_bin};
 
-/* A unit of n rows has each of its d labels n / sqrt(d) times, which is a length of at most n. */
-static Cells evened_labels(const CodedRows *rows, int feature)
+/* Where there are too many, the lot chooses: other units can change the order of these cells. */
+static int distinct_labels(const Cell *cells, size_t cell_count, int lot, Cell *labels)
 {
+    uint64_t ranks[MAX_EVENED_LABELS];
+    int count = 0;
+    for (const Cell *cell = cells; cell < cells + cell_count; cell++) {
+        uint64_t rank = scramble(cell->key + lot);
+        int at = 0, last = 0;
+        for (; at < count && ranks[at] != rank; at++)
+            last = ranks[at] > ranks[last] ? at : last;
+        bool is_full = count == MAX_EVENED_LABELS;
+        if (at < count || cell_is_null(*cell) || (is_full && rank > ranks[last]))
+            continue;
+        at = is_full ? last : count++;
+        ranks[at] = rank;
+        labels[at] = *cell;
+    }
+    return count;
+}
+
+/* A unit of n rows has each of its d labels n / sqrt(d) times, which is a length of at most n. */
+static Cells evened_labels(Curator *curator, int feature)
+{
+    const CodedRows *rows = &curator->rows;
+    const int *lots = lots_of(curator);
     Cells evened = {.copy = ALLOCATE(Cell, EVENED_LABELS_ROOT * rows->row_count)};
     for (size_t unit = 0; unit < rows->unit_count; unit++) {
-        Cell labels[EVENED_LABELS_ROOT * EVENED_LABELS_ROOT];
-        size_t first = unit_start(rows, unit), end = unit_start(rows, unit + 1);
-        int count = 0;
-        for (size_t row = first; row < end && count < COUNT_OF(labels); row++) {
-            int at = 0;
-            labels[count] = rows->cells[feature][row];
-            while (labels[at].key != labels[count].key)
-                at++;
-            count += at == count && !cell_is_null(labels[count]);
-        }
+        Cell labels[MAX_EVENED_LABELS];
+        size_t first = unit_start(rows, unit), size = unit_start(rows, unit + 1) - first;
+        int count = distinct_labels(rows->cells[feature] + first, size, lots[unit], labels);
         for (int i = 0; i < count; i++)
-            for (size_t left = (size_t)((double)(end - first) / sqrt(count)); left > 0; left--)
+            for (size_t left = (size_t)((double)size / sqrt(count)); left > 0; left--)
                 evened.copy[evened.count++] = labels[i];
     }
     evened.cells = evened.copy;
@@ -246,8 +261,7 @@ static Cells evened_labels(const CodedRows *rows, int feature)
 
 ReleasedLabels measure_labels(Curator *curator, int feature, double cost, double *null_count)
 {
-    Cells seen =
-        null_count ? cells_of(curator, feature, 1) : evened_labels(&curator->rows, feature);
+    Cells seen = null_count ? cells_of(curator, feature, 1) : evened_labels(curator, feature);
     FrequentKeys frequent = frequent_keys(curator, group_keys(seen, EVERY_CELL), cost);
     ReleasedLabel *labels = ALLOCATE(ReleasedLabel, frequent.count);
     for (int i = 0; i < frequent.count; i++)

@@ -116,6 +116,35 @@ static void stray_cells_get_independent_modes_in_the_given_shares(void **state)
             assert_near(pairs[a][b], shares[a] * shares[b] / 16, a && b ? 0.015 : 0);
 }
 
+/* Each of 30 units has the same 26 labels, and its rows start at this one. */
+static ReleasedLabels evened_alphabet(int first)
+{
+    seed_strong_random(1);
+    Curator *curator = sole_curator((Terms){INFINITY, 1e-6, 26}, 1);
+    Intake *intake = intake_open(curator, SIZE_MAX);
+    for (int row = 0; row < 30 * 26; row++) {
+        if (row % 26 == 0)
+            intake_start_unit(intake);
+        *intake_next_row(intake) =
+            intake_label(intake, &(char){(char)('a' + (first + row) % 26)}, 1);
+    }
+    intake_close(intake);
+    curator_calibrate(curator, (BudgetPlan){1});
+    return measure_labels(curator, 0, 1, NULL);
+}
+
+static void evened_labels_do_not_depend_on_the_order_of_a_units_rows(void **state)
+{
+    ReleasedLabels one = evened_alphabet(0), other = evened_alphabet(9);
+    assert_true(one.count == 26 && other.count == 26);
+    double total = 0;
+    for (int i = 0; i < 26; i++) {
+        assert_true(one.labels[i].count == other.labels[i].count);
+        total += one.labels[i].count;
+    }
+    assert_true(total == 30 * 16 * 6);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -123,6 +152,7 @@ int main(void)
         cmocka_unit_test(a_row_moves_the_ranks_by_at_most_one),
         cmocka_unit_test(only_frequent_numbers_are_released_in_an_order_of_their_own),
         cmocka_unit_test(a_sample_is_fair_and_the_same_each_time),
+        cmocka_unit_test(evened_labels_do_not_depend_on_the_order_of_a_units_rows),
         cmocka_unit_test(stray_cells_get_independent_modes_in_the_given_shares),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
