@@ -1,4 +1,4 @@
-# Checks of the privacy guarantee; docs/privacy.md describes them.
+# Checks of the privacy guarantee; docs/internals/audits.md describes them.
 
 # The linker sends the replay test's calls of these functions through test/support/tape.c.
 TAPED := $(shell sed -n 's/^WRAP(\(.*\));/\1/p' test/support/tape.c)
@@ -17,11 +17,14 @@ test-integration: .build/taped.so
 # Built with the tests, so that it never falls behind the code.
 test-unit: | .build/unit/audit
 
-audit: .build/unit/audit
+audit: .build/unit/audit audit-schemas
 	$< gradients
 	$< trainings
+
+audit-schemas: .build/unit/audit all
+	$(CLUSTER) psql -qAtX -f test/audit/schemas.sql | $< schemas
 
 audit-faults:
 	MAKEFLAGS= VENV=$(abspath $(VENV)) PG_CONFIG=$(PG_CONFIG) python3 test/audit/plant_faults.py $(ONLY)
 
-.PHONY: audit audit-faults
+.PHONY: audit audit-schemas audit-faults

@@ -24,4 +24,5 @@ Bound lower_bound(const Scores *scores, double delta);
 bool report(const char *subject, const char *attack, int trials, double bound, double claimed);
 
 bool audit_gradients(void);
+bool audit_schemas(void);
 bool audit_trainings(const char *only_method);

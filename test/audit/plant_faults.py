@@ -28,6 +28,7 @@ CHECKS = {
     "views": "make -s test-integration ONLY=ledger_views",
     "white-box": f"{AUDIT} gradients",
     "black-box": f"{AUDIT} trainings mst",
+    "schema audit": "make -s audit-schemas",
 }
 # A crash or a failed build is not the check's doing.
 VERDICTS = (
@@ -215,9 +216,9 @@ FAULTS = [
     Fault(
         "a message with the exact row count",
         SOURCE,
-        "    intake_close(reader.intake);",
+        "    intake_close(reader.intake);\n}\n\n",
         """intake_close(reader.intake);
-        elog(NOTICE, "read %zu rows", curator_coded_rows(curator)->row_count);""",
+        elog(NOTICE, "read %zu rows", curator_coded_rows(curator)->row_count); }\n""",
         ("SQL replay",),
     ),
     Fault("discovery with unclamped terms", SCORES, "CLAMP(term, -1, 1)", "term", ("scores",)),
@@ -233,7 +234,7 @@ FAULTS = [
         SCORES,
         "    return sum;",
         "return scores->sums[candidate];",
-        ("SQL replay",),
+        ("scores",),
     ),
     Fault(
         "discovery that lists exact counts",
@@ -248,6 +249,13 @@ FAULTS = [
         "row->starts_unit = is_new;",
         "row->starts_unit = row->starts_siblings;",
         ("schema replay",),
+    ),
+    Fault(
+        "a heavy customer whose every row is a unit",
+        REAL_ROWS,
+        "row->starts_unit = is_new;",
+        "row->starts_unit = true;",
+        ("schema audit",),
     ),
     Fault(
         "a person whose votes grow with their rows",

@@ -71,6 +71,26 @@ static void a_unit_moves_a_score_by_just_what_is_declared(void **state)
     }
 }
 
+static void scores_and_sums_get_the_noise_that_they_report(void **state)
+{
+    enum {
+        DRAWS = 2000
+    };
+    Curator *curator = sole_curator((Terms){1, 1e-6, 7}, FEATURES);
+    intake_close(intake_open(curator, SIZE_MAX));
+    RuleScores *scores = scores_open(curator, (FeatureList){0}, 1);
+    scores_add(scores, (Scoring){wild_term, &(uint64_t){0}, sizeof(uint64_t), 1});
+    double cost = curator_remaining(curator) / (3 * DRAWS), squares[3] = {0};
+    for (int draw = 0; draw < DRAWS; draw++) {
+        NoisySums sums = unit_sums_release(unit_sums_open(1), curator, "test", cost);
+        squares[0] += pow(measure_score(scores, 0, cost) / score_noise(scores, cost), 2);
+        squares[1] += pow(measure_units(curator, cost), 2) * cost;
+        squares[2] += pow(sums.values[0] / sums.deviation, 2);
+    }
+    for (int i = 0; i < COUNT_OF(squares); i++)
+        assert_near(squares[i] / DRAWS, 1, 0.2);
+}
+
 static void a_unit_adds_a_vector_of_length_one_whatever_its_rows(void **state)
 {
     const double amounts[] = {1, 0.5, 1e-9, 1e-300, 1e300, INFINITY, NAN, -7};
@@ -107,6 +127,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_unit_moves_a_score_by_just_what_is_declared),
+        cmocka_unit_test(scores_and_sums_get_the_noise_that_they_report),
         cmocka_unit_test(a_unit_adds_a_vector_of_length_one_whatever_its_rows),
         cmocka_unit_test(a_cell_that_is_left_unfilled_holds_nothing_of_another_unit),
     };
