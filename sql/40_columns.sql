@@ -14,18 +14,28 @@ CREATE OR REPLACE FUNCTION dpsynth.model_columns(weights bytea)
 RETURNS TABLE (ordinal integer, column_name text, type text, treatment text, reason text,
                categories integer, placeholder_share float8, assumed_public boolean)
 LANGUAGE c STABLE STRICT PARALLEL SAFE ROWS 20 AS 'MODULE_PATHNAME', 'dpsynth_model_columns';
-COMMENT ON FUNCTION dpsynth.model_columns IS 'The rows of dpsynth.columns for one model''s weights';
+COMMENT ON FUNCTION dpsynth.model_columns(bytea) IS
+    'The rows of dpsynth.columns for one model''s weights';
 
+CREATE OR REPLACE FUNCTION dpsynth.model_columns(model regclass)
+RETURNS TABLE (ordinal integer, column_name text, type text, treatment text, reason text,
+               categories integer, placeholder_share float8, assumed_public boolean)
+LANGUAGE c STABLE STRICT ROWS 20 AS 'MODULE_PATHNAME', 'dpsynth_model_columns';
+COMMENT ON FUNCTION dpsynth.model_columns(regclass) IS 'The rows of dpsynth.columns for one relation';
+
+-- The size is hidden from those who may not read the rows of a model that is not private.
 CREATE OR REPLACE VIEW dpsynth.columns WITH (security_barrier) AS
-SELECT models.model, treated.* FROM dpsynth.models, dpsynth.model_columns(models.weights) AS treated;
+SELECT m.model, treated.*
+FROM dpsynth.models m,
+     dpsynth.model_columns(CASE WHEN m.bytes IS NOT NULL AND has_table_privilege(m.model, 'SELECT')
+                                THEN m.model END) AS treated;
 COMMENT ON VIEW dpsynth.columns IS
-    'How each column is treated, in the models whose weights the current user may read';
+    'How each column is treated, in the models that the current user may read whole';
 COMMENT ON COLUMN dpsynth.columns.model IS 'The model''s relation';
 COMMENT ON COLUMN dpsynth.columns.ordinal IS 'The column''s place in the model, from 1';
 COMMENT ON COLUMN dpsynth.columns.column_name IS 'Its name in the source';
 COMMENT ON COLUMN dpsynth.columns.type IS 'Its type in the source';
-COMMENT ON COLUMN dpsynth.columns.treatment IS
-    'number, category, gap, one-hot, computed, key, reference, placeholder or null';
+COMMENT ON COLUMN dpsynth.columns.treatment IS 'How its values are made, such as number or key';
 COMMENT ON COLUMN dpsynth.columns.reason IS 'Why it is treated so';
 COMMENT ON COLUMN dpsynth.columns.categories IS 'How many of its values the model holds';
 COMMENT ON COLUMN dpsynth.columns.placeholder_share IS

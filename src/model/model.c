@@ -102,7 +102,6 @@ static void read_training(Reader *reader, Model *model)
     read_guarantee(reader, model);
     model->unit = read_optional_text(reader);
     model->ancestry = ancestry_read(reader, (Guarantee){model->epsilon, model->delta});
-    model->table_count = (int)LESSER(MAX_MODEL_TABLES + 1, 0);
     uint64_t count = read_unsigned(reader, 4);
     require_intact(count >= 1 && count <= MAX_MODEL_TABLES, "its count of tables is out of range");
     model->table_count = (int)count;

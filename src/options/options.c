@@ -330,3 +330,12 @@ Options *parse_options(const char *json)
              "options must be a JSON object");
     return read_options(&object);
 }
+
+const ColumnOptions *column_options(const Options *options, const char *name)
+{
+    static const ColumnOptions NO_OPTIONS = {0};
+    for (int i = 0; i < options->column_count; i++)
+        if (strcmp(options->columns[i].name, name) == 0)
+            return &options->columns[i];
+    return &NO_OPTIONS;
+}

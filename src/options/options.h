@@ -66,6 +66,8 @@ typedef struct Options {
 } Options;
 
 Options *parse_options(const char *json);
+/* Empty ones, without a name, if the column has none. */
+const ColumnOptions *column_options(const Options *options, const char *name);
 struct Json;
 Options *read_options(const struct Json *object);
 PriorOption read_prior_option(const struct Json *option);

@@ -176,11 +176,15 @@ def test_export_needs_every_table_and_sampling_only_its_own(imported, connect):
     assert count(analyst, "synth.invoices") == count(db, "synth.invoices")
     shown = analyst.execute("SELECT model::text, unit, weights FROM dpsynth.models").fetchall()
     assert shown == [("synth.invoices", "customers", None)]
+    treated = "SELECT model::text, treatment FROM dpsynth.columns WHERE ordinal = 2"
+    assert analyst.execute(treated).fetchall() == [("synth.invoices", "linked")]
+    assert dict(db.execute(treated).fetchall())["synth.products"] == "public"
     db.execute(f"CREATE SCHEMA theirs AUTHORIZATION {role}")
     export = "SELECT dpsynth_export('synth.invoices')"
     for refused in (
         export,
         "TABLE synth.customers",
+        "SELECT dpsynth.model_columns('synth.customers'::regclass)",
         "SELECT dpsynth_drop('synth.invoices')",
         "SELECT dpsynth_materialize_schema('synth', 'theirs')",
     ):

@@ -1,19 +1,19 @@
-/* dpsynth_plan and dpsynth.columns: how columns would be treated, and how they were. */
+/* dpsynth_plan and dpsynth_plan_schema: how tables and columns would be treated. */
 #include "postgres.h"
 
 #include <math.h>
 
 #include "funcapi.h"
 #include "utils/builtins.h"
-#include "utils/jsonb.h"
 
 #include "base/common.h"
 #include "options/options.h"
+#include "pg/api/request.h"
 #include "pg/expr/row.h"
-#include "pg/store/cache.h"
+#include "pg/introspect/graph/ownership.h"
 #include "pg/train/train.h"
-#include "pg/transforms/summary.h"
-#include "pg/util/arguments.h"
+#include "pg/train/train_schema.h"
+#include "pg/transforms/transform.h"
 #include "pg/util/query.h"
 #include "privacy/budget.h"
 
@@ -104,71 +104,67 @@ static const char *summarise(const Schema *schema, const Options *options)
                     unit);
 }
 
-/* Adds a row to the result of InitMaterializedSRF. Each text is read as its column's type. */
-static void return_texts(FunctionCallInfo fcinfo, const char *const *texts)
+/* The plan of one table has no column for the table's name. */
+static void return_row(FunctionCallInfo fcinfo, const char *table, const Column *column,
+                       const char *treatment, const char *reason, const char *advice)
 {
+    const char *texts[] = {
+        table, column ? column->name : NULL, column ? column->type_name : NULL, treatment, reason,
+        advice};
+    Datum values[COUNT_OF(texts)];
+    bool nulls[COUNT_OF(texts)];
+    for (int i = 0; i < COUNT_OF(texts); i++) {
+        nulls[i] = !texts[i];
+        values[i] = texts[i] ? CStringGetTextDatum(texts[i]) : 0;
+    }
     ReturnSetInfo *result = (ReturnSetInfo *)fcinfo->resultinfo;
-    tuplestore_puttuple(
-        result->setResult,
-        BuildTupleFromCStrings(TupleDescGetAttInMetadata(result->setDesc), (char **)texts));
+    int first = COUNT_OF(texts) - result->setDesc->natts;
+    tuplestore_putvalues(result->setResult, result->setDesc, values + first, nulls + first);
+}
+
+static void return_columns(FunctionCallInfo fcinfo, const char *table, const Schema *schema,
+                           double threshold)
+{
+    for (const Column *column = schema->columns; column < schema->columns + schema->column_count;
+         column++)
+        return_row(fcinfo, table, column, transform_of(column)->name, column->reason,
+                   advice_for(column, threshold));
+    for (int i = 0; i < schema->omitted_count; i++)
+        return_row(fcinfo, table, NULL, "left out", schema->omitted[i], OMISSION_HINT);
 }
 
 PG_FUNCTION_INFO_V1(dpsynth_plan);
-
 Datum dpsynth_plan(PG_FUNCTION_ARGS)
 {
-    static const char *const NAMES[] = {"source", "epsilon", "delta", "method", "options"};
-    for (int i = 0; i < COUNT_OF(NAMES); i++)
-        require_argument(fcinfo, i, NAMES[i]);
-    TrainingRequest request = {NULL,
-                               PG_GETARG_OID(0),
-                               PG_GETARG_FLOAT8(1),
-                               PG_GETARG_FLOAT8(2),
-                               text_to_cstring(PG_GETARG_TEXT_PP(3)),
-                               JsonbToCString(NULL, &PG_GETARG_JSONB_P(4)->root, 0)};
+    TrainingRequest request = table_request(fcinfo, false);
     const Prior *prior;
     const Schema *schema = preview_training(&request, &prior);
     const Options *options = parse_options(request.options);
     double threshold = rough_threshold(&request, schema, options->max_rows_per_unit);
 
     InitMaterializedSRF(fcinfo, 0);
-    for (const Column *column = schema->columns; column < schema->columns + schema->column_count;
-         column++)
-        return_texts(fcinfo,
-                     (const char *[]){column->name, column->type_name, transform_of(column)->name,
-                                      column->reason, advice_for(column, threshold)});
-    for (int i = 0; i < schema->omitted_count; i++)
-        return_texts(fcinfo,
-                     (const char *[]){NULL, NULL, "left out", schema->omitted[i], OMISSION_HINT});
+    return_columns(fcinfo, NULL, schema, threshold);
     if (prior)
-        return_texts(fcinfo,
-                     (const char *[]){NULL, NULL, "prior", describe_prior(prior, &request), NULL});
-    return_texts(fcinfo, (const char *[]){NULL, NULL, request.method, summarise(schema, options),
-                                          advice_on_size(request.source, options, threshold)});
+        return_row(fcinfo, NULL, NULL, "prior", describe_prior(prior, &request), NULL);
+    return_row(fcinfo, NULL, NULL, request.method, summarise(schema, options),
+               advice_on_size(request.source, options, threshold));
     PG_RETURN_VOID();
 }
 
-PG_FUNCTION_INFO_V1(dpsynth_model_columns);
-
-Datum dpsynth_model_columns(PG_FUNCTION_ARGS)
+PG_FUNCTION_INFO_V1(dpsynth_plan_schema);
+Datum dpsynth_plan_schema(PG_FUNCTION_ARGS)
 {
-    const Model *model = parse_model(PG_GETARG_BYTEA_PP(0));
-    const ColumnSummary *summaries = summarise_columns(model);
+    TrainingRequest request = schema_request(fcinfo, false);
+    Tables tables = preview_schema_training(&request);
     InitMaterializedSRF(fcinfo, 0);
-    for (int i = 0; i < model->schema.column_count; i++) {
-        const Column *column = &model->schema.columns[i];
-        const ColumnSummary *summary = &summaries[i];
-        bool is_category = summary->categories != NONE;
-        return_texts(fcinfo, (const char *[]){
-                                 psprintf("%d", i + 1),
-                                 column->name,
-                                 column->type_name,
-                                 summary->treatment,
-                                 summary->reason,
-                                 is_category ? psprintf("%d", summary->categories) : NULL,
-                                 is_category ? psprintf("%.4f", summary->rare_share) : NULL,
-                                 column->assumed_public ? "true" : "false",
-                             });
+    for (int i = 0; i < tables.graph->count; i++) {
+        const SourceTable *table = tables.graph->tables[i];
+        Ownership owned = ownership_of(table);
+        return_row(fcinfo, table->name, NULL, owned.treatment, owned.reason, owned.advice);
+        if (table->role != ROLE_PUBLIC)
+            return_columns(fcinfo, table->name, &tables.models[i]->schema, 0);
     }
+    if (tables.prior)
+        return_row(fcinfo, NULL, NULL, "prior", describe_prior(tables.prior, &request), NULL);
     PG_RETURN_VOID();
 }

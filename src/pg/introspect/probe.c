@@ -18,14 +18,6 @@
 #define THRESHOLD_DEVIATIONS 6
 #define LABEL_SHARE 0.3
 
-static ColumnOptions *options_of(const Options *options, const char *name)
-{
-    for (int i = 0; i < options->column_count; i++)
-        if (strcmp(options->columns[i].name, name) == 0)
-            return &options->columns[i];
-    return NULL;
-}
-
 static ColumnType source_type(Oid source, const char *name)
 {
     Oid type, collation;
@@ -96,17 +88,16 @@ static Candidate candidate_of(const Schema *schema, int index, ColumnType *type,
 static Schema list_candidates(Oid source, const Schema *schema, const Options *options,
                               bool only_documents, Candidate *candidates)
 {
-    static const ColumnOptions NO_OPTIONS = {0};
     Schema probe = {schema->encoding, schema->time_zone, ALLOCATE(Column, schema->column_count),
                     .target_feature = NONE};
     for (int i = 0; i < schema->column_count; i++) {
         char *name = schema->columns[i].name;
-        const ColumnOptions *own = options_of(options, name);
+        const ColumnOptions *own = column_options(options, name);
         ColumnType type = source_type(source, name);
-        Candidate candidate = candidate_of(schema, i, &type, own ? own : &NO_OPTIONS);
+        Candidate candidate = candidate_of(schema, i, &type, own);
         bool is_wanted = candidate.may_have_format || candidate.may_be_document ||
                          candidate.may_be_key || candidate.type == PROBED_ARRAY;
-        if (only_documents ? !(own && own->contents.is_document) : !is_wanted)
+        if (only_documents ? !own->contents.is_document : !is_wanted)
             continue;
         int index = probe.column_count++;
         Column *column = &probe.columns[index];
@@ -134,8 +125,8 @@ static Options *copy_options(const Options *options, int more_columns)
 
 static void add_finding(Options *options, char *name, const Candidate *candidate)
 {
-    ColumnOptions *own = options_of(options, name);
-    if (!own) {
+    ColumnOptions *own = (ColumnOptions *)column_options(options, name);
+    if (!own->name) {
         own = &options->columns[options->column_count++];
         own->name = name;
     }

@@ -67,13 +67,9 @@ static void list_zones(ColumnTraits *traits, const char *stated, const char *ses
 /* A part follows the options of the column that it is a part of. */
 static const ColumnOptions *options_of(const Schema *schema, const Options *options, int index)
 {
-    static const ColumnOptions NO_OPTIONS = {0};
     while (schema->columns[index].is_part)
         index = schema->columns[index].whole;
-    for (int i = 0; i < options->column_count; i++)
-        if (strcmp(options->columns[i].name, schema->columns[index].name) == 0)
-            return &options->columns[i];
-    return &NO_OPTIONS;
+    return column_options(options, schema->columns[index].name);
 }
 
 static ColumnTraits *describe_traits(const Schema *schema, Oid source, const Options *options)

@@ -1,17 +1,10 @@
 #include "pg/train/train.h"
-#include "pg/train/children.h"
 
 #include <math.h>
 
 #include "catalog/namespace.h"
-#include "common/hashfn.h"
-#include "miscadmin.h"
-#include "storage/lock.h"
-#include "utils/builtins.h"
-#include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "utils/varlena.h"
 
 #include "base/blas.h"
 #include "base/common.h"
@@ -24,6 +17,7 @@
 #include "pg/introspect/public_values.h"
 #include "pg/ledger/ledger.h"
 #include "pg/store/store.h"
+#include "pg/train/children.h"
 #include "pg/train/fit_tables.h"
 #include "pg/train/prior_rows.h"
 #include "pg/train/recipe.h"
@@ -31,13 +25,9 @@
 #include "pg/train/structure.h"
 #include "pg/train/train_schema.h"
 #include "pg/transforms/summary.h"
+#include "pg/util/names.h"
 #include "pg/util/progress.h"
 #include "pg/util/settings.h"
-
-/* Sets these advisory locks apart from those that SQL can take. */
-#define MODEL_NAME_LOCKS 0x646d
-#define STORING_START 0.85
-#define EVALUATING_START 0.9
 
 /* A request that has passed every check. */
 typedef struct CheckedRequest {
@@ -53,21 +43,20 @@ typedef struct CheckedRequest {
 static void check_method_suits_epsilon(const Method *method, double epsilon)
 {
     if (method->is_private && epsilon == INFINITY)
-        fail(FAULT_INVALID_ARGUMENT, "Give a finite epsilon, or choose a non-private method.",
-             "method \"%s\" is private, so epsilon must be finite", method->name);
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("method \"%s\" is private, so epsilon must be finite", method->name),
+                errhint("Give a finite epsilon, or choose a non-private method."));
     if (!method->is_private && epsilon != INFINITY)
-        fail(FAULT_INVALID_ARGUMENT,
-             "Pass epsilon => 'Infinity' to accept that, or choose a private method.",
-             "method \"%s\" gives no privacy", method->name);
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("method \"%s\" gives no privacy", method->name),
+                errhint("Pass epsilon => 'Infinity' to accept that, or choose a private method."));
 }
 
 /* Otherwise the rows are learnt one by one, and a unit's beyond the cap are left out. */
 static bool learns_units(const Method *method, const Options *options)
 {
-    for (int i = 0; options->unit && i < options->column_count; i++)
-        if (options->columns[i].parent && strcmp(options->columns[i].name, options->unit) == 0)
-            return false;
-    return options->unit && !options->caps_rows && method->is_private;
+    return options->unit && !options->caps_rows && method->is_private &&
+           !column_options(options, options->unit)->parent;
 }
 
 static CheckedRequest check_request(const TrainingRequest *request)
@@ -134,15 +123,10 @@ List *training_sources(const TrainingRequest *request)
                                               : list_make1_oid(request->source);
 }
 
-/* Of two trainings under one new name, the second waits here, and is refused before it pays. */
 static void reserve_model_name(const char *name, const CheckedRequest *checked)
 {
-    RangeVar *parsed = makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name)));
-    LOCKTAG tag;
-    SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, RangeVarGetCreationNamespace(parsed),
-                         string_hash(parsed->relname, NAMEDATALEN), MODEL_NAME_LOCKS);
-    LockAcquire(&tag, ExclusiveLock, false, false);
-    AcceptInvalidationMessages();
+    RangeVar *parsed = parse_relation_name(name);
+    reserve_name(RangeVarGetCreationNamespace(parsed), parsed->relname);
     check_model_name(name, checked->schema, checked->options->replace);
 }
 

@@ -1,9 +1,5 @@
 #include "pg/train/train_schema.h"
 
-#include "common/hashfn.h"
-#include "miscadmin.h"
-#include "storage/lock.h"
-#include "utils/inval.h"
 #include "utils/snapmgr.h"
 
 #include "base/blas.h"
@@ -16,12 +12,8 @@
 #include "pg/train/fit_tables.h"
 #include "pg/train/prior_rows.h"
 #include "pg/transforms/summary.h"
+#include "pg/util/names.h"
 #include "pg/util/progress.h"
-
-/* Sets these advisory locks apart from those that SQL can take. */
-#define SCHEMA_NAME_LOCKS 0x6473
-#define STORING_START 0.85
-#define EVALUATING_START 0.9
 
 /* A request that has passed every check. */
 typedef struct CheckedSchema {
@@ -102,15 +94,6 @@ List *schema_sources(const TrainingRequest *request)
     return sources;
 }
 
-/* Of two trainings under one new name, the second waits here, and is refused before it pays. */
-static void reserve_schema_name(const char *name)
-{
-    LOCKTAG tag;
-    SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, 0, string_hash(name, NAMEDATALEN), SCHEMA_NAME_LOCKS);
-    LockAcquire(&tag, ExclusiveLock, false, false);
-    AcceptInvalidationMessages();
-}
-
 static void evaluate_tables(const Tables *tables, Oid first)
 {
     ListCell *relation;
@@ -125,7 +108,7 @@ static void evaluate_tables(const Tables *tables, Oid first)
 
 Oid train_schema(const TrainingRequest *request)
 {
-    reserve_schema_name(request->model_name);
+    reserve_name(InvalidOid, parse_namespace_name(request->model_name));
     CheckedSchema checked = check_request(request);
     const Tables *tables = &checked.tables;
     explain_ownership(tables->graph);

@@ -3,11 +3,17 @@
 #include "catalog/catalog.h"
 #include "catalog/namespace.h"
 #include "commands/dbcommands.h"
+#include "common/hashfn.h"
 #include "miscadmin.h"
+#include "storage/lock.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
+
+/* Sets these advisory locks apart from those that SQL can take. */
+#define NAME_LOCKS 0x646d
 
 char *relation_sql_name(Oid relation)
 {
@@ -38,6 +44,14 @@ char *parse_namespace_name(const char *name)
                 errmsg("\"%s\" cannot be the name of a schema", name),
                 errhint("Give one name, which does not start with \"pg_\"."));
     return strVal(linitial(parts));
+}
+
+void reserve_name(Oid namespace, const char *name)
+{
+    LOCKTAG tag;
+    SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, namespace, string_hash(name, NAMEDATALEN), NAME_LOCKS);
+    LockAcquire(&tag, ExclusiveLock, false, false);
+    AcceptInvalidationMessages();
 }
 
 Oid find_creation_namespace(const char *name)

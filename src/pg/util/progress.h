@@ -1,6 +1,10 @@
 /* Where report_progress of base/host.h goes. */
 #pragma once
 
+/* The shares of a training that are over when its last stages start. */
+#define STORING_START 0.85
+#define EVALUATING_START 0.9
+
 typedef void (*ProgressListener)(const char *stage, double fraction);
 
 /* Takes the place of the notices, for the rest of the process. */

@@ -130,15 +130,6 @@ static void read_unique_keys(SourceTable *table, Relation relation)
     unpin_settings(level);
 }
 
-static bool is_skipped(const SourceTable *table, const char *column)
-{
-    const Options *options = table->options->options;
-    for (int i = 0; i < options->column_count; i++)
-        if (options->columns[i].skip && strcmp(options->columns[i].name, column) == 0)
-            return true;
-    return false;
-}
-
 /* OFFSET keeps sorting and grouping here: a foreign server that collates differently would split a
  * unit. */
 char *select_rows(const SourceTable *table, bool is_only)
@@ -146,7 +137,8 @@ char *select_rows(const SourceTable *table, bool is_only)
     StringInfo list = makeStringInfo();
     for (const SourceColumn *column = table->columns; column < table->columns + table->column_count;
          column++) {
-        bool is_left_out = is_skipped(table, column->name) && !may_read_all_columns(table);
+        bool is_left_out = column_options(table->options->options, column->name)->skip &&
+                           !may_read_all_columns(table);
         appendStringInfo(list, "%s%s%s", list->len ? ", " : "",
                          is_left_out
                              ? psprintf("NULL::%s AS ", format_type_be_qualified(column->type.base))
