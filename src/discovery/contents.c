@@ -10,6 +10,7 @@
 #define LEAST_SHARE 0.02
 /* The noise that each look aims for, and that past which the first is not worth taking. */
 #define FIRST_NOISE_PER_ROW (1.0 / 60)
+#define ROUGH_NOISE_PER_ROW (1.0 / 40)
 #define CLOSE_NOISE_PER_ROW (1.0 / 400)
 #define USELESS_NOISE_PER_ROW (1.0 / 10)
 /* The deviations by which a count must differ from zero. */
@@ -118,10 +119,10 @@ static int is_of_other_kind(const void *kind, Cell cell)
 static bool has_many_values(const Search *search, const Candidate *candidate, int kind, double rows)
 {
     double common = fmax(search->label_threshold / 2, COMMON_VALUE_SHARE * rows) + 1;
-    const double *counts =
-        measure_ranks(search->curator, candidate->features[PROBE_FINGERPRINT],
-                      (Binning){1, is_of_other_kind, &kind}, (double[]){0, common, 2 * common}, 3,
-                      close_cost(search, rows));
+    const double *counts = measure_ranks(
+        search->curator, candidate->features[PROBE_FINGERPRINT],
+        (Binning){1, is_of_other_kind, &kind}, (double[]){0, common, 2 * common}, 3,
+        limited_cost(search->curator, ROUGH_NOISE_PER_ROW * rows, search->close_cost));
     return counts[0] - counts[1] > MIN_RARE_SHARE * rows;
 }
 

@@ -8,7 +8,7 @@
 #include "discovery/stand_ins.h"
 
 /* Of the curator's budget: the most that an ordinary step takes. */
-#define STEP_SHARE 0.012
+#define STEP_SHARE 0.0075
 /* With more noise than this on a mean term, or fewer units, a search would find nothing. */
 #define USELESS_NOISE 0.06
 #define LEAST_UNITS 500
@@ -21,8 +21,8 @@ static const struct {
     void (*run)(Discovery *discovery);
     double reserve;
 } SEARCHES[] = {
-    {find_stand_ins, 0.8}, {find_exact_rules, 0.6},   {find_lookups, 0.35}, {find_residuals, 0.2},
-    {find_clusters, 0.15}, {find_shared_nulls, 0.12}, {find_orders, 0.1},   {find_calendars, 0},
+    {find_stand_ins, 0.87}, {find_exact_rules, 0.72},  {find_lookups, 0.25}, {find_residuals, 0.15},
+    {find_clusters, 0.1},   {find_shared_nulls, 0.08}, {find_orders, 0.06},  {find_calendars, 0},
 };
 
 bool may_discover(const Probes *probes)

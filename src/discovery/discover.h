@@ -8,7 +8,7 @@
 #include "privacy/curator.h"
 
 /* The share of a table's budget that the curator is to be given. Most of it comes back. */
-#define DISCOVERY_SHARE 0.25
+#define DISCOVERY_SHARE 0.4
 
 /* Whether the columns and the options leave anything to look for. */
 bool may_discover(const Probes *probes);

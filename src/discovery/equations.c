@@ -9,6 +9,8 @@
 /* A ratio that varies more than this between rows would give wild values. */
 #define MAX_RATIO_SPREAD 4
 #define MAX_DATES_FOR_PARTS 8
+/* However wide the table, a column is tried against this many of its neighbours. */
+#define LEAST_NEIGHBOURS 3
 
 /* What a number may count, when it is added to a time. */
 static const struct {
@@ -44,6 +46,15 @@ Equation first_term(const Probe *target, bool is_product, const Probe *term)
 {
     Formula formula = {is_product, target->scale == SCALE_DATE, .scale = 1 / target->traits->unit};
     return with_term((Equation){target, .formula = formula}, term, 1);
+}
+
+Equation gap_from_multiple(const Equation *ratio, double slope)
+{
+    Equation gap = first_term(ratio->target, false, ratio->terms[0]);
+    gap.formula.weights[0] *= slope;
+    gap.constant = slope;
+    gap.rival = ratio;
+    return gap;
 }
 
 static bool has_term(const Equation *equation, const Probe *probe)
@@ -152,7 +163,7 @@ Equations list_equations(const Discovery *discovery, bool are_exact)
     FOR_EACH_PROBE(probe, discovery)
     numbers += probe->scale != SCALE_LABEL;
     double each = affordable_candidates(discovery) / GREATER(numbers, 1);
-    int limit = (int)fmax(sqrt(are_exact ? each / 3 : each / 1.5) + 0.5, MAX_TERMS - 2);
+    int limit = (int)fmax(sqrt(each / 3) + 0.5, LEAST_NEIGHBOURS);
 
     Equations list = {0};
     const Probe **terms = ALLOCATE(const Probe *, discovery->probe_count);
@@ -162,7 +173,7 @@ Equations list_equations(const Discovery *discovery, bool are_exact)
             continue;
         append_equations(&list, target, terms, list_terms(discovery, target, limit, terms),
                          are_exact);
-        if (are_exact)
+        if (are_exact || !is_instant(target))
             append_date_parts(&list, discovery, target);
     }
     deallocate(terms);
@@ -277,7 +288,9 @@ static double miss(const Equation *equation, const Neighbours *rows, double valu
     if (own_prediction == 0 && value != 0)
         return INFINITY;
     double guess = own_prediction * (other / other_prediction);
-    bool is_wild = value != 0 && other != 0 && other_prediction != 0 &&
+    /* A part of a whole, as a profit is of sales, is bounded whatever its sign. */
+    bool are_parts = fabs(value) <= fabs(own_prediction) && fabs(other) <= fabs(other_prediction);
+    bool is_wild = !are_parts && value != 0 && other != 0 && other_prediction != 0 &&
                    (guess / value > MAX_RATIO_SPREAD || guess / value < 1.0 / MAX_RATIO_SPREAD);
     return is_wild ? INFINITY : other_prediction == 0 ? NAN : fabs(value - guess);
 }

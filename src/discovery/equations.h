@@ -8,7 +8,7 @@ typedef struct Equation {
     const Probe *target;
     const Probe *terms[MAX_TERMS];
     Formula formula;
-    double constant;              /* a factor that is part of the formula's scale; or 0 */
+    double constant;              /* a factor that is part of the formula; or 0 */
     const struct Equation *rival; /* the one that it is to improve on; NULL for no formula at all */
 } Equation;
 
@@ -27,6 +27,8 @@ Equations list_extensions(const Discovery *discovery, const Equation *equation);
 
 /* The column as a gap from the term, or as a multiple of it. */
 Equation first_term(const Probe *target, bool is_product, const Probe *term);
+/* A ratio to one term, as a gap from this multiple of that term. It has the ratio as its rival. */
+Equation gap_from_multiple(const Equation *ratio, double slope);
 /* The same sum of amounts, solved for one of its terms. */
 Equation solve_sum(const Equation *equation, int term);
 

@@ -40,6 +40,21 @@ typedef struct Index {
     KeyTable keys, combinations;
 } Index;
 
+/* A number just beside a listed range will be let stand, so it counts as listed. */
+static bool is_near_listed(const Index *index, Cell *cells, double number)
+{
+    const Listing *listing = index->listing;
+    double width = listing->width;
+    for (int side = -1; side <= 1 && width > 0; side += 2) {
+        Cell near = {width == OCTAVE_WIDTH ? ldexp(number, side)
+                                           : number + side * RANGE_MARGIN * width};
+        cells[listing->key_count] = tuple_cell(&index->fields[listing->key_count], near);
+        if (key_table_find(&index->combinations, hash_cells(cells, listing->field_count)) >= 0)
+            return true;
+    }
+    return false;
+}
+
 /* 0 for a row that is listed, and 1 for one whose key alone is. */
 static int kind_of_row(const void *context, const Cell *row)
 {
@@ -50,7 +65,8 @@ static int kind_of_row(const void *context, const Cell *row)
         cells[i] = tuple_cell(&index->fields[i], row[index->fields[i].feature]);
     if (key_table_find(&index->keys, hash_cells(cells, listing->key_count)) < 0)
         return NONE;
-    return key_table_find(&index->combinations, hash_cells(cells, listing->field_count)) < 0;
+    return key_table_find(&index->combinations, hash_cells(cells, listing->field_count)) < 0 &&
+           !is_near_listed(index, cells, row[index->fields[listing->key_count].feature].number);
 }
 
 void release_listing(Discovery *discovery, Listing *listing, double threshold, double steps)

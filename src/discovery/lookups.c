@@ -8,7 +8,13 @@
 
 /* Mean terms below which a search ends. */
 #define LEAST_AGREEMENT 0.15
-#define LEAST_CLUSTERING 0.35
+#define LEAST_CLUSTERING 0.15
+/* The mean terms at which a key gives a number narrow ranges, all of one width; or its scale. */
+#define NARROW_RANGES 0.35
+#define COMMON_WIDTH 0.3
+#define OWN_SCALES 0.25
+/* The share of rows beyond their keys' thresholds, from which each key can fill several ranges. */
+#define AMPLE_FOR_RANGES 0.95
 /* A key gives its column where two rows that share it disagree at most this often. */
 #define MAX_DISAGREEMENT 0.06
 /* Among fewer keys than this, the model itself learns which values go with which. */
@@ -19,7 +25,7 @@
 #define WELL_COVERED 0.7
 /* The most rows, of those with a listed key, whose value may be missing from the list. */
 #define MAX_UNLISTED 0.015
-#define MAX_UNLISTED_RANGES 0.1
+#define MAX_UNLISTED_RANGES 0.05
 /* The share of rows that must be listed: for a lookup to be kept, and to replace the feature. */
 #define LEAST_COVERAGE 0.3
 #define FULL_COVERAGE 0.9
@@ -28,6 +34,10 @@
 /* What a release may cost. One of a function frees the features of its columns. */
 #define TUPLE_STEPS 6
 #define FUNCTION_STEPS 20
+/* That may halve or double, by the share of rows that the threshold would hide. */
+#define STEPS_PER_SHARE 250
+/* On a wide table, it costs no more than its columns' share of this. */
+#define STEPS_FOR_TABLE 400
 #define MAX_MISSES 3
 
 /* A single label is the best key: the model is sure to draw it exactly. */
@@ -74,6 +84,19 @@ static double clustering_term(const void *candidate, const Neighbours *rows)
     double step = probe->bounds.whole ? 1 : 0x1p-20 * fabs(value);
     return shrinkage(fabs(value - rows->other[probe->feature].number) + step,
                      fabs(value - rows->twin[probe->feature].number) + step);
+}
+
+static bool are_of_one_scale(double a, double b)
+{
+    return a / b > 1.0 / OCTAVE_MARGIN && a / b < OCTAVE_MARGIN;
+}
+
+static double scale_term(const void *candidate, const Neighbours *rows)
+{
+    int feature = ((const Dependency *)candidate)->value->feature;
+    double value = rows->row[feature].number;
+    return are_of_one_scale(value, rows->twin[feature].number) -
+           are_of_one_scale(value, rows->other[feature].number);
 }
 
 static double counting_term(const void *candidate, const Neighbours *rows)
@@ -157,7 +180,8 @@ static Dependencies open_dependencies(Discovery *discovery, RowTerm term)
 {
     int count = discovery->probe_count;
     double each = affordable_candidates(discovery) / count;
-    int reach = (int)fmin(each / 8, count), pair_reach = (int)fmin(sqrt(each / 2), 2 * count);
+    int reach = (int)CLAMP(each / 8, 1, count);
+    int pair_reach = term == agreement_term ? (int)fmin(sqrt(each / 2), 2 * count) : 0;
     Dependencies list = {discovery, .search = open_search(discovery, (double)count * reach)};
     FOR_EACH_PROBE(first, discovery)
     {
@@ -226,14 +250,26 @@ static Listing listing_for(const Dependency *dependency)
     return listing;
 }
 
+/* A key with enough rows loses the skipped ones, so what is left tells how many there are. */
+static double count_keys(const Discovery *discovery, Estimate counted)
+{
+    double skipped = least_threshold(discovery) / 2;
+    return fmax(fmax(1 - counted.value, counted.noise) * discovery->rows / skipped, 1);
+}
+
 /* Releases the combinations, and keeps them if they hold nearly all the rows of their keys. */
-static bool adopt(Discovery *discovery, Dependency dependency, Listing *listing, double keys,
+static bool adopt(Discovery *discovery, Dependency dependency, Listing *listing, Estimate counted,
                   bool is_single)
 {
+    double steps =
+        CLAMP(STEPS_PER_SHARE * (1 - counted.value), FUNCTION_STEPS / 2.0, 2 * FUNCTION_STEPS);
+    steps = fmin(is_single ? steps : TUPLE_STEPS,
+                 (double)STEPS_FOR_TABLE * listing->field_count / discovery->probe_count);
     /* A key that has several values spreads its rows over them. */
     release_listing(discovery, listing,
-                    RELEASED_SHARE * discovery->rows / keys / (is_single ? 1 : 4),
-                    is_single ? FUNCTION_STEPS : TUPLE_STEPS);
+                    RELEASED_SHARE * discovery->rows / count_keys(discovery, counted) /
+                        (is_single ? 1 : 4),
+                    steps);
     double listed = listing->listed.value,
            unlisted = listing->width > 0 ? MAX_UNLISTED_RANGES : MAX_UNLISTED;
     bool holds = listed > LEAST_COVERAGE &&
@@ -257,14 +293,6 @@ static bool adopt(Discovery *discovery, Dependency dependency, Listing *listing,
         schema->features[column->features[0]].nullable |= combinations.replaces_feature;
     }
     return true;
-}
-
-/* Each key that has enough rows loses the skipped ones, so what is left tells how many there are.
- */
-static double count_keys(const Discovery *discovery, Estimate counted)
-{
-    double skipped = least_threshold(discovery) / 2;
-    return fmax(fmax(1 - counted.value, counted.noise) * discovery->rows / skipped, 1);
 }
 
 static bool is_function(Estimate disagreeing, Estimate counted)
@@ -347,8 +375,8 @@ static bool adopt_function(Dependencies *list, Prospect *prospect)
         return false;
     prospect->listing = listing_for(prospect->dependency);
     gather(list, prospect->dependency, prospect->counted, &prospect->listing);
-    return prospect->is_adopted = adopt(discovery, *prospect->dependency, &prospect->listing,
-                                        count_keys(discovery, prospect->counted), true);
+    return prospect->is_adopted =
+               adopt(discovery, *prospect->dependency, &prospect->listing, prospect->counted, true);
 }
 
 /* For a key that allows several values of a column, but only a few of many. */
@@ -362,7 +390,7 @@ static bool adopt_sparse(Discovery *discovery, const Prospect *prospect, Estimat
                      dependency->value->scale == SCALE_LABEL;
     Listing listing = listing_for(dependency);
     return (is_sparse || is_stated(dependency)) &&
-           adopt(discovery, *dependency, &listing, keys, false);
+           adopt(discovery, *dependency, &listing, prospect->counted, false);
 }
 
 void find_lookups(Discovery *discovery)
@@ -397,7 +425,7 @@ static double any_width(const void *context, int index)
     return 0;
 }
 
-/* A power of 2 within which most rows lie of others with the same key. */
+/* A power of 2 within which most rows lie of others with the same key, if one suits all keys. */
 static double choose_width(Discovery *discovery, const Dependency *dependency)
 {
     Dependency widths[OCTAVES];
@@ -408,8 +436,27 @@ static double choose_width(Discovery *discovery, const Dependency *dependency)
     Search search = open_search(discovery, OCTAVES);
     add_candidates(&search, keyed_scoring(discovery, width_term, widths, OCTAVES));
     int chosen = pick_candidate(&search, any_width, NULL);
+    bool suits = chosen != NONE &&
+                 (is_stated(dependency) || confirm_candidate(&search, chosen).value > COMMON_WIDTH);
     close_search(&search);
-    return chosen == NONE ? 0 : widths[chosen].width;
+    return suits ? widths[chosen].width : 0;
+}
+
+static bool adopt_ranges(Discovery *discovery, Dependency *dependency, Estimate score)
+{
+    if (score.value > NARROW_RANGES || is_stated(dependency))
+        dependency->width = choose_width(discovery, dependency);
+    if (dependency->width == 0 &&
+        estimate_term(discovery, dependency, scale_term).value > OWN_SCALES)
+        dependency->width = OCTAVE_WIDTH;
+    if (dependency->width <= dependency->value->bounds.whole)
+        return false;
+    Estimate counted = estimate_term(discovery, dependency, counting_term);
+    /* Where keys have few rows each, only wider ranges hold enough to be released. */
+    if (dependency->width != OCTAVE_WIDTH && counted.value < AMPLE_FOR_RANGES)
+        dependency->width *= 4;
+    Listing listing = listing_for(dependency);
+    return adopt(discovery, *dependency, &listing, counted, false);
 }
 
 void find_clusters(Discovery *discovery)
@@ -419,11 +466,7 @@ void find_clusters(Discovery *discovery)
     Estimate score;
     for (int misses = 0;
          misses < MAX_MISSES && (dependency = next_dependency(&list, LEAST_CLUSTERING, &score));) {
-        double keys = count_keys(discovery, estimate_term(discovery, dependency, counting_term));
-        dependency->width = choose_width(discovery, dependency);
-        bool is_range = dependency->width > dependency->value->bounds.whole;
-        Listing listing = listing_for(dependency);
-        misses += !(is_range && adopt(discovery, *dependency, &listing, keys, false));
+        misses += !adopt_ranges(discovery, dependency, score);
     }
     close_search(&list.search);
 }

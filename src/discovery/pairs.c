@@ -178,9 +178,13 @@ static double order_term(const void *candidate, const Neighbours *rows)
                                                      : is_below(candidate, rows->row, rows->other);
 }
 
+/* The model cannot learn the order of amounts that are worked out: redrawing would bend means. */
 static bool may_order(const Schema *schema, const Pair *pair)
 {
-    return are_comparable(pair->probe, pair->input) && !pair->input->has_stand_ins;
+    bool is_harmless = pair->probe->scale != SCALE_AMOUNT ||
+                       directive_of(pair->probe, FINDING_AT_LEAST)->is_stated ||
+                       (is_underived(schema, pair->probe) && is_underived(schema, pair->input));
+    return is_harmless && are_comparable(pair->probe, pair->input) && !pair->input->has_stand_ins;
 }
 
 static bool has_no_exceptions(Discovery *discovery, const Pair *pair)

@@ -14,10 +14,16 @@
 /* The tightness at which a residual serves better than the column's own values. */
 #define TIGHT_FOR_TIMES 0.17
 #define TIGHT_FOR_AMOUNTS 0.33
+/* A term that is itself worked out is no feature, so the model could not relate the two. */
+#define TIGHT_FOR_DERIVED 0.12
 /* The share of pairs of rows with one residual, for it to count as a constant. */
 #define MOSTLY_CONSTANT 0.6
 /* A constant factor is looked for among the multiples of 1 / RATIO_STEPS up to 2. */
 #define RATIO_STEPS 10000
+/* A slope is looked for in equal ratios, on both sides of 1. */
+#define SLOPE_DECADES 6
+#define SLOPES_PER_DECADE 40
+#define SLOPES (SLOPE_DECADES * SLOPES_PER_DECADE)
 /* The share of exceptions that a rule may have and still be called exact. */
 #define EXACT_EXCEPTIONS 0.01
 #define COUNT_NOISE 0.002
@@ -204,9 +210,10 @@ static void adopt(Discovery *discovery, Equation equation, const Fit *fit)
     Column *column = &schema->columns[target->modelled];
     if (can_turn_negative(&equation, fit) && is_never_negative(discovery, target))
         column->bounds.min = 0;
-    const char *rest = fit->is_exact || equation.constant > 0 ? ""
-                       : equation.formula.is_product          ? " * a learnt ratio"
-                                                              : " + a learnt gap";
+    const char *rest = fit->is_exact                  ? ""
+                       : !equation.formula.is_product ? " + a learnt gap"
+                       : equation.constant > 0        ? ""
+                                                      : " * a learnt ratio";
     set_transform(column, TRANSFORM_RESIDUAL, format_text("%s%s", equation_words(&equation), rest));
     for (int i = 0; i < equation.formula.term_count; i++)
         add_input(column, equation.terms[i]->column);
@@ -250,6 +257,28 @@ static void find_constant(Discovery *discovery, Equation *equation, Fit *fit)
         *equation = scaled;
         *fit = scaled_fit;
     }
+}
+
+/* A trip's time has a fixed part besides that for its distance, which a ratio would spread out. */
+static void find_slope(Discovery *discovery, Equation *equation, Fit *fit)
+{
+    Equations list = {ALLOCATE(Equation, SLOPES)};
+    for (; list.count < SLOPES; list.count++) {
+        int decade = list.count / SLOPES_PER_DECADE - SLOPE_DECADES / 2;
+        double lead = pow(10, (double)(list.count % SLOPES_PER_DECADE) / SLOPES_PER_DECADE);
+        list.items[list.count] =
+            gap_from_multiple(equation, rint(100 * lead) * pow(10, decade - 2));
+    }
+    Candidates candidates = open_candidates(discovery, list, tightness_term);
+    candidates.search.regret = LEAST_GAIN;
+    Equation gap;
+    Estimate gain;
+    if (next_equation(&candidates, 0, &gap, &gain) && surely_above(gain, 0)) {
+        *equation = gap;
+        equation->rival = NULL;
+        *fit = measure_fit(discovery, equation);
+    }
+    close_candidates(&candidates);
 }
 
 static bool may_solve_for(const Discovery *discovery, const Equation *equation, int term)
@@ -324,7 +353,9 @@ static bool adopt_if_tight(Discovery *discovery, Equation equation, bool may_ext
             fit = longer_fit;
         }
     }
-    double least = equation.target->scale == SCALE_AMOUNT ? TIGHT_FOR_AMOUNTS : TIGHT_FOR_TIMES;
+    double least = equation.target->scale != SCALE_AMOUNT               ? TIGHT_FOR_TIMES
+                   : is_underived(discovery->schema, equation.terms[0]) ? TIGHT_FOR_AMOUNTS
+                                                                        : TIGHT_FOR_DERIVED;
     /* A second term that only correlates would make up values, where the first alone does not. */
     bool is_plausible = is_constant || equation.formula.term_count == 1 ||
                         fit.shares[ROWS_EXACT].value > fit.predicted / 4;
@@ -336,6 +367,9 @@ static bool adopt_if_tight(Discovery *discovery, Equation equation, bool may_ext
     if (is_constant)
         equation = orient_sum(discovery, equation);
     equation.formula.keeps_ratios = is_constant || fit.shares[ROWS_EXACT].value > fit.predicted / 4;
+    if (!equation.formula.keeps_ratios && equation.formula.is_product &&
+        equation.formula.term_count == 1)
+        find_slope(discovery, &equation, &fit);
     adopt(discovery, equation, &fit);
     return true;
 }

@@ -12,12 +12,15 @@
 /* What it takes to measure a finding once it has been picked. */
 #define STEPS_FOR_FINDING 5
 
-/* The rows of a sample, and the terms that a search may compute in all and for each column. */
+/* The rows of a sample. */
 #define LEAST_SAMPLE 8000
-#define USUAL_SAMPLE 30000
+#define USUAL_SAMPLE 50000
 #define MOST_SAMPLE 100000
-#define LEAST_TERMS 1e8
-#define TERMS_PER_COLUMN 1e6
+/* The terms that a search may compute: to use a large sample, and to try more candidates. */
+#define SAMPLE_TERMS 1e7
+#define LEAST_TERMS 3e7
+#define MOST_TERMS 2e8
+#define TERMS_PER_CELL 8
 
 #define GRID_DECIMALS 6
 #define OFF_GRID_SHARE 0.02
@@ -81,14 +84,10 @@ Estimate estimate_mean(Discovery *discovery, FeatureList reads, Scoring scoring)
     return mean;
 }
 
-static double affordable_terms(const Discovery *discovery)
-{
-    return fmax(LEAST_TERMS, TERMS_PER_COLUMN * discovery->probe_count);
-}
-
 double affordable_candidates(const Discovery *discovery)
 {
-    return affordable_terms(discovery) / fmin(LEAST_SAMPLE, discovery->units);
+    double terms = TERMS_PER_CELL * discovery->rows * discovery->probe_count;
+    return CLAMP(terms, LEAST_TERMS, MOST_TERMS) / fmin(LEAST_SAMPLE, discovery->units);
 }
 
 Search open_search(Discovery *discovery, double candidate_count)
@@ -96,7 +95,7 @@ Search open_search(Discovery *discovery, double candidate_count)
     int *features = ALLOCATE(int, discovery->probe_count);
     FOR_EACH_PROBE(probe, discovery)
     features[probe->feature] = probe->feature;
-    double size = affordable_terms(discovery) / 10 / fmax(candidate_count, 1);
+    double size = SAMPLE_TERMS / fmax(candidate_count, 1);
     Search search = open_sample(discovery, (FeatureList){features, discovery->probe_count},
                                 CLAMP(size, LEAST_SAMPLE, MOST_SAMPLE));
     deallocate(features);

@@ -16,6 +16,8 @@
 #define RELATIVE_WEIGHT 0.6
 /* A mode that spans a hole or a sheer edge, where one kind of row may end, is this much larger. */
 #define EDGE_WEIGHT 3
+/* People keep and query time by the hour, so an hour is one mode unless it has more rows. */
+#define MAX_HOUR_SHARE 0.125
 
 /* A finite segment or an exact value that holds rows. */
 typedef struct Item {
@@ -121,6 +123,9 @@ static void size_merger(const Grouping *all, Item *first)
     bool has_thin_range = (first->share < all->thin_share && first->low < second[-1].high) ||
                           (second->share < all->thin_share && second->low < high);
     first->merged_size = size + first->has_point_mass + second->has_point_mass - has_thin_range;
+    double hour = all->tree->hour;
+    if (hour > 0 && share < MAX_HOUR_SHARE && floor(first->low / hour) == floor(high / hour))
+        first->merged_size = share - 2;
 }
 
 /* Merges the neighbours that make the smallest group, until few enough are left. */

@@ -8,6 +8,9 @@
 #define NEAR_HIGH_DECADE 20
 #define FAR_DECADES 10
 #define MAX_CUTS 512
+#define HOURS 24
+/* A time of day is cut at minutes or quarters of an hour, if they are this near the wanted step. */
+#define STEP_TOLERANCE 2.3
 
 typedef struct Cuts {
     const RangeTree *tree;
@@ -83,9 +86,15 @@ static void list_segments(RangeTree *tree)
     add_segments(tree, &tree->root);
 }
 
-static int list_magnitudes(bool whole, double *magnitudes)
+static int list_magnitudes(const RangeTree *tree, double *magnitudes)
 {
+    bool whole = tree->feature->whole;
     int count = 0;
+    if (tree->hour > 0) {
+        for (; count < HOURS; count++)
+            magnitudes[count] = fmax(count * tree->hour, 1);
+        return count;
+    }
     if (!whole)
         magnitudes[count++] = DBL_TRUE_MIN;
     for (int decade = whole ? 0 : -300; decade <= 300; decade++) {
@@ -100,17 +109,27 @@ static int list_magnitudes(bool whole, double *magnitudes)
     return count;
 }
 
+/* An hour in the steps of a time of day, or 0 for any other feature. */
+static double find_hour(const Feature *feature)
+{
+    for (int i = 0; i < feature->step_count && feature->whole && feature->min == 0; i++)
+        if (fabs(feature->max - HOURS * feature->steps[i]) <= 1)
+            return feature->steps[i];
+    return 0;
+}
+
 RangeTree *range_tree_open(const Feature *feature)
 {
     RangeTree *tree = ALLOCATE(RangeTree, 1);
     tree->feature = feature;
+    tree->hour = find_hour(feature);
     Range *root = &tree->root;
     root->low = fmax(feature->whole ? ceil(feature->min) : feature->min, -DBL_MAX) + 0.0;
     root->high = fmin(feature->whole ? floor(feature->max) : feature->max, DBL_MAX);
     root->high = fmax(root->high, root->low);
 
     double magnitudes[MAX_CUTS / 2];
-    int count = list_magnitudes(feature->whole, magnitudes);
+    int count = list_magnitudes(tree, magnitudes);
     Cuts cuts = {tree, root, 1, {root->low}};
     if (feature->whole && root->high - root->low < FEW_VALUES)
         for (int i = 1; i < FEW_VALUES; i++)
@@ -213,8 +232,13 @@ static void choose_cuts(Cuts *cuts, int parts)
         span.low =
             CLAMP(span.curve.end - (span.high - span.curve.end), span.low, span.high - whole);
     double magnitude = fmax(fabs(span.low), fabs(span.high));
-    double step = fmax(round_step(range_width(cuts->tree, &span) / parts), whole);
-    if (magnitude / 100 > fmin(fabs(span.low), fabs(span.high))) {
+    double wanted = range_width(cuts->tree, &span) / parts, step = fmax(round_step(wanted), whole);
+    const Feature *feature = cuts->tree->feature;
+    for (int i = 0; i < feature->step_count && cuts->tree->hour > 0; i++)
+        if (fabs(log(feature->steps[i] / wanted)) < log(STEP_TOLERANCE) &&
+            2 * feature->steps[i] <= wanted * parts + 1)
+            step = feature->steps[i];
+    if (cuts->tree->hour == 0 && magnitude / 100 > fmin(fabs(span.low), fabs(span.high))) {
         cut_at_decades(cuts);
     } else if (step_resolves(magnitude, step)) {
         step = magnitude < 10 ? fmin(step, 1) : step;

@@ -29,6 +29,7 @@ typedef struct Range {
 
 typedef struct RangeTree {
     const Feature *feature;
+    double hour; /* in the steps of a time of day; 0 for any other feature */
     Range root;
     int range_count;
     /* The ranges without parts: the finite ones in order, then infinities, NaN and NULL. */

@@ -1,9 +1,14 @@
 /* The released combinations of a key's values with those of the column that it looks up. */
 #pragma once
 
+#include "base/ranges.h"
 #include "model/schema.h"
 
 #define MAX_LOOKUP_FIELDS 3
+/* A listed range also lets values stand that are this share of its width beyond its ends. */
+#define RANGE_MARGIN 0.5
+/* Numbers within this factor of each other are of one scale. */
+#define OCTAVE_MARGIN 4
 
 /* A label has a text, a number has none, and NULL has neither. */
 typedef struct CombinationField {

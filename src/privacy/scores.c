@@ -21,6 +21,8 @@ struct RuleScores {
 };
 
 #define LOTS (1 << 30)
+/* Rows that each candidate is scored on in one go, while they are in the cache. */
+#define BLOCK_ROWS 64
 
 typedef struct DrawnRow {
     int lot;
@@ -86,12 +88,16 @@ static const Cell *find_twin(const Scoring *scoring, const Cell *row, KeyTable *
     return twin;
 }
 
-static void add_terms(const Scoring *scoring, const Neighbours *rows, double *sums)
+static void add_terms(const Scoring *scoring, const Neighbours *block, int count, double *sums)
 {
     const char *candidate = scoring->candidates;
     for (int i = 0; i < scoring->candidate_count; i++, candidate += scoring->candidate_size) {
-        double term = scoring->term(candidate, rows);
-        sums[i] += isnan(term) ? 0 : CLAMP(term, -1, 1);
+        double sum = 0;
+        for (const Neighbours *rows = block; rows < block + count; rows++) {
+            double term = scoring->term(candidate, rows);
+            sum += isnan(term) ? 0 : CLAMP(term, -1, 1);
+        }
+        sums[i] += sum;
     }
 }
 
@@ -108,12 +114,18 @@ void scores_add(RuleScores *scores, Scoring scoring)
 
     KeyTable keys = {0};
     const Cell **latest = ALLOCATE(const Cell *, has_key ? scores->row_count : 0);
+    Neighbours block[BLOCK_ROWS];
+    int count = 0;
     for (size_t i = 0; i < scores->row_count; i++) {
-        check_cancel();
         const Cell *row = scores->rows + i * scores->width;
         const Cell *twin = has_key ? find_twin(&scoring, row, &keys, latest) : NULL;
         if (i > 0 && (twin || !has_key))
-            add_terms(&scoring, &(Neighbours){row, row - scores->width, twin}, sums);
+            block[count++] = (Neighbours){row, row - scores->width, twin};
+        if (count == BLOCK_ROWS || i + 1 == scores->row_count) {
+            check_cancel();
+            add_terms(&scoring, block, count, sums);
+            count = 0;
+        }
     }
     deallocate(latest);
     key_table_free(&keys);

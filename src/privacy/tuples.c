@@ -5,6 +5,7 @@
 
 #include "base/common.h"
 #include "base/key_table.h"
+#include "base/ranges.h"
 #include "privacy/release.h"
 #include "privacy/state.h"
 
@@ -30,7 +31,7 @@ double *measure_row_histogram(Curator *curator, RowBinning binning, double cost)
 Cell tuple_cell(const TupleField *field, Cell cell)
 {
     if (field->width > 0 && isfinite(cell.number))
-        cell.number = floor(cell.number / field->width) * field->width + 0.0;
+        cell.number = range_start(cell.number, field->width);
     return cell;
 }
 

@@ -28,7 +28,7 @@ double *measure_row_histogram(Curator *curator, RowBinning binning, double cost)
 typedef struct TupleField {
     int feature;
     bool is_private_label;
-    double width; /* if positive, a number counts as the multiple of this at or below it */
+    double width; /* if positive, a number counts as its range_start */
 } TupleField;
 
 /* The cell of a tuple's field. */

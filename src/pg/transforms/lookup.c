@@ -20,9 +20,6 @@
 #include "pg/transforms/filter.h"
 #include "pg/transforms/plain.h"
 
-/* A listed range also lets values stand that are this share of its width beyond its ends. */
-#define RANGE_MARGIN 0.5
-
 typedef struct Value {
     Datum datum;
     bool is_null;
@@ -208,6 +205,16 @@ static const Value *value_of(const Table *table, const Entry *entry)
     return &entry->fields[table->lookup.key_count];
 }
 
+/* The numbers that may stand where the entry's range is listed. */
+static NumberRange tolerated_range(const Table *table, const Entry *entry)
+{
+    double start = value_of(table, entry)->number, width = table->lookup.width;
+    if (width != OCTAVE_WIDTH)
+        return (NumberRange){start - RANGE_MARGIN * width, start + (1 + RANGE_MARGIN) * width};
+    double near = start / OCTAVE_MARGIN, far = start * OCTAVE_MARGIN;
+    return (NumberRange){fmin(near, far), fmax(near, far)};
+}
+
 static bool is_listed(const ColumnDecoder *column, const Entry *entry, Datum datum, bool is_null)
 {
     const Table *table = column->state;
@@ -217,9 +224,9 @@ static bool is_listed(const ColumnDecoder *column, const Entry *entry, Datum dat
         number = number_from_datum(format, datum);
     uint64 hash = hash_value(column->type, datum, is_null, number);
     for (; entry; entry = entry->next) {
-        double place = (number - value_of(table, entry)->number) / width;
+        NumberRange range = tolerated_range(table, entry);
         if (value_of(table, entry)->hash == hash ||
-            (width > 0 && place >= -RANGE_MARGIN && place < 1 + RANGE_MARGIN))
+            (width > 0 && number >= range.low && number <= range.high))
             return true;
     }
     return false;
@@ -235,8 +242,9 @@ static bool decode_entry(ColumnDecoder *column, int key, Datum *datum)
         place -= entry->weight;
     const Value *value = value_of(table, entry);
     if (table->lookup.width > 0 && isfinite(value->number)) {
-        double number = round_to_grid(value->number + table->lookup.width * place / entry->weight,
-                                      table->lookup.grid);
+        double length = range_length(value->number, table->lookup.width);
+        double number =
+            round_to_grid(value->number + length * (place / entry->weight), table->lookup.grid);
         column->is_valid = !column->may_fail || is_in_bounds(column, number);
         return decode_number(column, number, datum);
     }
@@ -277,8 +285,9 @@ static NumberRange extent(const ColumnDecoder *column)
     NumberRange range = plain_extent(column);
     for (int i = 0; i < table->lookup.entry_count; i++) {
         double number = value_of(table, &table->entries[i])->number;
+        double end = number + range_length(number, table->lookup.width);
         range =
-            (NumberRange){fmin(range.low, number), fmax(range.high, number + table->lookup.width)};
+            (NumberRange){fmin(range.low, fmin(number, end)), fmax(range.high, fmax(number, end))};
     }
     return range;
 }
@@ -286,12 +295,10 @@ static NumberRange extent(const ColumnDecoder *column)
 static bool allows_entry(const Filter *filter, const Table *table, const Entry *entry)
 {
     const Value *value = value_of(table, entry);
-    double width = table->lookup.width;
-    if (width <= 0 || value->is_null)
+    if (table->lookup.width <= 0 || value->is_null)
         return filter_allows(filter, value->datum, value->is_null);
-    NumberRange hull = filter_hull(filter);
-    return hull.low <= value->number + (1 + RANGE_MARGIN) * width &&
-           hull.high >= value->number - RANGE_MARGIN * width;
+    NumberRange hull = filter_hull(filter), range = tolerated_range(table, entry);
+    return hull.low <= range.high && hull.high >= range.low;
 }
 
 /*
