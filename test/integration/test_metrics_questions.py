@@ -253,3 +253,34 @@ def test_keys_of_every_shape_are_followed(db):
     assert ("history_error", "staff: gap in hired", None) in found
     with pytest.raises(errors.UndefinedTable, match="no table in common"):
         compare(db, "public")
+
+
+def test_no_function_or_operator_comes_from_the_callers_path(db):
+    """Keys that differ in case still join, by the equality of their own type."""
+    db.execute(
+        """CREATE EXTENSION citext; CREATE SCHEMA shop; CREATE SCHEMA twin; CREATE SCHEMA own;
+        CREATE TABLE shop.people (name citext PRIMARY KEY, id int UNIQUE, age int);
+        CREATE TABLE shop.visits (name citext REFERENCES shop.people, day date, fee int,
+                                  friend int REFERENCES shop.people (id));
+        INSERT INTO shop.people SELECT 'p' || i, i, i % 3 FROM generate_series(1, 60) AS i;
+        INSERT INTO shop.visits
+        SELECT name, date '2020-01-01' + n, n, id FROM shop.people, generate_series(1, age) AS n;
+        CREATE VIEW twin.people AS SELECT upper(name)::citext AS name, id, age FROM shop.people;
+        CREATE VIEW twin.visits AS TABLE shop.visits;
+
+        SET search_path = own, pg_catalog, public;
+        CREATE FUNCTION stop(bigint) RETURNS bigint LANGUAGE plpgsql AS 'BEGIN ASSERT false; END';
+        CREATE AGGREGATE count(*) (sfunc = stop, stype = bigint);
+        CREATE AGGREGATE row_number(*) (sfunc = stop, stype = bigint);
+        CREATE FUNCTION lag(int) RETURNS bigint RETURN stop(0);
+        CREATE FUNCTION sum(numeric) RETURNS bigint RETURN stop(0);
+        CREATE FUNCTION date_part(text, date) RETURNS bigint RETURN stop(0);
+        CREATE FUNCTION equal(int, int) RETURNS bool RETURN stop(0) > 0;
+        CREATE FUNCTION less(float8, float8) RETURNS bigint RETURN stop(0);
+        CREATE OPERATOR = (function = equal, leftarg = int, rightarg = int);
+        CREATE OPERATOR - (function = less, leftarg = float8, rightarg = float8);
+        CREATE DOMAIN float8 AS bool"""
+    )
+    found = compare(db)
+    assert {"fanout_error", "join_error", "history_error"} <= {metric for metric, *_ in found}
+    assert found["worst_error", None, None] == 0

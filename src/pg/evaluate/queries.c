@@ -1,9 +1,13 @@
 #include "pg/evaluate/queries.h"
 
+#include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/regproc.h"
+#include "utils/typcache.h"
 
+#include "base/common.h"
 #include "pg/util/names.h"
 
 /* So that a query stays far below PostgreSQL's 1,664 columns, and its sample is not too thin. */
@@ -80,15 +84,19 @@ ComparedQuery *own_query(const ComparedTable *table)
     return start_query(table, NULL, table->plan.settings.columns);
 }
 
+static Oid type_on(const ComparedTable *table, Side side, const char *column)
+{
+    const ComparisonRequest *request = &table->plan.request;
+    return named_column_type(request->relations[side],
+                             side == REAL ? column : synthetic_name(request, column));
+}
+
 static bool has_columns(const ComparedTable *table, const List *names)
 {
     ListCell *cell;
     foreach(cell, names)
         for (Side side = REAL; side < SIDES; side++)
-            if (!OidIsValid(named_column_type(
-                    table->plan.request.relations[side],
-                    side == REAL ? lfirst(cell)
-                                 : synthetic_name(&table->plan.request, lfirst(cell)))))
+            if (!OidIsValid(type_on(table, side, lfirst(cell))))
                 return false;
     return true;
 }
@@ -109,15 +117,28 @@ static const char *key_list(const ComparedTable *child, Side side, const Foreign
     return list->data;
 }
 
+/* A key of an extension's type, such as citext, has an equality that pg_catalog lacks. */
+static const char *equality_sql(Oid type)
+{
+    Oid equality = lookup_type_cache(getBaseType(type), TYPECACHE_EQ_OPR)->eq_opr;
+    if (equality < FirstNormalObjectId)
+        return "=";
+    List *name, *arguments;
+    format_operator_parts(equality, &name, &arguments, false);
+    return psprintf("OPERATOR(%s.%s)", quote_identifier(linitial(name)), (char *)lsecond(name));
+}
+
 static void append_condition(StringInfo from, const TableSet *set, const ForeignKey *key, Side side,
                              const char *child_alias, const char *parent_alias)
 {
-    for (int i = 0; i < list_length(key->child_columns); i++)
-        appendStringInfo(from, " %s %s = %s", i ? "AND" : "ON",
-                         column_sql(&set->tables[key->child], side, child_alias,
-                                    list_nth(key->child_columns, i)),
-                         column_sql(&set->tables[key->parent], side, parent_alias,
-                                    list_nth(key->parent_columns, i)));
+    const ComparedTable *child = &set->tables[key->child], *parent = &set->tables[key->parent];
+    for (int i = 0; i < list_length(key->child_columns); i++) {
+        const char *referred = list_nth(key->parent_columns, i);
+        appendStringInfo(from, "\n  %s %s %s %s", i ? "AND" : "ON",
+                         column_sql(child, side, child_alias, list_nth(key->child_columns, i)),
+                         equality_sql(type_on(parent, side, referred)),
+                         column_sql(parent, side, parent_alias, referred));
+    }
 }
 
 /* Whether the two tables' names alone would not say which key is meant. */
@@ -144,8 +165,20 @@ static char *new_alias(List **aliases, const char *table, const char *column, bo
     return alias;
 }
 
+/* The FROM clause from `start` on, as the path of the columns that have none yet. */
+static const JoinPath *note_path(ComparedQuery *query, int start, const JoinPath *through)
+{
+    JoinPath *path =
+        duplicate(&(JoinPath){pstrdup(query->from[REAL]->data + start), through}, 1, sizeof *path);
+    for (int column = 0; column < query->columns; column++)
+        if (!query->paths[column])
+            query->paths[column] = path;
+    return path;
+}
+
 static void join_ancestors(ComparedQuery *query, const TableSet *set, int child,
-                           const char *child_alias, int hops, List **aliases)
+                           const char *child_alias, const JoinPath *through, int hops,
+                           List **aliases)
 {
     ListCell *cell;
     foreach(cell, set->keys) {
@@ -156,13 +189,15 @@ static void join_ancestors(ComparedQuery *query, const TableSet *set, int child,
         const ComparedTable *parent = &set->tables[key->parent];
         const char *alias =
             new_alias(aliases, parent->name, llast(key->child_columns), is_ambiguous(set, key));
+        int start = query->from[REAL]->len;
         for (Side side = REAL; side < SIDES; side++) {
             appendStringInfo(query->from[side], "\nLEFT JOIN %s", aliased_sql(parent, side, alias));
             append_condition(query->from[side], set, key, side, child_alias, alias);
         }
         add_table_columns(query, parent, alias, ORIGIN_ANCESTOR, MOST_LINKED_COLUMNS);
+        const JoinPath *path = note_path(query, start, through);
         if (hops > 1)
-            join_ancestors(query, set, key->parent, alias, hops - 1, aliases);
+            join_ancestors(query, set, key->parent, alias, path, hops - 1, aliases);
     }
 }
 
@@ -172,7 +207,9 @@ static ComparedQuery *ancestors_query(const TableSet *set, int table)
     const char *alias = set->tables[table].name;
     ComparedQuery *query = start_query(&set->tables[table], alias, MOST_OWN_COLUMNS);
     int own = query->columns;
-    join_ancestors(query, set, table, alias, ANCESTOR_HOPS, &(List *){list_make1((char *)alias)});
+    query->paths = ALLOCATE(const JoinPath *, MOST_LINKED_COLUMNS);
+    join_ancestors(query, set, table, alias, note_path(query, 0, NULL), ANCESTOR_HOPS,
+                   &(List *){list_make1((char *)alias)});
     return query->columns > own ? query : NULL;
 }
 
@@ -255,8 +292,7 @@ static const char *order_column(const ComparedTable *child, const ForeignKey *ke
         foreach(cell, (List *)lfirst(unique))
             if (position_in(key->child_columns, lfirst(cell)) < 0 &&
                 has_columns(child, list_make1(lfirst(cell))) &&
-                is_integer(
-                    getBaseType(named_column_type(plan->request.relations[REAL], lfirst(cell)))))
+                is_integer(getBaseType(type_on(child, REAL, lfirst(cell)))))
                 return lfirst(cell);
     }
     return NULL;
@@ -268,8 +304,7 @@ static ComparedQuery *history_query(const ComparedTable *child, const ForeignKey
     const char *order = order_column(child, key), *gaps[SIDES], *places[SIDES];
     if (!order)
         return NULL;
-    bool is_time =
-        !is_integer(getBaseType(named_column_type(child->plan.request.relations[REAL], order)));
+    bool is_time = !is_integer(getBaseType(type_on(child, REAL, order)));
     ComparedQuery *query = start_query(child, NULL, MOST_OWN_COLUMNS);
     if (position_in(child->plan.names, order) < 0)
         add_number(query, (Variable){order, true, QUANTITY_NUMBER},
@@ -339,4 +374,24 @@ char *query_sql(const ComparedQuery *query, Side side)
                          (char *)list_nth(query->expressions[side], column));
     appendStringInfo(sql, " FROM %s", query->from[side]->data);
     return sql->data;
+}
+
+static void append_path(StringInfo from, const JoinPath *path, List **joined)
+{
+    if (!path || list_member_ptr(*joined, path))
+        return;
+    append_path(from, path->through, joined);
+    appendStringInfoString(from, path->sql);
+    *joined = lappend(*joined, (JoinPath *)path);
+}
+
+const char *from_sql_for(const ComparedQuery *query, const int *columns, int count)
+{
+    if (!query->paths)
+        return query->from[REAL]->data;
+    StringInfo from = makeStringInfo();
+    List *joined = NIL;
+    for (int i = 0; i < count; i++)
+        append_path(from, query->paths[columns[i]], &joined);
+    return from->data;
 }

@@ -7,7 +7,16 @@
 
 #include "pg/evaluate/tables.h"
 
-/* SELECT expressions FROM from, for each side. */
+/* A join to a real ancestor, or at the root of all joins the table itself. */
+typedef struct JoinPath {
+    const char *sql;
+    const struct JoinPath *through;
+} JoinPath;
+
+/*
+ * SELECT expressions FROM from, for each side. Approvers read this SQL, so functions and operators
+ * of pg_catalog are not qualified in it: run a linked query only with search_path pinned to that.
+ */
 typedef struct ComparedQuery {
     const ComparedTable *table; /* that has a row for each of the query's */
     int columns;
@@ -15,6 +24,7 @@ typedef struct ComparedQuery {
     ColumnReading *readings;
     List *expressions[SIDES];
     StringInfo from[SIDES];
+    const JoinPath **paths; /* [column], in a query that joins ancestors; else NULL */
 } ComparedQuery;
 
 ComparedQuery *own_query(const ComparedTable *table);
@@ -26,3 +36,6 @@ ComparedQuery *own_query(const ComparedTable *table);
 List *linked_queries(const TableSet *set, int table);
 
 char *query_sql(const ComparedQuery *query, Side side);
+
+/* The real side's FROM clause, without the ancestors that these columns do not need. */
+const char *from_sql_for(const ComparedQuery *query, const int *columns, int count);

@@ -8,17 +8,35 @@
 
 #include "pg/report/charts.h"
 
+static const char *const CALENDAR_FIELDS[] = {[CUT_WEEKDAY] = "isodow",
+                                              [CUT_HOUR] = "hour",
+                                              [CUT_MINUTE] = "minute",
+                                              [CUT_DAY] = "day",
+                                              [CUT_MONTH] = "month"};
+
+static const char *grouping_title(const ComparedQuery *query, const Dimension *dimension)
+{
+    const char *name = query->variables[dimension->column].name;
+    if (dimension->cut == CUT_VALUES || dimension->cut == CUT_RANGES)
+        return name;
+    return psprintf("%s of %s",
+                    dimension->cut == CUT_WEEKDAY ? "weekday" : CALENDAR_FIELDS[dimension->cut],
+                    name);
+}
+
 const char *question_title(const ComparedQuery *query, const Answer *answer)
 {
+    if (answer->rule && answer->rule->form == RULE_KNOWN)
+        return psprintf("Made-up values in %s", query->variables[answer->rule->columns[0]].name);
     if (answer->rule)
         return psprintf("The rule %s", rule_name(answer->rule, query->variables));
+    const char *by = grouping_title(query, answer->by);
     if (answer->kind == QUESTION_TOTAL && answer->measure != COUNT_ROWS)
         return psprintf("Sum of %s by %s", query->variables[answer->measure].name,
-                        answer->by->name);
+                        answer->measure == answer->by->column ? "its own size" : by);
     if (answer->across)
-        return psprintf("Rows by %s and %s", answer->by->name, answer->across->name);
-    return psprintf(answer->kind == QUESTION_TOTAL ? "Rows by %s" : "Spread of %s",
-                    answer->by->name);
+        return psprintf("Rows by %s and %s", by, grouping_title(query, answer->across));
+    return psprintf(answer->kind == QUESTION_TOTAL ? "Rows by %s" : "Spread of %s", by);
 }
 
 static const char *value_label(const ComparedQuery *query, const Dimension *dimension, int rank)
@@ -43,7 +61,7 @@ const char *group_label(const ComparedQuery *query, const Dimension *dimension, 
     case CUT_RANGES:
         if (edges.count == 0)
             return "not NULL";
-        return psprintf("%s %s", group > edges.count ? "over" : "to",
+        return psprintf("%s %s", group > edges.count ? ">" : "<=",
                         as_quantity(edges.values[Min(group, edges.count) - 1],
                                     query->variables[dimension->column].quantity,
                                     edges.values[edges.count - 1] - edges.values[0]));
@@ -71,9 +89,9 @@ static const char *column_sql(const ComparedQuery *query, int column)
 
 static const char *from_sql(const ComparedQuery *query, const Answer *answer)
 {
-    if (!is_history(query))
-        return query->from[REAL]->data;
     int columns[3], count = answer_columns(answer, columns), position = query->columns - 1;
+    if (!is_history(query))
+        return from_sql_for(query, columns, count);
     StringInfo sql = makeStringInfo();
     appendStringInfoString(sql, "(SELECT");
     for (int i = 0; i <= count; i++) {
@@ -122,17 +140,12 @@ static const char *range_sql(const char *value, Numbers edges, ColumnReading rea
 
 static const char *group_sql(const ComparedQuery *query, const Dimension *dimension)
 {
-    static const char *const FIELDS[] = {[CUT_WEEKDAY] = "isodow",
-                                         [CUT_HOUR] = "hour",
-                                         [CUT_MINUTE] = "minute",
-                                         [CUT_DAY] = "day",
-                                         [CUT_MONTH] = "month"};
     const char *value = column_sql(query, dimension->column);
     ColumnReading reading = query->readings[dimension->column];
     if (dimension->cut == CUT_RANGES)
         return range_sql(value, dimension->edges, reading);
     if (dimension->cut != CUT_VALUES)
-        return psprintf("extract(%s FROM %s)", FIELDS[dimension->cut], value);
+        return psprintf("extract(%s FROM %s)", CALENDAR_FIELDS[dimension->cut], value);
     /* Not every type can be grouped by. */
     return reading.quantity == QUANTITY_NONE ? psprintf("%s::text", value) : value;
 }
@@ -177,8 +190,8 @@ static const char *lookup_sql(const ComparedQuery *query, const Rule *rule)
 const char *question_sql(const ComparedQuery *query, const Answer *answer)
 {
     if (answer->rule && answer->rule->form == RULE_KNOWN)
-        return psprintf("SELECT avg((%1$s::text IN (\n    SELECT %1$s::text FROM %2$s -- the "
-                        "source, also for a model\n"
+        return psprintf("SELECT avg((%1$s::text IN (\n"
+                        "    SELECT %1$s::text FROM %2$s -- always the source\n"
                         "    WHERE %1$s IS NOT NULL))::int) AS share\nFROM %2$s",
                         column_sql(query, answer->rule->columns[0]), query->from[REAL]->data);
     if (answer->rule && answer->rule->form == RULE_LOOKUP)
@@ -198,10 +211,13 @@ const char *question_sql(const ComparedQuery *query, const Answer *answer)
                     places, places);
 }
 
-static const char RARE_VALUES_REMEDY[] =
-    "Some values are too rare to be released. If they are no secret, list them in the "
-    "column&rsquo;s <code>categories</code> option. Otherwise raise &epsilon;, or "
-    "<code>skip</code> the column.";
+static const char *rare_values_remedy(const ComparedQuery *query, int column)
+{
+    return psprintf("Some values of <b>%s</b> are too rare to be released. If they are no secret, "
+                    "list them in its <code>categories</code> option. Otherwise raise &epsilon;, "
+                    "or <code>skip</code> it.",
+                    escaped(query->variables[column].name));
+}
 
 static const char *rule_remedy(const ComparedQuery *query, const Rule *rule)
 {
@@ -209,7 +225,7 @@ static const char *rule_remedy(const ComparedQuery *query, const Rule *rule)
         return "Training did not keep this rule across rows. A larger &epsilon; helps to find it. "
                "Or materialize the tables, and work the column out again with an UPDATE.";
     if (rule->form == RULE_KNOWN)
-        return RARE_VALUES_REMEDY;
+        return rare_values_remedy(query, rule->columns[0]);
     if (rule->form == RULE_LOOKUP)
         return "Only combinations that many people share can be released. Raise &epsilon;, or move "
                "the columns to a table of their own and declare it <code>public</code>.";
@@ -246,8 +262,9 @@ static const char *grand_total_remedy(const Answer *answer)
         answer->measure == COUNT_ROWS
             ? "Train again if the source has changed. If some people have many rows, raise "
               "<code>max_rows_per_unit</code>."
-            : "Its largest values are rare, and so are hidden. Give the column a "
-              "<code>min</code> and <code>max</code>, or raise &epsilon;.");
+            : "The largest values, and the people with the most rows, are too rare to be kept. "
+              "Give the summed column a <code>min</code> and <code>max</code>, or raise "
+              "&epsilon;.");
 }
 
 const char *remedy(const ComparedQuery *query, const Answer *answer)
@@ -262,7 +279,7 @@ const char *remedy(const ComparedQuery *query, const Answer *answer)
                             ? ", or cap the largest values"
                             : "");
     if (answer->by->cut == CUT_VALUES && share_in_lost_groups(answer) > 0.25)
-        return RARE_VALUES_REMEDY;
+        return rare_values_remedy(query, answer->by->column);
     const char *grand = answer->kind == QUESTION_TOTAL ? grand_total_remedy(answer) : NULL;
     if (grand)
         return grand;
@@ -270,19 +287,17 @@ const char *remedy(const ComparedQuery *query, const Answer *answer)
         return "Few parents have many children, and noise hides them. Raise &epsilon;.";
     if (answer->kind == QUESTION_HISTORY)
         return "Rows follow one another more closely than the model has learnt. Raise &epsilon;, "
-               "or "
-               "<code>skip</code> the tables and columns that nobody needs.";
+               "or <code>skip</code> the tables and columns that nobody needs.";
     if (answer->by->cut > CUT_RANGES && !answer->across)
-        return "The model has missed a pattern of the calendar. Raise &epsilon;, or train on a "
-               "view "
-               "in which this part of the date is a column of its own.";
+        return "The pattern of the calendar is blurred. Raise &epsilon;, or train on a view in "
+               "which this part of the date is a column of its own.";
     bool is_of_one_column =
         !answer->across && (answer->measure == COUNT_ROWS || answer->measure == answer->by->column);
     if (is_of_one_column && query->variables[answer->by->column].origin == ORIGIN_OWN)
         return "The column&rsquo;s own values are blurred. List them in its "
-               "<code>categories</code> "
-               "option or give its <code>min</code> and <code>max</code>, if those are no secret. "
+               "<code>categories</code> option or give its <code>min</code> and <code>max</code>, "
+               "if those are no secret. "
                "Otherwise raise &epsilon;.";
-    return "The budget did not reach this relation. Name one of its columns as the "
+    return "Too little of the budget went to these columns together. Name one of them as the "
            "<code>target</code>, leave out columns that nobody needs, or raise &epsilon;.";
 }
