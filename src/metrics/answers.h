@@ -6,6 +6,7 @@
 #include "metrics/scores.h"
 
 #define COUNT_ROWS (-1)
+#define LARGEST_TOTAL_ERROR 2
 /* A verdict on the worst excess. */
 #define CLOSE_EXCESS 0.10
 #define FAIR_EXCESS 0.25

@@ -5,7 +5,6 @@
 #define BLOCK_CELLS 65536
 #define FEWEST_SUMS 500
 #define MOST_SUMS 10000
-#define LARGEST_ERROR 2
 /* However much a total depends on a few rows, chance excuses no more of its error than this. */
 #define MOST_EXCUSED 0.05
 /* Amounts that cancel out further than this, such as z-scores, have no meaningful total. */
@@ -130,9 +129,9 @@ static void answer_total(Answers *answers, const Totals *totals, const Total *to
     add_answer(answers,
                (Answer){QUESTION_TOTAL, total->by, .measure = total->measure,
                         .size = total->by->size, .figures = {figures[REAL], figures[SYNTHETIC]},
-                        .error = fmin(error / net, LARGEST_ERROR),
-                        .chance = fmin(chance / net, LARGEST_ERROR),
-                        .excess = fmax(fmin((error - excused) / net, LARGEST_ERROR), 0)});
+                        .error = fmin(error / net, LARGEST_TOTAL_ERROR),
+                        .chance = fmin(chance / net, LARGEST_TOTAL_ERROR),
+                        .excess = fmax(fmin((error - excused) / net, LARGEST_TOTAL_ERROR), 0)});
 }
 
 void ask_totals(Answers *answers, const Table tables[SIDES], Dimensions dimensions,

@@ -94,16 +94,23 @@ def test_a_guarantee_for_rows_is_not_called_strong_for_people(db, connect):
     assert "Warning" not in page.section("sign-off")
 
 
+def test_the_model_alone_shows_that_codes_repeat(db, connect):
+    db.execute("CREATE TABLE t AS SELECT 'N' || i % 300 AS plate FROM generate_series(1, 9000) i")
+    set_cap(db, "t", 100)
+    train(db, 50)
+    assert "plate looks like an id" in Page(analyst_of(db, connect)[1]).section("sign-off")
+
+
 def test_sign_off_is_the_same_for_a_role_that_cannot_read_the_source(db, connect):
     db.execute(SALES)
     train(db, 1, model="earlier")
-    train(db, 1, columns={"region": {"categories": "public"}})
+    train(db, 1, columns={"region": {"categories": "public"}, "depot": {"categories": ["east"]}})
     name, analyst = analyst_of(db, connect)
     stranger, _ = new_role(db, connect)
     facts = Page(analyst).section("sign-off")
     assert facts == Page(db).section("sign-off")
     assert f"ε = {total(1, 1).expected:.3g}" in facts and "2 trainings" in facts
-    assert "Which values may occur in region." in facts
+    assert "Which values may occur in region, depot." in facts
     assert name in facts and stranger not in facts
     assert one(db, "SELECT dpsynth_export('m')")[-32:].hex() in facts
     assert Page(analyst).verdict("Privacy guarantee") == "Moderate for single rows"
@@ -160,6 +167,7 @@ def test_a_schema_is_judged_whole_and_only_by_those_who_may_read_all_of_it(db, c
     }
     page = Page(db, "twin.sales")
     assert all(db.execute(sql).rowcount > 0 for _, sql in page.answers())
+    assert not any("JOIN shop.items" in sql and "price" not in sql for _, sql in page.answers())
     assert "Every row of items" in page.section("sign-off")
     assert "for one row of people" in page.section("sign-off")
 

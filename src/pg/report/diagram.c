@@ -23,6 +23,17 @@ static double place_tables(const Report *report, const List *keys, Place *places
         if (key->parent < key->child)
             places[key->child].depth = Max(places[key->child].depth, places[key->parent].depth + 1);
     }
+    /* A table without parents sinks to its children, so that its arrows pass behind no others. */
+    for (int table = 0; table < count; table++) {
+        int highest = count;
+        foreach(cell, keys) {
+            const ForeignKey *key = lfirst(cell);
+            if (key->parent == table && key->parent < key->child)
+                highest = Min(highest, places[key->child].depth);
+        }
+        if (highest < count && places[table].depth == 0)
+            places[table].depth = highest - 1;
+    }
     int rows = 0;
     for (int depth = 0; depth < count; depth++) {
         int size = 0, placed = 0;

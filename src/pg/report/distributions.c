@@ -279,15 +279,15 @@ void put_distributions(const TableReport *table, const Comparison *comparison)
         table->has_real
             ? psprintf(
                   "From %s real and %s synthetic rows. The end bars include the far tails, and the "
-                  "figures beside bars are the real shares. Below each column are its distances: "
+                  "figures beside bars are the real shares. The colour of a worst total allows for "
+                  "chance. Below each column are its distances, of which 0 is best: "
                   "Kolmogorov&ndash;Smirnov (KS) or total variation (TVD), and "
-                  "Jensen&ndash;Shannon "
-                  "(JS)." SIDES_KEY,
+                  "Jensen&ndash;Shannon (JS)." SIDES_KEY,
                   as_count(comparison->tables[REAL].rows), synthetic_rows)
-            : psprintf("Each learnt column, in %s synthetic rows. Beside it is a private estimate "
-                       "of the "
-                       "share of rows that would have to change for it to match the real column.",
-                       synthetic_rows));
+            : psprintf(
+                  "Each learnt column, in %s synthetic rows. Beside it is a private estimate "
+                  "of the share of rows that would have to change for it to match the real column.",
+                  synthetic_rows));
     put(table->page, "<div class=\"grid halves\">");
     for (int column = 0; column < table->plan->settings.columns; column++) {
         put_column(table, comparison, column);

@@ -7,11 +7,13 @@
 
 #include "base/common.h"
 #include "pg/ledger/access.h"
+#include "pg/transforms/bins.h"
 #include "pg/util/names.h"
 #include "pg/util/scan.h"
 
 #define LEAST_RARE_SHARE 0.05
 #define MANY_CATEGORIES 200
+#define CODE_CHARACTERS "0123456789@"
 #define MOST_COUNTED_COLUMNS 12
 /* With fewer values, a column is a category whatever its name. */
 #define FEWEST_PEOPLE 20
@@ -41,6 +43,17 @@ static bool has_many_values(const ColumnSummary *summary)
 {
     return summary->made_up || summary->rare_share > LEAST_RARE_SHARE ||
            summary->categories > MANY_CATEGORIES;
+}
+
+/* A value is released only if many rows share it, so the model alone shows that these repeat. */
+static bool has_released_codes(const Model *model, int column)
+{
+    int feature = column_feature(&model->schema.columns[column]), codes = 0;
+    if (feature == NONE || model->schema.features[feature].kind != FEATURE_PRIVATE_LABELS)
+        return false;
+    FOR_EACH_BIN(bin, &model->domains[feature])
+        codes += bin->kind == BIN_LABEL && strpbrk(bin->label, CODE_CHARACTERS);
+    return codes > MANY_CATEGORIES;
 }
 
 static void take_counts(void *context, const Datum *values, const bool *nulls)
@@ -84,17 +97,18 @@ List *find_repeats(const Report *report)
          index++) {
         char *name = schema->columns[index].name;
         bool is_named = is_named_like_an_id(name);
+        bool is_suspect = is_named || has_released_codes(evaluation->model, index);
         if (is_in_key_of_one(schema, index) || schema->columns[index].assumed_public ||
-            !(is_named || (report->has_real && has_many_values(&report->tables->columns[index]))))
+            !(is_suspect || (report->has_real && has_many_values(&report->tables->columns[index]))))
             continue;
         Repeat repeat = {name, NAN, is_named};
         if (report->has_real && get_attnum(evaluation->source, name) > 0 &&
             may_read_source(evaluation->source, list_make1(name), GetUserId())) {
-            repeat.most_rows =
-                most_rows_of_a_value(evaluation->source, name, is_named ? "." : "[0-9@]");
+            repeat.most_rows = most_rows_of_a_value(evaluation->source, name,
+                                                    is_named ? "." : "[" CODE_CHARACTERS "]");
             counted++;
         }
-        if (repeat.most_rows > 1 || (isnan(repeat.most_rows) && is_named))
+        if (repeat.most_rows > 1 || (isnan(repeat.most_rows) && is_suspect))
             repeats = lappend(repeats, duplicate(&repeat, 1, sizeof repeat));
     }
     list_sort(repeats, compare_repeats);

@@ -165,6 +165,14 @@ static void put_repeats(const Report *report)
     close_item(page);
 }
 
+/* By a parent table, an option or a check. A list that was copied from real rows is a leak. */
+static bool has_declared_values(const Column *column)
+{
+    return column->assumed_public || column->parent != NONE ||
+           (column_is_modelled(column) && column->bounds.label_count > 0 &&
+            column->enum_label_count == 0 && strcmp(column->type_name, "boolean") != 0);
+}
+
 static void put_public_things(const Report *report)
 {
     List *tables = NIL, *columns = NIL;
@@ -175,7 +183,7 @@ static void put_public_things(const Report *report)
             tables = lappend(tables, (char *)table->name);
         for (int i = 0;
              i < schema->column_count && table->is_listed && !table->evaluation->is_public; i++)
-            if (schema->columns[i].assumed_public || schema->columns[i].parent != NONE)
+            if (has_declared_values(&schema->columns[i]))
                 columns =
                     lappend(columns, (char *)full_name(report, table, schema->columns[i].name));
     }
@@ -185,10 +193,13 @@ static void put_public_things(const Report *report)
     if (columns)
         put(report->page, "Which values may occur in %s. ",
             name_list(columns, list_length(columns)));
+    bool has_prior = report->model->ancestry.has_public;
+    if (has_prior)
+        put(report->page, "The rows or values of a prior. ");
     put(report->page,
-        "%s the names, types and constraints of the columns, and any bounds and values "
+        "%s the names, types and constraints of the columns, and any bounds "
         "given in the options. The guarantee does not cover these.",
-        tables || columns ? "Also" : "Only");
+        tables || columns || has_prior ? "Also" : "Only");
     close_item(report->page);
 }
 

@@ -114,6 +114,14 @@ static void put_usefulness_card(StringInfo page, const TableReport *table)
     put_card(page, synthetic->reason ? unmeasured("Usefulness", synthetic) : card);
 }
 
+/* A column of placeholders alone is wholly wrong by design, and would hide all others. */
+static bool is_about_learnt_columns(const TableReport *table, const Score *score)
+{
+    const List *learnt = table->evaluation->compared;
+    return position_in(learnt, score->column) >= 0 &&
+           (!score->other_column || position_in(learnt, score->other_column) >= 0);
+}
+
 /* Estimates see neither totals nor rules, so they never call a model close. */
 static void put_estimate_card(const Report *report, const char *metric, const char *topic,
                               const char *what)
@@ -124,7 +132,7 @@ static void put_estimate_card(const Report *report, const char *metric, const ch
          table++) {
         for (const Score *score = table->estimates.items;
              score < table->estimates.items + table->estimates.count; score++) {
-            if (strcmp(score->metric, metric) == 0 && !score->reason &&
+            if (strcmp(score->metric, metric) == 0 && is_about_learnt_columns(table, score) &&
                 (!worst || score->value > worst->value)) {
                 worst = score;
                 where = table;
@@ -188,21 +196,30 @@ static void put_kinds_of_question(const Report *report)
                 as_percent(summary->sums[kind] / summary->counts[kind]),
                 as_percent(summary->worst_excesses[kind]),
                 pill(verdict_on(summary->worst_excesses[kind])));
-    put(report->page, "</table>");
+    put(report->page,
+        "</table><p class=\"soft\">The worst answer decides. It is Close if it is at most %.0f%% "
+        "off, "
+        "and Fair up to %.0f%%, after taking off what chance would make other real rows miss.</p>",
+        100 * CLOSE_EXCESS, 100 * FAIR_EXCESS);
 }
 
 static void put_notes(const Report *report)
 {
     StringInfo page = report->page;
-    List *made_up = NIL;
+    List *made_up = NIL, *unestimated = NIL;
     for (const TableReport *table = report->tables; table < report->tables + report->models.count;
          table++) {
+        if (!table->has_synthetic || table->evaluation->is_public)
+            continue;
         const Schema *schema = &table->evaluation->model->schema;
-        for (int i = 0;
-             i < schema->column_count && table->has_synthetic && !table->evaluation->is_public; i++)
-            if (position_in(table->evaluation->compared, schema->columns[i].name) < 0)
-                made_up =
-                    lappend(made_up, (char *)full_name(report, table, schema->columns[i].name));
+        for (int i = 0; i < schema->column_count; i++) {
+            const char *column = schema->columns[i].name;
+            char *name = (char *)full_name(report, table, column);
+            if (position_in(table->evaluation->compared, column) < 0)
+                made_up = lappend(made_up, name);
+            else if (!table->has_real && !find_score(&table->estimates, "estimated_error", column))
+                unestimated = lappend(unestimated, name);
+        }
     }
     put(page, "<ul>");
     if (made_up)
@@ -213,9 +230,13 @@ static void put_notes(const Report *report)
     if (report->is_private)
         put(page, "<li>Patterns that are true of many people are kept by design, and can be learnt "
                   "from the synthetic rows. Rare values and extremes are not kept.</li>");
+    if (report->is_private && unestimated)
+        put(page, "<li>Training kept no counts to judge these columns by: %s.</li>",
+            name_list(unestimated, MOST_NAMES_LISTED));
     if (report->is_private && !report->has_real)
-        put(page, "<li>Sums, and groups of few rows, can be further off than the estimates. "
-                  "<code>dpsynth_estimate</code> gives error bars for your own query.</li>");
+        put(page, "<li><b>Sums, and groups of few rows, can be much further off than these "
+                  "estimates.</b> <code>dpsynth_estimate</code> gives error bars for your own "
+                  "query.</li>");
     put(page, "</ul>");
 }
 

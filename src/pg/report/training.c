@@ -83,6 +83,13 @@ static const char *in_plain_words(const char *term)
         {"marginal", "Counts of columns together"},
         {"second moments", "Correlations of all columns at once"},
         {"critic gradient", "Training the critic"},
+        {"unit count", "Counting the people"},
+        {"rows without an owner", "Counting the rows that belong to nobody"},
+        {"repeats", "How often values repeat"},
+        {"rules", "Choosing which rules to test"},
+        {"rule", "Testing those rules"},
+        {"rules across tables", "Testing rules across tables"},
+        {"popularity of public keys", "How often each public row is referred to"},
         {"discrete_laplace", "Laplace noise"},
         {"gaussian", "Gaussian noise"},
         {"thresholded_gaussian", "Gaussian noise and a threshold"},
@@ -92,7 +99,7 @@ static const char *in_plain_words(const char *term)
     for (size_t i = 0; i < lengthof(WORDS); i++)
         if (strcmp(WORDS[i][0], term) == 0)
             return WORDS[i][1];
-    return escaped(term);
+    return escaped(*term ? psprintf("%c%s", pg_ascii_toupper(*term), term + 1) : term);
 }
 
 void put_budget(const Report *report)

@@ -133,7 +133,8 @@ static char *card_of(const ComparedQuery *query, const Answer *answer, const cha
         "off</span></div>",
         title, verdict_on(answer->excess).css_class, as_percent(answer->error));
     put_chart(card, query, answer);
-    put(card, "<p>%s</p><pre>%s</pre></div>\n", remedy(query, answer),
+    put(card, "<p>%s%s</p><pre>%s</pre></div>\n",
+        answer->excess <= CLOSE_EXCESS ? "<b>This is close.</b> " : "", remedy(query, answer),
         escaped(question_sql(query, answer)));
     return card->data;
 }
@@ -153,13 +154,26 @@ static bool is_shown_enough(const List *kept, const char *column)
     return times >= MOST_OF_A_COLUMN;
 }
 
+/* As with a total by a key and by the name that goes with it. The largest error tells nothing. */
+static bool repeats_a_total(const List *kept, const Finding *finding)
+{
+    ListCell *cell;
+    foreach(cell, kept) {
+        const Finding *other = lfirst(cell);
+        if (finding->is_total && other->is_total && finding->error < LARGEST_TOTAL_ERROR &&
+            fabs(finding->error - other->error) < 1e-9)
+            return true;
+    }
+    return false;
+}
+
 static List *worst_of(List *findings)
 {
     List *kept = NIL;
     list_sort(findings, compare_findings);
     ListCell *cell, *column;
     foreach(cell, findings) {
-        bool is_new = list_length(kept) < MOST_FINDINGS;
+        bool is_new = list_length(kept) < MOST_FINDINGS && !repeats_a_total(kept, lfirst(cell));
         foreach(column, ((Finding *)lfirst(cell))->columns)
             is_new = is_new && !is_shown_enough(kept, lfirst(column));
         if (is_new)
@@ -177,7 +191,8 @@ typedef struct Candidate {
 static Candidate *candidate_for(const ComparedQuery *query, const Answer *answer)
 {
     Candidate *candidate = palloc(sizeof(Candidate));
-    *candidate = (Candidate){{answer->error, answer->excess}, answer};
+    *candidate =
+        (Candidate){{answer->error, answer->excess, answer->kind == QUESTION_TOTAL}, answer};
     const char *names[] = {answer->by ? answer->by->name : NULL,
                            answer->across ? answer->across->name : NULL,
                            answer->rule ? query->variables[answer->rule->columns[0]].name

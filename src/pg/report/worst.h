@@ -5,6 +5,7 @@
 
 typedef struct Finding {
     double error, excess;
+    bool is_total;
     char *title;   /* markup */
     List *columns; /* names of columns and dimensions, with their table's */
     char *card;
