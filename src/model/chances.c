@@ -41,6 +41,14 @@ NodeChances *chances_open(const Network *network)
     return nodes;
 }
 
+void chances_set_row(NodeChances *node, size_t row, const double *masses)
+{
+    float *cells = node->cells + row * node->size;
+    for (int state = 0; state < node->size; state++)
+        cells[state] = 1;
+    scale_row(cells, masses, node->size);
+}
+
 /* The probability of each of a node's rows. */
 static double *row_masses(const NodeChances *nodes, const NodeChances *node)
 {

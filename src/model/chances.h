@@ -14,6 +14,9 @@ typedef struct NodeChances {
 /* One for each node. */
 NodeChances *chances_open(const Network *network);
 
+/* Sets a row in proportion to the masses, of which some must be positive. */
+void chances_set_row(NodeChances *node, size_t row, const double *masses);
+
 /* The probability of each state of a node. */
 double *chances_shares(const NodeChances *nodes, int node);
 

@@ -7,7 +7,7 @@
 
 #include "model/model.h"
 
-/* False if the model has not kept its noisy measurements, or never had any. */
+/* False if the model holds no noisy measurements that tell its error. */
 bool has_replicas(const Model *model);
 
 /*

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/common.h"
+#include "model/replica.h"
 #include "model/sampler.h"
 #include "support/host.h"
 
@@ -48,6 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
         draw_rows(model, NULL, 0);
         if (model->schema.feature_count > 0)
             draw_rows(model, conditions, COUNT_OF(conditions));
+        sampler_open(make_replica(model, 1), 0, NULL, NULL, 0);
         Writer again = model_write(model);
         model_read(again.bytes, again.length);
     }

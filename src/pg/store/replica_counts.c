@@ -27,9 +27,9 @@ void check_replica_count(Oid relation, int count)
     if (!has_replicas(load_model(relation)))
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("model \"%s\" can have no replicas", get_rel_name(relation)),
-                errdetail("It holds no noisy measurements, as when it is not private or was "
-                          "trained by version 0.1.0."),
-                errhint("Train it again with a private method."));
+                errdetail("Only a model that dpctgan, aim or mst has trained since version 0.2.0 "
+                          "holds the noisy measurements that they need."),
+                errhint("Train it again with one of those methods."));
 }
 
 void set_replica_count(Oid relation, int count)

@@ -18,6 +18,7 @@ bench: all $(if $(filter peers,$(PARTS)),$(CACHE)/venv/installed,$(VENV)/bin/pyt
 	$(if $(DEMO_DATA),,$(error Name a folder of tables: make bench DATA=folder))
 	OMP_NUM_THREADS=1 $(CLUSTER) $(BENCH_VENV)/bin/python test/tools/bench/bench.py \
 		--data '$(DEMO_DATA)' --nist $(if $(NIST),$(sort $(wildcard $(NIST)/*.csv.gz))) \
+		--databases $(if $(DATABASES),$(dir $(sort $(wildcard $(DATABASES)/*/about.json)))) \
 		--cache '$(CACHE)' --page '$(PAGE)' --parts $(PARTS) \
 		--tables $(TABLES) --methods $(METHODS) --epsilons $(EPSILONS) \
 		--repeats $(REPEATS) --size $(SIZE)

@@ -18,6 +18,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--nist", nargs="*", type=Path, default=[])
+    parser.add_argument("--databases", nargs="*", type=Path, default=[])
     parser.add_argument("--cache", type=Path, required=True)
     parser.add_argument("--page", type=Path, required=True)
     parser.add_argument("--parts", nargs="*", choices=["peers", *USUAL_PARTS], default=[])
@@ -37,7 +38,9 @@ def main() -> None:
     tables = {name: everything[name] for name in arguments.tables or everything}
     headline = everything.get(HEADLINE_TABLE) or next(iter(everything.values()))
     results = Results(arguments.cache)
-    work = Workload(headline, tables, arguments.repeats, arguments.nist, arguments.size)
+    work = Workload(
+        headline, tables, arguments.repeats, arguments.nist, arguments.databases, arguments.size
+    )
 
     for part in arguments.parts or USUAL_PARTS:
         start = time.monotonic()

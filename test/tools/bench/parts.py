@@ -1,6 +1,7 @@
 """The parts of the benchmark that each fill one table of figures, in the order of its page."""
 
 from critic import measure_critic
+from error_bars import measure_error_bars
 from metrics_speed import measure_metrics
 from nist import measure_nist
 from prediction import measure_augmentation, measure_prediction
@@ -11,6 +12,7 @@ from training import measure_huge, measure_training
 MEASURED_PARTS = {
     "nist": measure_nist,
     "schemas": measure_schemas,
+    "error-bars": measure_error_bars,
     "critic": measure_critic,
     "prediction": measure_prediction,
     "augmentation": measure_augmentation,

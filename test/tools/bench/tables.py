@@ -42,6 +42,7 @@ class Workload:
     tables: dict[str, Table]
     repeats: int
     excerpts: list[Path]  # of NIST's census data
+    databases: list[Path]  # folders of related tables
     size: float  # scales the generated tables and samples; 1 for the real benchmark
 
     def scaled(self, rows: int) -> int:

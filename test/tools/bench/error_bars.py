@@ -1,0 +1,121 @@
+"""How often the intervals of dpsynth_estimate hold the real answer, and how wide they are."""
+
+import gzip
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from psycopg.sql import SQL, Identifier
+
+from questions import Question, list_questions
+from results import Figure
+from session import Session
+from tables import Workload
+
+EPSILONS = (1, 3)
+REPLICAS = 20
+LEAST_GROUP_ROWS = 200
+KINDS = {"count": "Counts", "sum": "Sums", "avg": "Means"}
+ESTIMATE = """SELECT key::text, (key ->> 'ungrouped')::int, figure, estimate, high - estimate
+              FROM dpsynth_estimate(%s, %s)"""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A table or a database, with what about.json or tables.json says of it."""
+
+    folder: Path
+    about: dict[str, Any]
+
+    def load(self, session: Session) -> list[str]:
+        """Into the schema `source`. Returns its tables."""
+        definition = (self.folder / "schema.sql").read_text()
+        session.run(f"CREATE SCHEMA source; SET search_path = source, public; {definition}")
+        session.run("SET session_replication_role = replica")  # checks no foreign key
+        tables = re.findall(r"CREATE TABLE (\w+)", definition)
+        for table in tables:
+            rows = self.folder / f"{table}.csv.gz"
+            rows = rows if rows.exists() else self.folder / "data.csv.gz"
+            statement = SQL("COPY {} FROM STDIN (FORMAT csv, HEADER)").format(Identifier(table))
+            with session.connection.cursor().copy(statement) as copy:
+                copy.write(gzip.decompress(rows.read_bytes()))
+            session.run(f"ANALYZE {table}")
+            session.lift_cap(table)
+        session.run("RESET session_replication_role")
+        return tables
+
+    def train(self, session: Session, table: str, epsilon: float) -> None:
+        """Into the schema `source_synth`."""
+        if "unit" in self.about:
+            options = {key: self.about[key] for key in ("unit", "public") if key in self.about}
+            call = "SELECT dpsynth_train_schema(%s, 'source', %s::float8, options => %s)"
+            session.run(call, "source_synth", epsilon, json.dumps(options))
+            return
+        session.run("CREATE SCHEMA source_synth")
+        call = "SELECT dpsynth_train(%s, %s, %s::float8)"
+        session.run(call, f"source_synth.{table}", f"source.{table}", epsilon)
+
+
+def answer(session: Session, schema: str, question: Question) -> pd.DataFrame:
+    session.run(f"SET search_path = {schema}, public")
+    rows = session.run(ESTIMATE, question.sql, question.keys).fetchall()
+    frame = pd.DataFrame(rows, columns=["key", "ungrouped", "figure", "value", "half_width"])
+    return frame.astype({"value": float, "half_width": float})
+
+
+def real_answers(session: Session, question: Question) -> pd.DataFrame:
+    real = answer(session, "source", question).drop(columns="half_width").dropna()
+    large = real.key[(real.figure == "count") & (real.value >= LEAST_GROUP_ROWS)]
+    real = real[real.key.isin(large)]
+    kinds = real.figure.str.partition("_")[0].map(KINDS)
+    places = real.ungrouped.map(question.is_join).map({False: " in a table", True: " over a join"})
+    return real.assign(kind=kinds + places, question=question.sql)
+
+
+def try_source(source: Source, replicas: int) -> Iterator[pd.DataFrame]:
+    with Session() as session:
+        session.run("SET work_mem = '64MB'")
+        tables = source.load(session)
+        lists = (source.about.get(key, []) for key in ("public", "identifiers"))
+        questions = list(list_questions(session, tables, *lists))
+        reals = [real_answers(session, question) for question in questions]
+        for epsilon in EPSILONS:
+            source.train(session, tables[0], epsilon)
+            session.run("SELECT dpsynth_replicate(%s, %s)", f"source_synth.{tables[0]}", replicas)
+            for question, real in zip(questions, reals, strict=True):
+                found = answer(session, "source_synth", question)
+                both = real.merge(found, "left", ["key", "figure"], suffixes=("", "_found"))
+                error = (both.value_found - both.value).abs()
+                yield both.assign(source=source.folder.name, epsilon=epsilon, error=error)
+            session.run("DROP SCHEMA source_synth CASCADE")
+        session.run("DROP SCHEMA source CASCADE")
+
+
+def summarise(label: str, answers: pd.DataFrame) -> Iterator[Figure]:
+    """Sources weigh the same. Widths are compared within each figure, which has one unit."""
+    given = answers.dropna(subset="half_width")
+    held = (given.error <= given.half_width).groupby(given.source).mean().mean()
+    medians = given.groupby(["source", "question", "figure"])[["half_width", "error"]].median()
+    ratio = (medians.half_width / medians.error).groupby("source").median().median()
+    yield Figure(f"{label}: intervals that hold", 100 * held, "%", at_least=90)
+    yield Figure(f"{label}: half-width", ratio, "times the error", at_most=5)
+
+
+def measure_error_bars(work: Workload) -> Iterator[Figure]:
+    sources = [
+        *(Source(each.folder, {"identifiers": each.identifiers}) for each in work.tables.values()),
+        *(Source(each, json.loads((each / "about.json").read_text())) for each in work.databases),
+    ]
+    replicas = max(round(REPLICAS * min(work.size, 1)), 5)
+    answers = pd.concat(
+        [frame for source in sources for frame in try_source(source, replicas)], ignore_index=True
+    )
+    yield Figure("Answers", len(answers), "")
+    yield Figure("Answers without an interval", 100 * answers.half_width.isna().mean(), "%")
+    for column in ("kind", "source"):
+        for (name, epsilon), group in answers.groupby([column, "epsilon"]):
+            yield from summarise(f"{name}, epsilon {epsilon}", group)
