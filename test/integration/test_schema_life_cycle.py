@@ -203,12 +203,13 @@ def test_export_needs_every_table_and_sampling_only_its_own(imported, connect):
 def test_an_analyst_needs_no_right_on_the_schema_of_a_type(db, connect):
     db.execute(
         """CREATE SCHEMA shop; CREATE TYPE shop.size AS ENUM ('small', 'large');
+           CREATE TYPE shop.fit AS ENUM ('slim', 'wide');
            CREATE TABLE shop.products (id int PRIMARY KEY, size shop.size);
-           CREATE TABLE shop.customers (id int PRIMARY KEY, fit shop.size CHECK (fit < 'large'));
+           CREATE TABLE shop.customers (id int PRIMARY KEY, fit shop.fit CHECK (fit < 'wide'));
            CREATE TABLE shop.orders (customer int REFERENCES shop.customers,
                                      product int REFERENCES shop.products);
            INSERT INTO shop.products VALUES (0, 'small'), (1, 'large');
-           INSERT INTO shop.customers SELECT i, 'small' FROM generate_series(1, 500) AS i;
+           INSERT INTO shop.customers SELECT i, 'slim' FROM generate_series(1, 500) AS i;
            INSERT INTO shop.orders SELECT id, id % 2 FROM shop.customers"""
     )
     train(db)
@@ -219,6 +220,12 @@ def test_an_analyst_needs_no_right_on_the_schema_of_a_type(db, connect):
     orders = count(db, "synth.orders")
     assert count(analyst, "synth.orders JOIN synth.customers ON id = customer") == orders > 0
     assert "<html" in value(analyst, "SELECT dpsynth_report('synth.orders')")
+    estimate = "SELECT estimate FROM dpsynth_estimate('SELECT count(*) FROM synth.orders')"
+    assert value(analyst, estimate) == orders
+
+    db.execute("ALTER TYPE shop.size RENAME TO measure")
+    db.execute("SELECT dpsynth_materialize_schema('synth', 'staging')")
+    assert count(db, "staging.orders") == count(analyst, "synth.orders") == orders
 
 
 def test_dropping_leaves_no_weights_and_only_schemas_that_are_in_use(imported, blob):

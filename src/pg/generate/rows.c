@@ -385,9 +385,14 @@ bool row_maker_make(RowMaker *maker, int64 row, Datum *values, bool *nulls)
     return true;
 }
 
+int64 rows_that_fit(const Model *model, Oid relation)
+{
+    return rows_with_room(&plan_maker(model, relation)->keys, model->row_count);
+}
+
 void fit_row_count(Model *model)
 {
-    model->row_count = rows_with_room(&plan_maker(model, InvalidOid)->keys, model->row_count);
+    model->row_count = rows_that_fit(model, InvalidOid);
 }
 
 static void check_values_parse(ColumnDecoder *column)

@@ -38,6 +38,8 @@ bool row_maker_allows_parallel(const RowMaker *maker);
 
 /* Lowers a trained model's row count to what its unique keys leave room for. */
 void fit_row_count(Model *model);
+/* That count, for a model that is served by `relation`. */
+int64 rows_that_fit(const Model *model, Oid relation);
 
 /* Raises an error unless a model from elsewhere fits this database's types. */
 void check_imported_model(const Model *model);

@@ -27,8 +27,10 @@ typedef struct Loader {
 } Loader;
 
 /* NULL unless the model makes every column of the table as it stands. */
-static int *match_columns(Relation table, Oid relation, const Schema *schema)
+static int *match_columns(Relation table, Oid relation, const Model *model)
 {
+    const Schema *schema = &model->schema;
+    const ColumnType *types = decoder_open(model, relation)->row->types;
     int *columns = palloc(RelationGetNumberOfAttributes(table) * sizeof *columns);
     for (int i = 0; i < RelationGetNumberOfAttributes(table); i++) {
         Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(table), i);
@@ -37,12 +39,10 @@ static int *match_columns(Relation table, Oid relation, const Schema *schema)
             served > 0 ? find_schema_column(schema, name_in_model(relation, served)) : NULL;
         if (!column)
             return NULL;
-        Oid type;
-        int32 modifier;
-        resolve_column_type(column, &type, &modifier);
-        if (type != attribute->atttypid || modifier != attribute->atttypmod)
-            return NULL;
         columns[i] = (int)(column - schema->columns);
+        if (types[columns[i]].oid != attribute->atttypid ||
+            types[columns[i]].typmod != attribute->atttypmod)
+            return NULL;
     }
     return columns;
 }
@@ -55,7 +55,7 @@ bool can_bulk_load(const TableSet *set)
         const Model *model = load_model(lfirst_oid(relation));
         Relation table = table_open(lfirst_oid(target), RowExclusiveLock);
         can = can && model->links && model_is_private(model) && !table->rd_rel->relhasindex &&
-              !table->trigdesc && match_columns(table, lfirst_oid(relation), &model->schema);
+              !table->trigdesc && match_columns(table, lfirst_oid(relation), model);
         table_close(table, NoLock);
     }
     return can;
@@ -66,7 +66,7 @@ static Loader *open_loader(Oid target, Oid relation, EState *executor)
     Loader *loader = palloc0(sizeof *loader);
     loader->model = load_model(relation);
     loader->table = table_open(target, RowExclusiveLock);
-    loader->columns = match_columns(loader->table, relation, &loader->model->schema);
+    loader->columns = match_columns(loader->table, relation, loader->model);
     Bitmapset *read = NULL;
     for (int i = 0; i < RelationGetNumberOfAttributes(loader->table); i++)
         read = bms_add_member(

@@ -31,7 +31,7 @@ const Model *model_to_serve(Oid relation, const Model *model)
     for (int i = 0; i < replica->table_count; i++) {
         const Links *links = replica->tables[i]->links;
         if (!links || !(links->is_public || owner_link(links)))
-            fit_row_count(replica->tables[i]);
+            replica->tables[i]->row_count = rows_that_fit(replica->tables[i], relation);
     }
     return replica;
 }

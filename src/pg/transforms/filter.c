@@ -193,5 +193,6 @@ void refuse_given(void)
 {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
             errmsg("the model has no rows that meet the conditions in \"given\""),
-            errhint("A value that few real rows hold is not in the model. Try a wider condition."));
+            errhint("Check the spelling and case of its values, or try a wider condition. A value "
+                    "that few real rows hold is not in the model."));
 }
