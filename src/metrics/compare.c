@@ -98,7 +98,8 @@ Comparison compare_sources(RowSource *real, RowSource *synthetic, RowSource *hol
     if (settings->wants_pairs)
         score_pairs(scores, result.profiles, settings->columns, settings->detailed);
     if (settings->wants_questions)
-        result.answers = ask_questions(tables, total_settings(real, synthetic, settings),
+        result.answers = ask_questions(tables, choose_dimensions(&tables[REAL], settings->lent),
+                                       total_settings(real, synthetic, settings),
                                        settings->detailed ? scores : NULL);
     return result;
 }

@@ -14,6 +14,7 @@ typedef struct ComparisonSettings {
     bool detailed;   /* else only ks, tvd and the overall scores of the columns and pairs */
     bool wants_columns, wants_pairs, wants_questions, wants_risk, wants_attribution, wants_utility;
     double question_work;
+    Dimensions lent; /* by ancestors, so that a column has the same groups in every join */
     /* How many synthetic rows stand for the real ones, if their relation may have another size. */
     int64_t synthetic_rows;
     RiskSettings risk;

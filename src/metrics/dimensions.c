@@ -168,10 +168,16 @@ static Dimension by_doublings(Variable variable, int column)
     return by_ranges(variable.name, column, edges, SIZE_DOUBLINGS);
 }
 
-Dimensions choose_dimensions(const Table *real)
+Dimensions choose_dimensions(const Table *real, Dimensions given)
 {
     Dimensions dimensions = {ALLOCATE(Dimension, (size_t)MOST_OF_A_COLUMN * real->columns)};
     for (int column = 0; column < real->columns; column++) {
+        int first = dimensions.count;
+        for (int i = 0; i < given.count; i++)
+            if (given.items[i].column == column)
+                dimensions.items[dimensions.count++] = given.items[i];
+        if (dimensions.count > first)
+            continue;
         Variable variable = real->variables[column];
         if (variable.origin == ORIGIN_OWN || variable.origin == ORIGIN_ANCESTOR)
             add_column_dimensions(&dimensions, real, column);

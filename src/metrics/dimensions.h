@@ -33,8 +33,8 @@ typedef struct Dimensions {
     int count;
 } Dimensions;
 
-/* Those of each column, in the columns' order. */
-Dimensions choose_dimensions(const Table *real);
+/* Those of each column, in the columns' order. A column that is among `given` keeps those. */
+Dimensions choose_dimensions(const Table *real, Dimensions given);
 
 /* Fills in each row's group. */
 void group_rows(const Dimension *dimension, const Table *table, uint8_t *groups);

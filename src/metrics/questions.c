@@ -169,12 +169,12 @@ static void ask_rules(Answers *answers, const Table tables[SIDES], double work)
     }
 }
 
-Answers ask_questions(const Table tables[SIDES], TotalSettings settings, Scores *scores)
+Answers ask_questions(const Table tables[SIDES], Dimensions dimensions, TotalSettings settings,
+                      Scores *scores)
 {
     Answers answers = answers_open(&tables[REAL], scores);
     if (tables[REAL].rows == 0 || tables->columns == 0)
         return answers;
-    Dimensions dimensions = choose_dimensions(&tables[REAL]);
     ask_totals(&answers, tables, dimensions, settings);
     if (tables->variables[tables->columns - 1].origin == ORIGIN_POSITION)
         ask_history(&answers, tables, dimensions);

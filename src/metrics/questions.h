@@ -8,4 +8,5 @@
  * elsewhere (see Origin) are asked only about those. Each kind of question gets `settings.work`.
  * `scores` may be NULL.
  */
-Answers ask_questions(const Table tables[SIDES], TotalSettings settings, Scores *scores);
+Answers ask_questions(const Table tables[SIDES], Dimensions dimensions, TotalSettings settings,
+                      Scores *scores);

@@ -174,6 +174,13 @@ def test_errors_are_those_of_the_queries_themselves(shops):
         " GROUP BY 1",
         1,
     )
+    days = [day for (day,) in shops.execute("SELECT joined FROM shop.customers ORDER BY 1")]
+    deciles = ", ".join(f"date '{days[n * (len(days) - 1) // 10]}'" for n in range(1, 10))
+    assert ours["total_error", "orders: count(*)", "customers.joined"] == distance(
+        shops,
+        f"SELECT width_bucket(joined - 1, ARRAY[{deciles}]), count(*) FROM {joined} GROUP BY 1",
+        1,
+    )
     assert ours["pair_error", "lines: code", "quantity"] == distance(
         shops, f"SELECT code, quantity, {share} FROM {{}}.lines GROUP BY 1, 2", 2
     )
@@ -203,11 +210,13 @@ def test_totals_use_every_row_and_not_only_the_sample(scratch):
 def test_made_up_values_are_noticed_beyond_the_commonest_unless_they_were_rare(scratch):
     scratch.execute(
         """CREATE TABLE a AS SELECT 'zip ' || i % 300 AS zip, md5(i::text) AS name
-           FROM generate_series(1, 9000) AS i;
+           FROM generate_series(1, 6000) AS i;
            CREATE TABLE b AS
            SELECT regexp_replace(zip, ' 2..', '?') AS zip, name || '!' AS name FROM a"""
     )
-    query = "SELECT column_name, value FROM dpsynth_compare('a', 'b') WHERE metric = 'rule_error'"
+    query = """SELECT column_name, value
+               FROM dpsynth_compare('a', 'b', '{"metrics": ["questions"]}')
+               WHERE metric = 'rule_error'"""
     assert scratch.execute(query).fetchall() == [("zip takes real values", pytest.approx(1 / 3))]
 
 

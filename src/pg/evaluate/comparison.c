@@ -3,6 +3,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "base/common.h"
 #include "base/parallel.h"
 #include "pg/util/names.h"
 #include "pg/util/query.h"
@@ -80,6 +81,24 @@ static void add_results(TableResult *result, const ComparedQuery *query,
     MemoryContextDelete(memory);
 }
 
+/* A public table lists each value once, so the rows that refer to it say which are common. */
+static void lend_dimensions(Dimensions *lent, const ComparedQuery *query, const JoinPath *path)
+{
+    ComparedQuery *own = own_query(path->table);
+    own->columns = path->columns;
+    Table sample = draw_sample(query_source(query_sql(own, REAL), own->readings),
+                               query->variables + path->first_column, path->columns,
+                               path->table->plan.settings.sample_rows, NULL);
+    Dimensions found = choose_dimensions(&sample, (Dimensions){0});
+    deallocate(sample.cells);
+    REALLOCATE(lent->items, lent->count + found.count);
+    for (Dimension *one = found.items; one < found.items + found.count; one++) {
+        one->column += path->first_column;
+        if (!path->table->is_public || query->variables[one->column].is_number)
+            lent->items[lent->count++] = *one;
+    }
+}
+
 static ComparisonSettings questions_only(const ComparedQuery *query)
 {
     const ComparisonSettings *own = &query->table->plan.settings;
@@ -87,6 +106,9 @@ static ComparisonSettings questions_only(const ComparedQuery *query)
     settings.sample_rows = Min(settings.sample_rows, own->sample_rows);
     settings.synthetic_rows = own->synthetic_rows;
     settings.wants_columns = settings.wants_pairs = settings.wants_risk = false;
+    for (int column = 0; query->paths && column < query->columns; column++)
+        if (query->paths[column]->through && query->paths[column]->first_column == column)
+            lend_dimensions(&settings.lent, query, query->paths[column]);
     return settings;
 }
 

@@ -165,15 +165,15 @@ static char *new_alias(List **aliases, const char *table, const char *column, bo
     return alias;
 }
 
-/* The FROM clause from `start` on, as the path of the columns that have none yet. */
-static const JoinPath *note_path(ComparedQuery *query, int start, const JoinPath *through)
+/* The FROM clause from `start` on is the path of the columns from `path.first_column` on. */
+static const JoinPath *note_path(ComparedQuery *query, int start, JoinPath path)
 {
-    JoinPath *path =
-        duplicate(&(JoinPath){pstrdup(query->from[REAL]->data + start), through}, 1, sizeof *path);
-    for (int column = 0; column < query->columns; column++)
-        if (!query->paths[column])
-            query->paths[column] = path;
-    return path;
+    path.sql = pstrdup(query->from[REAL]->data + start);
+    path.columns = query->columns - path.first_column;
+    const JoinPath *noted = duplicate(&path, 1, sizeof path);
+    for (int column = path.first_column; column < query->columns; column++)
+        query->paths[column] = noted;
+    return noted;
 }
 
 static void join_ancestors(ComparedQuery *query, const TableSet *set, int child,
@@ -189,13 +189,14 @@ static void join_ancestors(ComparedQuery *query, const TableSet *set, int child,
         const ComparedTable *parent = &set->tables[key->parent];
         const char *alias =
             new_alias(aliases, parent->name, llast(key->child_columns), is_ambiguous(set, key));
-        int start = query->from[REAL]->len;
+        int start = query->from[REAL]->len, first_column = query->columns;
         for (Side side = REAL; side < SIDES; side++) {
             appendStringInfo(query->from[side], "\nLEFT JOIN %s", aliased_sql(parent, side, alias));
             append_condition(query->from[side], set, key, side, child_alias, alias);
         }
         add_table_columns(query, parent, alias, ORIGIN_ANCESTOR, MOST_LINKED_COLUMNS);
-        const JoinPath *path = note_path(query, start, through);
+        const JoinPath *path =
+            note_path(query, start, (JoinPath){.through = through, parent, first_column});
         if (hops > 1)
             join_ancestors(query, set, key->parent, alias, path, hops - 1, aliases);
     }
@@ -208,7 +209,7 @@ static ComparedQuery *ancestors_query(const TableSet *set, int table)
     ComparedQuery *query = start_query(&set->tables[table], alias, MOST_OWN_COLUMNS);
     int own = query->columns;
     query->paths = ALLOCATE(const JoinPath *, MOST_LINKED_COLUMNS);
-    join_ancestors(query, set, table, alias, note_path(query, 0, NULL), ANCESTOR_HOPS,
+    join_ancestors(query, set, table, alias, note_path(query, 0, (JoinPath){0}), ANCESTOR_HOPS,
                    &(List *){list_make1((char *)alias)});
     return query->columns > own ? query : NULL;
 }

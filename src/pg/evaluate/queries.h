@@ -11,6 +11,8 @@
 typedef struct JoinPath {
     const char *sql;
     const struct JoinPath *through;
+    const ComparedTable *table;
+    int first_column, columns; /* its first columns, among the query's */
 } JoinPath;
 
 /*

@@ -17,6 +17,8 @@ static const char *const CALENDAR_FIELDS[] = {[CUT_WEEKDAY] = "isodow",
 static const char *grouping_title(const ComparedQuery *query, const Dimension *dimension)
 {
     const char *name = query->variables[dimension->column].name;
+    if (dimension->cut == CUT_VALUES && dimension->counts_only)
+        return psprintf("exact %s", name);
     if (dimension->cut == CUT_VALUES || dimension->cut == CUT_RANGES)
         return name;
     return psprintf("%s of %s",
@@ -247,6 +249,24 @@ static double share_in_lost_groups(const Answer *answer)
     return lost / all;
 }
 
+static const char LARGE_VALUES_REMEDY[] =
+    "The largest values, and the people with the most rows, are too rare to be kept. Give the "
+    "summed column a <code>min</code> and <code>max</code>, or raise &epsilon;.";
+
+/* Whether most of a sum's error is a shortfall in the highest range. */
+static bool lacks_its_top(const Answer *answer)
+{
+    if (answer->kind != QUESTION_TOTAL || answer->measure == COUNT_ROWS ||
+        answer->by->cut != CUT_RANGES)
+        return false;
+    double all = 0, last = 0;
+    for (int group = 0; group < answer->size; group++) {
+        last = answer->figures[REAL][group] - answer->figures[SYNTHETIC][group];
+        all += fabs(last);
+    }
+    return last > all / 2;
+}
+
 /* NULL unless the grand total is off by as much as its groups. */
 static const char *grand_total_remedy(const Answer *answer)
 {
@@ -262,9 +282,7 @@ static const char *grand_total_remedy(const Answer *answer)
         answer->measure == COUNT_ROWS
             ? "Train again if the source has changed. If some people have many rows, raise "
               "<code>max_rows_per_unit</code>."
-            : "The largest values, and the people with the most rows, are too rare to be kept. "
-              "Give the summed column a <code>min</code> and <code>max</code>, or raise "
-              "&epsilon;.");
+            : LARGE_VALUES_REMEDY);
 }
 
 const char *remedy(const ComparedQuery *query, const Answer *answer)
@@ -283,6 +301,8 @@ const char *remedy(const ComparedQuery *query, const Answer *answer)
     const char *grand = answer->kind == QUESTION_TOTAL ? grand_total_remedy(answer) : NULL;
     if (grand)
         return grand;
+    if (lacks_its_top(answer))
+        return LARGE_VALUES_REMEDY;
     if (answer->kind == QUESTION_FANOUT)
         return "Few parents have many children, and noise hides them. Raise &epsilon;.";
     if (answer->kind == QUESTION_HISTORY)

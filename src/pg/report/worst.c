@@ -10,7 +10,7 @@
 #define MOST_BARS 7
 #define CHART_WIDTH 500
 #define CHART_HEIGHT 150
-#define MOST_AXIS_CHARACTERS 72
+#define MOST_AXIS_CHARACTERS 64
 
 static char *as_figure(const Answer *answer, double value)
 {
