@@ -293,6 +293,13 @@ FAULTS = [
         ("user code",),
     ),
     Fault(
+        "a user's function in a stored model",
+        "src/pg/expr/row.c",
+        "    if (forbidden_part(tree))\n",
+        "    if (!tree)\n",
+        ("user code",),
+    ),
+    Fault(
         "a filter that forgets earlier charges",
         FILTER,
         "ELSE spent.mu_squared + times",

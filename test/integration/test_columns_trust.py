@@ -273,6 +273,23 @@ def sealed(body):
     return body + hashlib.blake2b(body, digest_size=32).digest()
 
 
+def test_a_stored_model_loses_its_user_code(scratch):
+    """Version 0.1.0 stored such checks."""
+    db, check = scratch, b"isempty(int4range((a + 1), (a + 1)))"
+    db.execute(USER_CODE)
+    synthesize(db, f"a int CHECK ({check.decode()})", "3", rows=300, sample=1)
+    body = bytes(one(db, "SELECT dpsynth_export('m')"))[:-32]
+    assert check in body
+    call = one(db, "SELECT current_schema || '.is_even(a)'").encode()
+    stored = sealed(body.replace(check, call.ljust(len(check))))
+    db.execute("SET test.is_loaded = on")
+    try:
+        db.execute("SELECT dpsynth_import('old', %s)", [stored])
+        assert count_rows(db, "old", "a = 3") > 25
+    except psycopg.errors.AssertFailure as error:
+        raise AssertionError("user code ran") from error
+
+
 def test_a_forged_schema_is_refused_or_harmless(scratch):
     db = scratch
     db.execute("CREATE TABLE p (k text PRIMARY KEY); INSERT INTO p VALUES ('a'), ('b')")
