@@ -107,7 +107,7 @@ static double random_sign(Random *random)
  */
 static void tilt_rows(NodeChances *node, const double *ranks, bool has_coin, Random *random)
 {
-    double tilts[MAX_MODES], slope = ORDER_TILT * random_sign(random);
+    double tilts[MAX_MODES] = {0}, slope = ORDER_TILT * random_sign(random);
     for (int mode = 0; mode < node->size; mode++)
         tilts[mode] =
             (slope * ranks[mode] + MODE_TILT * random_sign(random)) * (has_coin ? 1 : MIXTURE_TILT);
@@ -128,7 +128,7 @@ static void tilt_rows(NodeChances *node, const double *ranks, bool has_coin, Ran
 static void loosen_rows(NodeChances *node, const double *shares, double least_odds, double noise,
                         Random *random)
 {
-    double loose[MAX_MODES], amount = 2 * random_unit(random);
+    double loose[MAX_MODES] = {0}, amount = 2 * random_unit(random);
     for (int mode = 0; mode < node->size; mode++) {
         double odds = amount * (least_odds + RARE_LOOSENING * noise / (shares[mode] + noise));
         loose[mode] = odds / (1 + odds);

@@ -167,7 +167,7 @@ def test_no_replica_outlives_the_call(db):
     on_replicas_only = f"1 / (sum(age) = {one(db, 'SELECT sum(age) FROM m')})::int"
     with db.transaction():
         assert with_intervals(db, "SELECT count(*) + sum(age) + leave_cursor() FROM m")
-        with pytest.raises(errors.DivisionByZero), db.transaction():
+        with pytest.raises(errors.DivisionByZero, match=r"replica \d"), db.transaction():
             estimate(db, f"SELECT {on_replicas_only} FROM m")
         assert one(db, "SELECT count(*) FROM pg_cursors WHERE name <> ''") == 0
         assert not one(db, "SELECT current_setting('my.mark', true)")

@@ -21,7 +21,7 @@ static bool read_expression(Node *node, void *context);
 
 static Scope *enclosing(Scope *scope, Index levels)
 {
-    while (levels-- > 0)
+    while (levels-- > 0 && scope->outer)
         scope = scope->outer;
     return scope;
 }

@@ -36,6 +36,12 @@ const Model *model_to_serve(Oid relation, const Model *model)
     return replica;
 }
 
+static void name_replica(void *unused)
+{
+    if (current_run && current_run->number != NO_REPLICA)
+        errcontext("replica %d of the models", current_run->number);
+}
+
 List *run_on_replica(int number, void (*body)(void *), void *argument)
 {
     if (current_run)
@@ -51,6 +57,8 @@ List *run_on_replica(int number, void (*body)(void *), void *argument)
         pin_setting("transaction_read_only", "on");
         /* A worker would serve the model itself. */
         pin_setting("max_parallel_workers", "0");
+        ErrorContextCallback naming = {error_context_stack, name_replica};
+        error_context_stack = &naming; /* PG_END_TRY takes it off */
         body(argument);
     }
     PG_CATCH();

@@ -55,7 +55,7 @@ class Question:
     joined_keys: int  # so many of the lowest bits are for columns of other tables
 
     def is_join(self, ungrouped: int) -> bool:
-        return ~ungrouped % 2**self.joined_keys != 0
+        return ~ungrouped % (1 << self.joined_keys) != 0
 
 
 def some(items: list[T], count: int) -> list[T]:
