@@ -7,7 +7,7 @@
 #include "privacy/histograms.h"
 
 /* These were chosen so that the benchmark's intervals hold, and are no wider than need be. */
-#define SHARE_NOISE 1.55
+#define SHARE_NOISE 1.65
 /* The deviation of the logarithm of a latent point's weight, and of a share in an owned table. */
 #define POINT_SPREAD 0.6
 #define OWNED_SPREAD 0.22
@@ -17,7 +17,7 @@
 /* The noise on ties, over that of a feature's even share of the budget; and the least of any fit.
  */
 #define PAIR_NOISE 3.8
-#define LEAST_PAIR_NOISE 4e-4
+#define LEAST_PAIR_NOISE 8e-4
 /* How much more likely a value is on one side: at the end of its order, and for its own mode. */
 #define ORDER_TILT 0.7
 #define MODE_TILT 0.4
@@ -96,11 +96,6 @@ static void rank_modes(const Domain *domain, const double *shares, double *ranks
         ranks[mode] = mode < domain->ordered_count ? (2 * below + shares[mode]) / ordered - 1 : 0;
 }
 
-static double random_sign(Random *random)
-{
-    return random_bits(random) & 1 ? 1 : -1;
-}
-
 /*
  * Relates features that the model keeps apart. The two sides average to what a row was. A mixture
  * needs no coin for them: its neighbouring points are alike, and take sides in turn.
@@ -155,10 +150,10 @@ static void reweigh_points(NodeChances *nodes, int node, Random *random)
 /* Training weighs an owned table's rows by person, and a query does not. */
 static void skew_shares(const Domain *domain, double *shares, const double *ranks, Random *random)
 {
-    double slope = random_normal(random);
+    double slope = random_sign(random);
     for (int mode = 0; mode < domain->mode_count; mode++)
         shares[mode] *= exp(OWNED_SPREAD * (mode < domain->ordered_count ? slope * ranks[mode]
-                                                                         : random_normal(random)));
+                                                                         : random_sign(random)));
 }
 
 /* Each feature's ties change first. Raking then gives all features the shares chosen for them. */

@@ -13,9 +13,9 @@
 #define MAX_TAIL_SHARE 0.25
 /* How the logarithm of a mode's weights rises from its middle to its end. */
 #define MODE_SLOPE 30.0
-#define MAX_SLOPE 0.7
+#define MAX_SLOPE 1.0
 /* The deviation of the logarithm of a tail's length. */
-#define TAIL_SPREAD 0.7
+#define TAIL_SPREAD 0.75
 /* The sum of a mode's weights. A bin of missed rows adds up to three times as much. */
 #define MODE_WEIGHT 0x1p30
 
@@ -156,7 +156,7 @@ void vary_domain(Domain *domain, const Feature *feature, double *shares, double 
     domain->modes = duplicate(domain->modes, domain->mode_count, sizeof(DomainMode));
     for (int mode = 0; mode < domain->mode_count; mode++)
         vary_bins(&domain->modes[mode], BIN_NOISE * noise / fmax(shares[mode], 1e-12),
-                  fmin(MODE_SLOPE * noise, MAX_SLOPE) * random_normal(random), random);
+                  fmin(MODE_SLOPE * noise, MAX_SLOPE) * random_sign(random), random);
     for (int direction = 1; direction >= -1; direction -= 2) {
         Tail tail = {domain, feature, direction};
         tail.start = find_start(&tail, shares, fmin(TAIL_ROWS * noise, MAX_TAIL_SHARE));
@@ -164,6 +164,6 @@ void vary_domain(Domain *domain, const Feature *feature, double *shares, double 
         if (!isfinite(tail.start) || (tail.start < 0) != (direction < 0))
             continue;
         add_missed_rows(&tail, shares, MISSED_ROWS * noise * random_unit(random));
-        stretch_tail(&tail, exp(TAIL_SPREAD * random_normal(random)));
+        stretch_tail(&tail, exp(TAIL_SPREAD * random_sign(random)));
     }
 }

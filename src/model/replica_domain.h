@@ -5,6 +5,12 @@
 #include "domain/domain.h"
 #include "domain/feature.h"
 
+/* For a change that may decide an answer alone: a few replicas then show its size exactly. */
+static inline double random_sign(Random *random)
+{
+    return random_bits(random) & 1 ? 1 : -1;
+}
+
 /* Log-normal, so that a count which the noise swamps stays positive, and zero stays zero. */
 double add_noise(double count, double deviation, Random *random);
 
