@@ -7,8 +7,6 @@
 #include "privacy/prior.h"
 
 #define USUAL_LABEL_MODES 64
-/* By this round the number features have shown how much they need. */
-#define MAIN_ROUND 2
 /* The first search takes this much of the allowance, to find labels with this share of rows. */
 #define FIRST_SEARCH_LEAST 0.2
 #define FIRST_SEARCH_MOST 0.3
@@ -22,6 +20,9 @@
 #define DOUBTFUL_DEVIATIONS 2.2
 #define DOUBTFUL_SHARE 0.06
 #define SETTLING_CLAIM 2
+/* Features with up to this share of rows hidden search jointly, with at most so much allowance. */
+#define MAX_JOINT_TAIL 0.15
+#define MAX_JOINT_ALLOWANCE 0.85
 /* Rows in no bin are reported at this many. */
 #define UNFITTED_DEVIATIONS 3.5
 /* A prior's labels are counted from this many deviations, and kept if they pass at this risk. */
@@ -54,6 +55,7 @@ typedef struct Labels {
     KeyTable cells; /* of the known labels */
     Category *bins;
     int bin_count;
+    bool has_searched_jointly;
 } Labels;
 
 static int bin_of(const void *context, Cell cell)
@@ -146,15 +148,8 @@ static double recount_share(const Survey *survey)
     return search_counts_rows(survey) ? RECOUNT_SHARE : ONLY_COUNT_SHARE;
 }
 
-static void search(Survey *survey, double cost)
+static void take_labels(Labels *labels, ReleasedLabels found, double variance)
 {
-    Labels *labels = survey->state;
-    double variance = search_counts_rows(survey) ? pow(survey_noise(survey, cost), 2) : INFINITY;
-    NoisyCount nulls = {0, variance};
-    ReleasedLabels found = measure_labels(survey->curator, survey->index, cost,
-                                          search_counts_rows(survey) ? &nulls.count : NULL);
-    survey_charge(survey, cost);
-    labels->bins[NULL_BIN].rows = noisy_pool(labels->bins[NULL_BIN].rows, nulls);
     int bins_before = labels->bin_count;
     REALLOCATE(labels->bins, labels->bin_count + found.count);
     for (const ReleasedLabel *label = found.labels; label < found.labels + found.count; label++) {
@@ -164,6 +159,18 @@ static void search(Survey *survey, double cost)
     }
     if (labels->bin_count > bins_before)
         labels->bins[RARE_BIN].rows = UNMEASURED; /* it now stands for fewer labels */
+}
+
+static void search(Survey *survey, double cost)
+{
+    Labels *labels = survey->state;
+    double variance = search_counts_rows(survey) ? pow(survey_noise(survey, cost), 2) : INFINITY;
+    NoisyCount nulls = {0, variance};
+    ReleasedLabels found = measure_labels(survey->curator, survey->index, cost,
+                                          search_counts_rows(survey) ? &nulls.count : NULL);
+    survey_charge(survey, cost);
+    labels->bins[NULL_BIN].rows = noisy_pool(labels->bins[NULL_BIN].rows, nulls);
+    take_labels(labels, found, variance);
 }
 
 /* The rows that hold NULL or a known label. */
@@ -216,6 +223,62 @@ static void plan_main_search(Survey *survey)
     survey->request = fmax(cost * (1 + recount_share(survey)) - survey->allowance, 0);
 }
 
+static double hidden_share(const Survey *survey)
+{
+    return fmax(hidden_rows(survey).count, 0) / survey->rows.count;
+}
+
+static bool has_small_tail(const Survey *survey)
+{
+    if (survey->method != &LABEL_SURVEY || is_public(survey) || !search_counts_rows(survey))
+        return false;
+    const Labels *labels = survey->state;
+    return survey->allowance > 0 && isfinite(labels->bins[RARE_BIN].rows.variance) &&
+           hidden_share(survey) < MAX_JOINT_TAIL;
+}
+
+/* A row counts for one of its hidden labels, so the other features' tails thin the counts. */
+static void take_thinned_labels(Survey *survey, ReleasedLabels found, double other_tails,
+                                double cost)
+{
+    double thinning = other_tails > 1e-6 ? other_tails / -expm1(-other_tails) : 1, mean = 0;
+    for (int i = 0; i < found.count; i++) {
+        found.labels[i].count *= thinning;
+        mean += found.labels[i].count / found.count;
+    }
+    /* Rare labels may go together more or less often than by chance. */
+    double doubt = mean * (thinning - 1) / 2;
+    take_labels(survey->state, found,
+                pow(thinning * survey_noise(survey, cost), 2) + doubt * doubt);
+}
+
+void search_small_tails(Survey *surveys, int survey_count)
+{
+    LabelSearch *searches = ALLOCATE(LabelSearch, survey_count);
+    int count = 0;
+    for (Survey *survey = surveys; survey < surveys + survey_count; survey++)
+        if (has_small_tail(survey))
+            searches[count++] = (LabelSearch){survey->index, {1, is_known, survey->state}};
+    double cost = 0, tails = 0;
+    for (int i = 0; i < count && count > 1; i++) {
+        Survey *survey = &surveys[searches[i].feature];
+        Labels *labels = survey->state;
+        double part = MAX_JOINT_ALLOWANCE * survey->allowance *
+                      (1 - counting_difficulty(labels) / survey->difficulty);
+        survey_charge(survey, part);
+        cost += part;
+        tails += hidden_share(survey);
+        labels->has_searched_jointly = true;
+    }
+    if (cost > 0)
+        measure_labels_jointly(surveys->curator, searches, count, cost);
+    for (int i = 0; i < count && cost > 0; i++) {
+        Survey *survey = &surveys[searches[i].feature];
+        take_thinned_labels(survey, searches[i].found, tails - hidden_share(survey), cost);
+    }
+    deallocate(searches);
+}
+
 static bool is_kept(const Survey *survey, int bin)
 {
     const Labels *labels = survey->state;
@@ -247,7 +310,7 @@ static void run_label_round(Survey *survey, int round)
         return;
     survey->sampling_rate = 1;
     /* A search no finer than the first would find nothing new. */
-    if (round == MAIN_ROUND && !is_public(survey) &&
+    if (round == MAIN_ROUND && !is_public(survey) && !labels->has_searched_jointly &&
         (survey->allowance > survey->spent || labels->cells.size == 0))
         search(survey, survey->allowance / (1 + recount_share(survey)));
     count_known_labels(survey, survey->allowance);

@@ -127,7 +127,7 @@ static NoisyCount pool_rows(const Stage *stage, NoisyCount counted)
 {
     NoisyCount rows = counted;
     for (Survey *survey = stage->surveys; survey < stage->end; survey++) {
-        NoisyCount total = method_for(survey)->count_rows(survey);
+        NoisyCount total = survey->method->count_rows(survey);
         if (fabs(noisy_deviations(noisy_difference(total, counted))) < 3)
             rows = noisy_pool(rows, total);
     }
@@ -169,7 +169,8 @@ LearntDomains learn_domains(Curator *curator, const Feature *features, int featu
         stage.surveys[i] = (Survey){curator, &features[i], i, risk};
         if (features[i].is_echo)
             surveys[features[i].original].echo = &surveys[i];
-        method_for(&stage.surveys[i])->open(&stage.surveys[i]);
+        surveys[i].method = method_for(&surveys[i]);
+        surveys[i].method->open(&surveys[i]);
     }
 
     double counting_cost = COUNTING_SHARE * ordinary_cost(&stage);
@@ -183,14 +184,16 @@ LearntDomains learn_domains(Curator *curator, const Feature *features, int featu
     for (int round = 0; round < ROUNDS; round++) {
         tell_rows(&stage, rows);
         set_allowances(&stage);
+        if (round == MAIN_ROUND)
+            search_small_tails(surveys, feature_count);
         for (Survey *survey = stage.surveys; survey < stage.end; survey++)
             if (survey->allowance > 0)
-                method_for(survey)->run_round(survey, round);
+                survey->method->run_round(survey, round);
         rows = pool_rows(&stage, counted);
     }
     tell_rows(&stage, rows);
     for (Survey *survey = stage.surveys; survey < stage.end; survey++)
-        learnt.domains[survey->index] = method_for(survey)->close(survey);
+        learnt.domains[survey->index] = survey->method->close(survey);
     learnt.rows = fmax(rows.count, 0);
     return learnt;
 }

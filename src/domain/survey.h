@@ -33,6 +33,7 @@ typedef struct Survey {
     double spent;      /* apart from grants */
     void *state;
 
+    const struct SurveyMethod *method;
     struct Survey *echo; /* or NULL */
     Domain echoed;       /* of an echo: set when its original is coded */
 

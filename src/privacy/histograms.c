@@ -259,20 +259,91 @@ static Cells evened_labels(Curator *curator, int feature)
     return evened;
 }
 
+static ReleasedLabels fetch_labels(Curator *curator, KeyCount *keys, int count, double cost)
+{
+    ReleasedLabel *labels = ALLOCATE(ReleasedLabel, count);
+    for (int i = 0; i < count; i++)
+        labels[i] = (ReleasedLabel){.cell.key = keys[i].key, .count = keys[i].count};
+    deallocate(keys);
+    label_store_fetch(curator->labels, labels, count);
+    qsort(labels, count, sizeof *labels, compare_labels);
+    return (ReleasedLabels){labels, count, release_threshold(curator, cost)};
+}
+
 ReleasedLabels measure_labels(Curator *curator, int feature, double cost, double *null_count)
 {
     Cells seen = null_count ? cells_of(curator, feature, 1) : evened_labels(curator, feature);
     FrequentKeys frequent = frequent_keys(curator, group_keys(seen, EVERY_CELL), cost);
-    ReleasedLabel *labels = ALLOCATE(ReleasedLabel, frequent.count);
-    for (int i = 0; i < frequent.count; i++)
-        labels[i] =
-            (ReleasedLabel){.cell.key = frequent.passed[i].key, .count = frequent.passed[i].count};
-    deallocate(frequent.passed);
-    label_store_fetch(curator->labels, labels, frequent.count);
-    qsort(labels, frequent.count, sizeof *labels, compare_labels);
     if (null_count)
         *null_count = frequent.null_count;
-    return (ReleasedLabels){labels, frequent.count, release_threshold(curator, cost)};
+    return fetch_labels(curator, frequent.passed, frequent.count, cost);
+}
+
+/* Tells a label from the same one in another search. Doing it again undoes it. */
+static uint64_t tag_key(uint64_t key, int search)
+{
+    return key ^ scramble(search + 1);
+}
+
+/* Sets each row's one tagged key, or NULL, and the search that it is from. */
+static void offer_labels(Curator *curator, const LabelSearch *searches, int count, Cell *offers,
+                         int *owners)
+{
+    const CodedRows *rows = &curator->rows;
+    const int *lots = lots_of(curator);
+    for (size_t row = 0; row < rows->row_count; row++)
+        offers[row] = CELL_NULL;
+    for (int search = 0; search < count; search++) {
+        check_cancel();
+        const Cell *cells = rows->cells[searches[search].feature];
+        BinCache cache;
+        bin_cache_open(&cache, searches[search].filter);
+        for (size_t unit = 0, row = 0; unit < rows->unit_count; unit++) {
+            uint64_t lot = ~((uint64_t)lots[unit] << 32);
+            for (size_t end = unit_start(rows, unit + 1); row < end; row++) {
+                if (cell_is_null(cells[row]) || cells[row].key == WITHHELD_KEY ||
+                    cached_bin(&cache, cells[row]) != 0)
+                    continue;
+                if (cell_is_null(offers[row]) ||
+                    scramble(lot ^ search) > scramble(lot ^ owners[row])) {
+                    offers[row].key = tag_key(cells[row].key, search);
+                    owners[row] = search;
+                }
+            }
+        }
+    }
+}
+
+void measure_labels_jointly(Curator *curator, LabelSearch *searches, int count, double cost)
+{
+    size_t rows = curator->rows.row_count;
+    Cell *offers = ALLOCATE(Cell, rows);
+    int *owners = ALLOCATE(int, rows);
+    offer_labels(curator, searches, count, offers, owners);
+    FrequentKeys frequent =
+        frequent_keys(curator, group_keys((Cells){offers, rows}, EVERY_CELL), cost);
+
+    int *owners_of_passed = ALLOCATE(int, frequent.count);
+    for (size_t row = 0; row < rows && frequent.count > 0; row++) {
+        const KeyCount *passed = bsearch(&(KeyCount){offers[row].key}, frequent.passed,
+                                         frequent.count, sizeof *passed, compare_keys);
+        if (passed)
+            owners_of_passed[passed - frequent.passed] = owners[row];
+    }
+    for (int search = 0; search < count; search++) {
+        KeyCount *keys = ALLOCATE(KeyCount, frequent.count);
+        int found = 0;
+        for (int i = 0; i < frequent.count; i++)
+            if (owners_of_passed[i] == search)
+                keys[found++] =
+                    (KeyCount){tag_key(frequent.passed[i].key, search), frequent.passed[i].count};
+        qsort(keys, found, sizeof *keys, compare_keys);
+        searches[search].found = fetch_labels(curator, keys, found, cost);
+    }
+    deallocate(owners_of_passed);
+    deallocate(frequent.passed);
+    deallocate(owners);
+    deallocate(offers);
 }
 
 static int stray_mode(const double *cumulative_shares, int size, int lot, int feature)

@@ -49,6 +49,18 @@ double label_threshold(const Curator *curator, double cost);
  */
 ReleasedLabels measure_labels(Curator *curator, int feature, double cost, double *null_count);
 
+typedef struct LabelSearch {
+    int feature;
+    Binning filter; /* its bin 0 has the labels to look for */
+    ReleasedLabels found;
+} LabelSearch;
+
+/*
+ * One search in several features, at the cost and the threshold of one. A row that has such a label
+ * in more than one of them counts in only one, at random.
+ */
+void measure_labels_jointly(Curator *curator, LabelSearch *searches, int count, double cost);
+
 typedef struct ReleasedNumbers {
     Cell *cells;
     double *counts;

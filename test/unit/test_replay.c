@@ -162,13 +162,59 @@ static void rounding_in_a_huge_batch_stays_within_the_sensitivity(void **state)
     assert_between(tape_finish_replay(), 0.998, 1);
 }
 
+/*
+ * Every row has "both" in two features, and a label that may never be released in the third. The
+ * extra unit repeats that as often as it may.
+ */
+static void search_jointly(int extra_units, LabelSearch *searches)
+{
+    seed_strong_random(1);
+    Curator *curator = sole_curator((Terms){8, 1e-6, 3}, 3);
+    Intake *intake = intake_open(curator, SIZE_MAX);
+    curator->count_noise -= 3 * extra_units;
+    for (int unit = 0; unit < 3000 + extra_units; unit++) {
+        intake_start_unit(intake);
+        for (int row = 0; row < (unit < 3000 ? 1 : 3); row++) {
+            Cell *cells = intake_next_row(intake);
+            cells[0] = cells[1] = intake_label(intake, "both", 4);
+            cells[2] = intake_label(intake, NULL, 0);
+        }
+    }
+    intake_close(intake);
+    curator_calibrate(curator, (BudgetPlan){1});
+    curator->lots = ALLOCATE(int, 3000 + extra_units);
+    for (int unit = 0; unit < 3000 + extra_units; unit++)
+        curator->lots[unit] = unit;
+    for (int feature = 0; feature < 3; feature++)
+        searches[feature] = (LabelSearch){feature, EVERY_CELL};
+    measure_labels_jointly(curator, searches, 3, curator_remaining(curator));
+    curator_close(curator);
+}
+
+static void a_joint_search_counts_each_row_in_one_feature(void **state)
+{
+    LabelSearch searches[3];
+    tape_record();
+    search_jointly(0, searches);
+    for (int feature = 0; feature < 2; feature++) {
+        assert_int_equal(searches[feature].found.count, 1);
+        assert_string_equal(searches[feature].found.labels->label, "both");
+        assert_near(searches[feature].found.labels->count, 1500, 170);
+    }
+    assert_int_equal(searches[2].found.count, 0);
+    tape_replay();
+    search_jointly(1, searches);
+    assert_between(tape_finish_replay(), 0.99, 1 + 1e-9);
+}
+
 int main(void)
 {
     struct CMUnitTest tests[32] = {
         cmocka_unit_test(the_default_method_replays_every_kind_of_mechanism),
         cmocka_unit_test(rounding_in_a_huge_batch_stays_within_the_sensitivity),
+        cmocka_unit_test(a_joint_search_counts_each_row_in_one_feature),
     };
-    size_t count = 2;
+    size_t count = 3;
     for (const Method *const *method = METHODS; *method; method++)
         if ((*method)->is_private)
             tests[count++] = (struct CMUnitTest){(*method)->name, neighbours_replay_alike,

@@ -4,18 +4,18 @@
 #include "marginals/selection.h"
 
 /* The picks number this times the root of the signal-to-noise ratio, up to a limit for speed. */
-#define PICK_RATIO 0.55
-#define MAX_PICKS 100
+#define PICK_RATIO 0.52
+#define MAX_PICKS 150
 #define MAX_PICKS_PER_FEATURE 3
 #define ROUNDS 16
 /* Of each pick's budget, what its choice costs. */
-#define CHOICE_SHARE 0.16
+#define CHOICE_SHARE 0.22
 /* Kept for the end, to measure again the marginals that proved to hold most. */
 #define REPEAT_SHARE 0.33
 /* The finest marginal has this many cells per noise deviation's worth of rows. */
 #define CELLS_PER_NOISE 1.5
 /* Of all picks together, since every step pays for them. */
-#define MAX_CELLS 150000
+#define MAX_CELLS 300000
 /* A set of features is a candidate at up to this many sizes, each a part of the one before. */
 #define SIZE_COUNT 3
 #define SIZE_RATIO 3.0
@@ -53,7 +53,7 @@ Rounds *rounds_new(const Training *training, const Resolutions *resolutions, Tab
                        random,
                        ALLOCATE(int, training->feature_count)};
     int count = rounds->feature_count = list_varying(training->log, rounds->features);
-    int most = LESSER(GREATER(MAX_PICKS, MAX_PICKS_PER_FEATURE * count), count * (count + 1) / 2);
+    int most = LESSER(GREATER(MAX_PICKS, MAX_PICKS_PER_FEATURE * count), count * (count + 1));
     double suitable = PICK_RATIO * sqrt(signal_to_noise(curator, training->rows));
     rounds->pick_count = (int)CLAMP(suitable, 1, most);
     rounds->pick_cost = (1 - REPEAT_SHARE) * curator_remaining(curator) / rounds->pick_count;
