@@ -6,12 +6,12 @@
 #include "base/common.h"
 #include "model/links.h"
 #include "pg/ledger/access.h"
-#include "pg/store/members.h"
+#include "pg/store/schema_relations.h"
 
 ModelSet open_model_set(Oid relation)
 {
     Evaluation named = open_evaluation(relation);
-    List *relations = named.model->name ? model_members(relation) : list_make1_oid(relation);
+    List *relations = named.model->name ? model_relations(relation) : list_make1_oid(relation);
     ModelSet models = {palloc(list_length(relations) * sizeof(Evaluation))};
     ListCell *cell;
     foreach(cell, relations) {

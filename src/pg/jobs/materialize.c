@@ -5,8 +5,8 @@
 
 #include "pg/jobs/bulk_load.h"
 #include "pg/store/access.h"
-#include "pg/store/members.h"
 #include "pg/store/relation.h"
+#include "pg/store/schema_relations.h"
 #include "pg/store/store.h"
 #include "pg/util/version.h"
 
@@ -110,8 +110,8 @@ Oid materialize_model(Oid model, const char *target, Argument row_count, Schedul
 Oid materialize_schema(Oid source, const char *target, double scale, Schedule schedule)
 {
     check_scale(scale);
-    Oid member = find_schema_member(source);
-    if (!OidIsValid(member))
+    Oid first = find_schema_relation(source);
+    if (!OidIsValid(first))
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
                 errmsg("there is no model of a schema in \"%s\"",
                        DatumGetCString(DirectFunctionCall1(regnamespaceout, source))),
@@ -121,10 +121,10 @@ Oid materialize_schema(Oid source, const char *target, double scale, Schedule sc
         run_query(psprintf("CREATE SCHEMA %s", quote_identifier(name)), NULL);
     Oid namespace = get_namespace_oid(name, false);
 
-    TableSet set = {.models = model_members(member),
+    TableSet set = {.models = model_relations(first),
                     .row_count = {INT8OID, .is_null = true},
                     .scale = double_argument(scale),
-                    .seed = relation_row_range(member, load_model(member)).seed,
+                    .seed = relation_row_range(first, load_model(first)).seed,
                     .seed_is_set = true};
     ListCell *cell;
     foreach(cell, set.models) {

@@ -8,7 +8,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg/store/cache.h"
-#include "pg/store/members.h"
+#include "pg/store/schema_relations.h"
 #include "pg/util/ownership.h"
 
 bool model_is_private(const Model *model)
@@ -57,14 +57,14 @@ void require_access_to_real_values(Oid relation, const Model *model)
 /* The weights hold every table, even one whose relation was dropped to keep it from readers. */
 void require_right_to_export(Oid relation, const Model *model)
 {
-    List *members = model_members(relation);
+    List *relations = model_relations(relation);
     ListCell *cell;
-    foreach(cell, members) {
-        Oid member = lfirst_oid(cell);
-        if (pg_class_aclcheck(member, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
-            aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FOREIGN_TABLE, get_rel_name(member));
-        require_access_to_real_values(member, model);
+    foreach(cell, relations) {
+        Oid one = lfirst_oid(cell);
+        if (pg_class_aclcheck(one, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+            aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FOREIGN_TABLE, get_rel_name(one));
+        require_access_to_real_values(one, model);
     }
-    if (model->name && list_length(members) < model->table_count)
+    if (model->name && list_length(relations) < model->table_count)
         lock_own_relation(relation, AccessShareLock);
 }

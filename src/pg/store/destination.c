@@ -10,8 +10,8 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "pg/store/members.h"
 #include "pg/store/relation.h"
+#include "pg/store/schema_relations.h"
 #include "pg/util/ownership.h"
 #include "pg/util/query.h"
 
@@ -82,7 +82,7 @@ static Destination find_place(RangeVar *name, const Schema *schema, bool replace
         check_name_is_free(destination);
     } else if (replace) {
         require_model_relation(destination.replaced);
-        if (is_schema_member(destination.replaced))
+        if (is_schema_relation(destination.replaced))
             ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
                     errmsg("\"%s\" is one table of a schema's model", destination.name),
                     errhint("Replace the whole of it, or choose another name."));
@@ -117,7 +117,7 @@ static void match_old_relations(SchemaDestination *destination, const Model *mod
         "SELECT model::oid, table_name, schema_id FROM dpsynth.model_store"
         " JOIN pg_class ON oid = model WHERE schema_id ="
         " (SELECT schema_id FROM dpsynth.model_store WHERE model = $1) ORDER BY position",
-        ARGUMENTS(oid_argument(find_schema_member(destination->namespace))));
+        ARGUMENTS(oid_argument(find_schema_relation(destination->namespace))));
     if (old.count > 0 && !replace)
         ereport(ERROR, errcode(ERRCODE_DUPLICATE_SCHEMA),
                 errmsg("schema \"%s\" already holds the model of a schema", destination->name),

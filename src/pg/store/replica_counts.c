@@ -8,8 +8,8 @@
 #include "model/replica.h"
 #include "pg/store/access.h"
 #include "pg/store/cache.h"
-#include "pg/store/members.h"
 #include "pg/store/relation.h"
+#include "pg/store/schema_relations.h"
 
 #define LEAST_REPLICAS 5
 #define DEFAULT_REPLICAS 20 /* as in the signature of dpsynth_replicate */
@@ -38,7 +38,7 @@ void set_replica_count(Oid relation, int count)
     catalog_query("WITH old AS (DELETE FROM dpsynth.replica_store"
                   "  WHERE model = ANY ($1) AND chosen_by = $2)"
                   " INSERT INTO dpsynth.replica_store SELECT unnest($1), $2, $3",
-                  ARGUMENTS(oid_list_argument(model_members(relation)), oid_argument(GetUserId()),
+                  ARGUMENTS(oid_list_argument(model_relations(relation)), oid_argument(GetUserId()),
                             bigint_argument(count)));
 }
 

@@ -12,8 +12,8 @@
 
 #include "pg/store/access.h"
 #include "pg/store/destination.h"
-#include "pg/store/members.h"
 #include "pg/store/relation.h"
+#include "pg/store/schema_relations.h"
 #include "pg/util/query.h"
 
 /* What the catalog rows of one training share. */
@@ -241,14 +241,14 @@ void drop_model(Oid relation)
 {
     require_model_relation(relation);
     Oid namespace = get_rel_namespace(relation);
-    List *members = model_members(relation);
+    List *relations = model_relations(relation);
     bool made_namespace = catalog_query("SELECT FROM dpsynth.model_store JOIN dpsynth.schema_store"
                                         " ON id = schema_id WHERE model = $1 AND made_namespace",
                                         ARGUMENTS(oid_argument(relation)))
                               .count > 0;
-    run_query(psprintf("DROP FOREIGN TABLE %s", relation_sql_names(members)), NULL);
+    run_query(psprintf("DROP FOREIGN TABLE %s", relation_sql_names(relations)), NULL);
     catalog_query("DELETE FROM dpsynth.model_store WHERE model = ANY ($1)",
-                  ARGUMENTS(oid_list_argument(members)));
+                  ARGUMENTS(oid_list_argument(relations)));
     if (made_namespace && is_own_empty_namespace(namespace))
         run_query(psprintf("DROP SCHEMA %s", quote_identifier(get_namespace_name(namespace))),
                   NULL);

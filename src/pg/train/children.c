@@ -5,7 +5,7 @@
 #include "pg/generate/rows.h"
 #include "pg/introspect/public_values.h"
 #include "pg/store/access.h"
-#include "pg/store/members.h"
+#include "pg/store/schema_relations.h"
 #include "pg/store/store.h"
 #include "pg/util/attempt.h"
 #include "pg/util/names.h"
@@ -75,7 +75,7 @@ static void update_descendants(Oid parent, const List *ancestors)
 
 void update_children(Oid parent)
 {
-    ListCell *member;
-    foreach(member, model_members(parent))
-        update_descendants(lfirst_oid(member), list_make1_oid(lfirst_oid(member)));
+    ListCell *relation;
+    foreach(relation, model_relations(parent))
+        update_descendants(lfirst_oid(relation), list_make1_oid(lfirst_oid(relation)));
 }

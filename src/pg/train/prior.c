@@ -9,8 +9,8 @@
 #include "base/common.h"
 #include "pg/store/access.h"
 #include "pg/store/cache.h"
-#include "pg/store/members.h"
 #include "pg/store/relation.h"
+#include "pg/store/schema_relations.h"
 #include "pg/util/query.h"
 
 /* The first table under both relations, or under the first that holds a model's rows. */
@@ -236,12 +236,12 @@ static void add_public_schema(Prior *prior, const char *name, const Graph *graph
 
 static Oid find_prior_schema(const char *name)
 {
-    Oid member = find_schema_member(LookupExplicitNamespace(parse_namespace_name(name), false));
-    if (!OidIsValid(member))
+    Oid relation = find_schema_relation(LookupExplicitNamespace(parse_namespace_name(name), false));
+    if (!OidIsValid(relation))
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
                 errmsg("the prior \"%s\" is not the model of a schema", name),
                 errhint("If all its rows are public, write {\"prior\": {\"public\": \"name\"}}."));
-    return member;
+    return relation;
 }
 
 Prior *find_schema_prior(const TrainingRequest *request, const SchemaOptions *options,

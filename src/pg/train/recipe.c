@@ -2,7 +2,7 @@
 
 #include "utils/lsyscache.h"
 
-#include "pg/store/members.h"
+#include "pg/store/schema_relations.h"
 #include "pg/train/source.h"
 #include "pg/util/query.h"
 #include "pg/util/session.h"
@@ -28,7 +28,7 @@ void record_recipe(Oid model, const char *options, const List *sources)
         "ON CONFLICT (model) WHERE model <> 0::oid DO UPDATE "
         "SET options = excluded.options, settings = excluded.settings, salt = excluded.salt, "
         "custom_settings = excluded.custom_settings, custom_digest = excluded.custom_digest",
-        ARGUMENTS(oid_list_argument(model_members(model)), text_argument(options),
+        ARGUMENTS(oid_list_argument(model_relations(model)), text_argument(options),
                   {TEXTARRAYOID, lasting_settings()},
                   bool_argument(sources_depend_on_session(sources)),
                   {TEXTARRAYOID, custom_setting_names()}));

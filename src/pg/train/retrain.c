@@ -3,8 +3,8 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
-#include "pg/store/members.h"
 #include "pg/store/relation.h"
+#include "pg/store/schema_relations.h"
 #include "pg/train/recipe.h"
 #include "pg/train/train.h"
 #include "pg/util/ownership.h"
@@ -33,7 +33,7 @@ static TrainingRequest read_recipe(Oid model, double epsilon, Datum *settings)
                 errmsg("model \"%s\" has no source to retrain on", get_rel_name(model)),
                 errhint("Train it again, with the option \"replace\"."));
     *settings = result_value(&recipe, 0, 4, NULL);
-    bool is_schema = is_schema_member(model);
+    bool is_schema = is_schema_relation(model);
     return (TrainingRequest){
         .model_name = is_schema ? quote_identifier(get_namespace_name(get_rel_namespace(model)))
                                 : relation_sql_name(model),

@@ -7,7 +7,7 @@
 #include "pg/evaluate/record.h"
 #include "pg/introspect/graph/ownership.h"
 #include "pg/ledger/ledger.h"
-#include "pg/store/members.h"
+#include "pg/store/schema_relations.h"
 #include "pg/store/store.h"
 #include "pg/train/fit_tables.h"
 #include "pg/train/prior_rows.h"
@@ -97,7 +97,7 @@ List *schema_sources(const TrainingRequest *request)
 static void evaluate_tables(const Tables *tables, Oid first)
 {
     ListCell *relation;
-    foreach(relation, model_members(first)) {
+    foreach(relation, model_relations(first)) {
         int position = foreach_current_index(relation);
         if (tables->graph->tables[position]->role == ROLE_PUBLIC)
             continue;
