@@ -86,7 +86,7 @@ static Scores compare_tables(const TableSet *set, const ModelSet *models, bool i
             continue;
         results[table] = compare_table(set, table, NULL);
         if (models)
-            store_scores(&models->members[table], set, table, &results[table].scores);
+            store_scores(&models->tables[table], set, table, &results[table].scores);
     }
     return is_schema ? schema_scores(set, results) : results->scores;
 }
@@ -121,7 +121,7 @@ Datum dpsynth_compare_schema(PG_FUNCTION_ARGS)
 
 static void require_sources(const ModelSet *models)
 {
-    const char *name = get_rel_name(models->members[models->named].relation);
+    const char *name = get_rel_name(models->tables[models->named].relation);
     if (!has_sources(models))
         ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
                 errmsg("model \"%s\" has no source to be compared with", name),

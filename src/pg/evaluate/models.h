@@ -5,7 +5,7 @@
 #include "pg/evaluate/tables.h"
 
 typedef struct ModelSet {
-    Evaluation *members; /* each after its parents */
+    Evaluation *tables; /* each after its parents */
     int count;
     int named; /* the member that the caller asked about */
 } ModelSet;

@@ -129,20 +129,20 @@ static void read_training(Report *report, const Evaluation *named)
     report->is_private = DatumGetBool(result_value(&model, 0, 2, NULL));
     report->is_imported = DatumGetBool(result_value(&model, 0, 3, NULL));
     /* A schema's tables that no person owns have no unit, and come before the others. */
-    report->unit = report->models.members[report->models.count - 1].unit;
+    report->unit = report->models.tables[report->models.count - 1].unit;
     report->spend = read_spend(named->ledger_id);
 }
 
 Report open_report(Oid relation)
 {
     Report report = {makeStringInfo(), open_model_set(relation)};
-    const Evaluation *named = &report.models.members[report.models.named];
+    const Evaluation *named = &report.models.tables[report.models.named];
     report.model = named->model;
     report.is_schema = is_whole_schema(&report.models);
     report.tables = palloc(report.models.count * sizeof(TableReport));
     report.has_real = may_compare_with_sources(&report.models);
     for (int table = 0; table < report.models.count; table++) {
-        report.tables[table] = open_table(&report.models.members[table]);
+        report.tables[table] = open_table(&report.models.tables[table]);
         report.has_real &= report.tables[table].has_synthetic;
     }
     for (int table = 0; table < report.models.count; table++)

@@ -222,7 +222,7 @@ static void put_readers(const Report *report)
 {
     List *names = NIL;
     for (int table = 0; table < report->models.count; table++)
-        names = readers_of(report->models.members[table].relation, names);
+        names = readers_of(report->models.tables[table].relation, names);
     open_item(report->page,
               report->is_schema ? "Who can read the models" : "Who can read the model", "");
     if (position_in(names, "PUBLIC") >= 0)
