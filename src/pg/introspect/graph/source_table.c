@@ -218,7 +218,7 @@ static SourceKey *stated_foreign_key(const SourceTable *table, const StatedKey *
     for (int field = 0; field < key->width; field++) {
         key->columns[field] = source_column(table, stated->columns.items[field]);
         key->parent_columns[field] =
-            stated->parent_columns.count > 0
+            stated->parent_columns.count
                 ? source_column(parent, stated->parent_columns.items[field])
                 : primary->columns[field];
     }
