@@ -38,9 +38,10 @@ define core_build
 	$$(RM) $$@ && $$(AR) rcs $$@ $$^
 .build/$(1)/test_%: .build/$(1)/test/unit/test_%.o .build/$(1)/libcore.a
 	$$(CC) $(2) $$^ -lcmocka $$(LIBRARIES) -o $$@
-test-$(1): $$(UNIT_TESTS:%=.build/$(1)/%)
-	set -e; for program in $$^; do $$$$program; done
-.PHONY: test-$(1)
+test-$(1): $$(UNIT_TESTS:%=run-$(1)-%)
+$$(UNIT_TESTS:%=run-$(1)-%): run-$(1)-%: .build/$(1)/%
+	$$<
+.PHONY: test-$(1) $$(UNIT_TESTS:%=run-$(1)-%)
 -include $$(shell find .build/$(1) -name '*.d' 2>/dev/null)
 endef
 $(eval $(call core_build,unit,))

@@ -129,6 +129,8 @@ static Span recorded_output(Entry *entry, Span output)
 static void restore_output(Entry *entry, Span output)
 {
     Span recorded = recorded_output(entry, output);
+    if (recorded.count != output.count)
+        fail(FAULT_INTERNAL, NULL, "replay: the output of %s changed its size", entry->call);
     if (output.count > 0)
         memcpy(output.items, recorded.items, output.count * output.size);
     deallocate(recorded.items);

@@ -505,7 +505,7 @@ static void a_huge_table_is_scouted_on_a_sample_and_counted_whole(void **state)
     const Domain *domain = learn_loaded(&WHOLE, 1, 0).domains;
     assert_near(between(domain, 99999, 99999), 0.002, 1e-4);
     for (int limit = 500; limit <= 5000; limit += 500)
-        assert_near(between(domain, 0, limit - 1), 0.998 * limit / 5000, 5e-4);
+        assert_near(between(domain, 0, limit - 1), 0.998 * limit / 5000, THOROUGH ? 5e-4 : 1e-3);
 }
 
 static Cell few_rare(int row)

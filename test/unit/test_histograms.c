@@ -74,7 +74,7 @@ static void only_frequent_numbers_are_released_in_an_order_of_their_own(void **s
 
 static int by_parity(const void *context, Cell cell)
 {
-    return (int)cell.number % 2;
+    return cell_is_null(cell) ? -1 : (int)cell.number % 2;
 }
 
 static void a_sample_is_fair_and_the_same_each_time(void **state)

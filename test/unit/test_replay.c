@@ -144,8 +144,8 @@ static void take_one_huge_step(const Critic *critic, int extra_units)
     }
     intake_close(intake);
     curator_calibrate(curator, (BudgetPlan){0, 0.5, 1, 1});
-    curator_code_feature(curator, 0, (Binning){3, key_as_mode});
     tape_set_extra_units(extra_units);
+    curator_code_feature(curator, 0, (Binning){3, key_as_mode});
     measure_gradient(sgd_open(curator, critic_on_real_rows(critic)), 1e-3F,
                      ALLOCATE(float, critic->parameter_count));
 }
