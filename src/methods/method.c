@@ -12,9 +12,15 @@
 #define FIT_END 0.85
 /* Between a network's hidden layers. Training holds about a dozen floats for each. */
 #define MAX_HIDDEN_WEIGHTS 1200000
+/*
+ * For each feature. With less signal a classifier learns nothing of the target, and with more the
+ * marginals learn as much.
+ */
+#define LEAST_REWARDED_SIGNAL 10
+#define MOST_REWARDED_SIGNAL 150
 
 extern const Method DPCTGAN, AIM, MST, PATECTGAN, CTGAN, GAN, CGAN, WGAN, ADSGAN, SMOTE, TABSYNRL,
-    TABDDPM;
+    TABDDPM, REWARDED_DPCTGAN;
 
 const Method *const METHODS[] = {
     &DPCTGAN, &AIM,    &MST,   &PATECTGAN, &CTGAN,   &GAN, &CGAN,
@@ -77,13 +83,23 @@ static BudgetPlan plan_budget(const Method *method, const Curator *curator, cons
     return plan;
 }
 
+static const Method *suited_to_target(const Method *method, const Curator *curator,
+                                      const Schema *schema, const Settings *settings)
+{
+    /* Of several tables that are trained together, only some may have a target. */
+    if (schema->target_feature < 0)
+        return method->needs_target ? &DPCTGAN : method;
+    double signal = signal_to_noise(curator, curator_held_rows(curator)) / schema->feature_count;
+    bool reward_helps = signal > LEAST_REWARDED_SIGNAL && signal < MOST_REWARDED_SIGNAL;
+    return method == &DPCTGAN && reward_helps && !settings->has_critic_share ? &REWARDED_DPCTGAN
+                                                                             : method;
+}
+
 Model *synthesize(const Method *method, Curator *curator, const Schema *schema,
                   const Settings *settings, uint64_t seed)
 {
     const char *name = method->name;
-    /* Of several tables that are trained together, only some may have a target. */
-    if (method->needs_target && schema->target_feature < 0)
-        method = &DPCTGAN;
+    method = suited_to_target(method, curator, schema, settings);
     BudgetPlan plan = plan_budget(method, curator, schema, settings);
     curator_calibrate(curator, plan);
 

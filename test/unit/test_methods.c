@@ -259,8 +259,10 @@ static double majority_share(const Model *model)
 static void the_reward_ties_the_target_to_all_other_features(void **state)
 {
     Shape shape = {2000, 16, 2, 1, .has_target = true, .fill = fill_majority};
-    double plain = majority_share(train("dpctgan", shape));
+    double plain =
+        majority_share(train_with("dpctgan", shape, (Settings){.has_critic_share = true}));
     assert_between(majority_share(train("tabsynrl", shape)), plain + 0.03, 1);
+    assert_between(majority_share(train("dpctgan", shape)), plain + 0.01, 1);
     release_all();
 }
 

@@ -50,7 +50,9 @@
 
 /* Per row and nat, where features are as strongly correlated as usual. Weaker ones pay more. */
 #define DEPENDENCE_PRICE 0.02
-#define INFORMATION_PRICE 0.01
+#define INFORMATION_PRICE 0.005
+/* In all, times the root of the signal. Points that differ less also give more even samples. */
+#define SMALL_TABLE_PRICE 3.4
 #define USUAL_STRENGTH 0.025
 #define MAX_PRICE_FACTOR 4.0
 /* The price on dependence takes the square of the points in time. Past these it gains little. */
@@ -158,7 +160,9 @@ static void set_prices(Fit *fit)
                     CLAMP(strength, USUAL_STRENGTH / MAX_PRICE_FACTOR, USUAL_STRENGTH);
     /* As far as a prior is trusted, the fit leans to it and not to independence. */
     factor *= fit->prior ? 1 - fit->prior->trust : 1;
-    fit->shares->information_price = INFORMATION_PRICE * factor;
+    fit->shares->information_price =
+        factor *
+        fmax(INFORMATION_PRICE, SMALL_TABLE_PRICE * sqrt(fit->signal) / fit->training->units);
     if (fit->mixture->point_count > MAX_DEPENDENCE_POINTS || strength < LEAST_DEPENDENCE_STRENGTH)
         return;
     fit->shares->information_price *= INFORMATION_DISCOUNT;

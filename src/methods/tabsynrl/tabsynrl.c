@@ -8,11 +8,17 @@
 #include "methods/tabsynrl/classifier.h"
 #include "nn/vectors.h"
 
-#define CLASSIFIER_SHARE 0.3
+#define CLASSIFIER_SHARE 0.22
 #define CLASSIFIER_STEPS 300
 #define BATCH_ROWS 2048
-/* The classifier's logits are scaled by this, so that the rows show its boundary more clearly. */
-#define SHARPNESS 1.8F
+/*
+ * The classifier's logits are scaled by these. The first shows its boundary more clearly than real
+ * rows do, and the second keeps the target's rate in each group.
+ */
+#define SHARPNESS 1.3F
+#define FAITHFUL_SHARPNESS 0.8F
+/* Beside them, the logits that a point itself gives the classes, which hold what is not linear. */
+#define OWN_WEIGHT 0.6F
 #define DRAWS_PER_POINT 32
 #define INTERCEPT_ROUNDS 12
 
@@ -35,6 +41,16 @@ typedef struct Reward {
     Logits *logits; /* [draw][point], without the intercepts */
 } Reward;
 
+static void set_own_logits(const Reward *reward, int point, float *logits)
+{
+    Matrix probabilities =
+        feature_of(reward->mixture, reward->mixture->pass.probabilities, reward->target.feature);
+    for (int mode = 0; mode < probabilities.rows; mode++)
+        logits[axis_bin(reward->target, mode)] += matrix_row(probabilities, mode)[point];
+    for (int k = 0; k < reward->target.size; k++)
+        logits[k] = OWN_WEIGHT * logf(logits[k]);
+}
+
 static void draw_rows(Reward *reward, Random *random)
 {
     int features = reward->layout.feature_count,
@@ -48,6 +64,7 @@ static void draw_rows(Reward *reward, Random *random)
             mixture_draw_points(reward->mixture, row % reward->mixture->point_count, SLICE_POINTS,
                                 random, modes);
         }
+        set_own_logits(reward, row % reward->mixture->point_count, reward->logits[row]);
         for (int feature = 0; feature < features; feature++)
             add_scaled(
                 reward->logits[row], 1,
@@ -116,17 +133,16 @@ static void tune_point(const Reward *reward, int point, Mixture *tuned)
     }
 }
 
-static void fit(const Training *training, Model *model)
+static Network rewarded_network(const Training *training, float sharpness)
 {
     int target = training->target_feature,
         modes = count_modes(training->domains, training->feature_count);
     Resolutions resolutions = list_resolutions(training->domains, training->feature_count)[target];
     Axis classes = resolutions.axes[resolution_within(&resolutions, MAX_CLASSES_TOLD)];
 
-    /* DP-SGD is for the classifier here, and the marginals need not favour the target. */
+    /* DP-SGD is for the classifier here. */
     Training marginals = *training;
     marginals.plan.sgd_steps = 0;
-    marginals.target_feature = -1;
     Mixture *mixture = dpctgan_mixture(&marginals, MAX_PROBABILITIES / modes / classes.size);
     mixture_forward(mixture, NULL, 0);
     float *shares = measured_shares(training);
@@ -134,7 +150,7 @@ static void fit(const Training *training, Model *model)
     Random random = {scramble(training->seed)};
     Reward reward = {mixture, mixture->generator.layout, classes,
                      train_classifier(training, mixture, classes)};
-    scale_vector(reward.mode_logits.values, SHARPNESS, modes * classes.size);
+    scale_vector(reward.mode_logits.values, sharpness, modes * classes.size);
     draw_rows(&reward, &random);
     fit_intercepts(&reward, shares + reward.layout.starts[target]);
     Mixture *tuned = mixture_of_offsets(mixture, classes.size * mixture->point_count);
@@ -143,8 +159,20 @@ static void fit(const Training *training, Model *model)
         tune_point(&reward, point, tuned);
     }
     mixture_match_shares(tuned, shares);
-    model->network = mixture_network(tuned);
+    return mixture_network(tuned);
 }
+
+static void fit(const Training *training, Model *model)
+{
+    model->network = rewarded_network(training, SHARPNESS);
+}
+
+static void fit_faithfully(const Training *training, Model *model)
+{
+    model->network = rewarded_network(training, FAITHFUL_SHARPNESS);
+}
+
+const Method REWARDED_DPCTGAN = {.is_private = true, .plan = plan, .fit = fit_faithfully};
 
 const Method TABSYNRL = {
     .name = "tabsynrl", .is_private = true, .needs_target = true, .plan = plan, .fit = fit};
