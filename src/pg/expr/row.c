@@ -175,13 +175,14 @@ bool evaluate(Row *row, const Expression *expression, Datum *value, bool *is_nul
     Evaluation evaluation = {row, expression};
     int level = expression->needs_settings ? pin_settings_in_zone(row->schema->time_zone) : 0;
     bool succeeded = true;
+    row->is_evaluating = true;
     if (expression->may_raise && !row->passes_errors_on)
         succeeded = attempt(run_in_zone, &evaluation);
     else
         run_in_zone(&evaluation);
     if (level)
         unpin_settings(level);
-    row->errors_caught += !succeeded;
+    row->is_evaluating = false;
     *value = evaluation.value;
     *is_null = evaluation.is_null || !succeeded;
     return succeeded;

@@ -19,7 +19,7 @@ typedef struct Row {
     bool *nulls;
     ExprContext *context;
     bool passes_errors_on; /* set by a caller that catches them for many rows at once */
-    uint64 errors_caught;
+    bool is_evaluating;    /* stays set after an error that was passed on */
 } Row;
 
 typedef struct Expression {

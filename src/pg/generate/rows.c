@@ -35,11 +35,12 @@ typedef struct Output {
 
 /*
  * A subtransaction for each expression that may raise an error would cost more than the row. So
- * while rows are asked for in order and none raises one, many are made in one subtransaction.
+ * while rows are asked for in order, many are made in one subtransaction.
  */
 typedef struct RowsAhead {
     MemoryContext memory; /* NULL if no expression may raise an error */
-    int64 first, calm_since, expected;
+    int64 first, in_order_since, expected;
+    int64 broken_row; /* its first draw is known to raise an error; or -1 */
     int count, wanted, width;
     Datum *values; /* [row][attribute] */
     bool *nulls;
@@ -53,7 +54,7 @@ struct RowMaker {
     Output *outputs;
     int output_count;
     uint64 seed;
-    bool has_made_row;
+    bool has_made_row, is_judging_first_draw;
     RowsAhead ahead;
 
     /* For a model with links, whose decoder here only holds the row for filters and casts. */
@@ -159,7 +160,8 @@ static RowsAhead open_rows_ahead(int width)
 {
     return (RowsAhead){
         AllocSetContextCreate(CurrentMemoryContext, "dpsynth rows ahead", ALLOCSET_DEFAULT_SIZES),
-        .width = width, .values = reallocate(NULL, (size_t)MOST_ROWS_AHEAD * width, sizeof(Datum)),
+        .broken_row = -1, .width = width,
+        .values = reallocate(NULL, (size_t)MOST_ROWS_AHEAD * width, sizeof(Datum)),
         .nulls = reallocate(NULL, MOST_ROWS_AHEAD, width)};
 }
 
@@ -307,7 +309,11 @@ static void make_row(RowMaker *maker, int64 row, Datum *values, bool *nulls)
 {
     maker->decoder->row_number = row;
     maker->decoder->ordinal = ordinal_of_row(&maker->keys, row);
-    bool is_repaired = try_attempt(maker, 0) && redraw(maker);
+    maker->is_judging_first_draw = true;
+    bool is_broken =
+        (maker->ahead.memory && row == maker->ahead.broken_row) || try_attempt(maker, 0);
+    maker->is_judging_first_draw = false;
+    bool is_repaired = is_broken && redraw(maker);
     decode_columns(maker->decoder, maker->rest);
     if (is_repaired)
         forget_repairs(maker->rules);
@@ -323,7 +329,7 @@ static void fill_rows_ahead(void *argument)
     }
 }
 
-/* They end before a row that raises an error, which is made alone if it is ever asked for. */
+/* They end before a row that raises an error, since that may never be asked for. */
 static pg_noinline void make_rows_ahead(RowMaker *maker, int64 first, int wanted)
 {
     RowsAhead *ahead = &maker->ahead;
@@ -332,12 +338,14 @@ static pg_noinline void make_rows_ahead(RowMaker *maker, int64 first, int wanted
     ahead->first = first;
     ahead->count = 0;
     ahead->wanted = (int)Min(wanted, PG_INT64_MAX - first);
-    maker->decoder->row->passes_errors_on = true;
+    Row *row = maker->decoder->row;
+    row->passes_errors_on = true;
     if (!attempt(fill_rows_ahead, maker)) {
         forget_repairs(maker->rules);
-        ahead->calm_since = first + ahead->count;
+        if (maker->is_judging_first_draw && row->is_evaluating)
+            ahead->broken_row = first + ahead->count;
     }
-    maker->decoder->row->passes_errors_on = false;
+    row->passes_errors_on = row->is_evaluating = maker->is_judging_first_draw = false;
     MemoryContextSwitchTo(caller);
 }
 
@@ -345,16 +353,13 @@ static void take_from_rows_ahead(RowMaker *maker, int64 row, Datum *values, bool
 {
     RowsAhead *ahead = &maker->ahead;
     if (row != ahead->expected)
-        ahead->calm_since = row;
+        ahead->in_order_since = row;
     ahead->expected = row + 1;
     if ((uint64)(row - ahead->first) >= (uint64)ahead->count &&
-        row - ahead->calm_since >= FEWEST_ROWS_AHEAD && can_attempt())
-        make_rows_ahead(maker, row, (int)Min(row - ahead->calm_since, MOST_ROWS_AHEAD));
+        row - ahead->in_order_since >= FEWEST_ROWS_AHEAD && can_attempt())
+        make_rows_ahead(maker, row, (int)Min(row - ahead->in_order_since, MOST_ROWS_AHEAD));
     if ((uint64)(row - ahead->first) >= (uint64)ahead->count) {
-        uint64 errors = maker->decoder->row->errors_caught;
         make_row(maker, row, values, nulls);
-        if (maker->decoder->row->errors_caught > errors)
-            ahead->calm_since = row;
         return;
     }
     int64 start = (row - ahead->first) * ahead->width;
