@@ -245,7 +245,8 @@ def test_keys_of_every_shape_are_followed(db):
         CREATE TABLE empty (staff int REFERENCES staff, day date);
         INSERT INTO "a b" SELECT i, 'y', i FROM generate_series(0, 3) AS i;
         INSERT INTO staff SELECT i, nullif(i / 3, 0), 1, i % 4, 'y',
-               CASE i WHEN 9 THEN 'infinity' ELSE date '2020-01-01' + i END, i
+               CASE i WHEN 9 THEN 'infinity' WHEN 12 THEN '5000000-01-01'
+                      ELSE date '2020-01-01' + i END, i
         FROM generate_series(1, 60) AS i;
         INSERT INTO bare SELECT id FROM staff"""
     )
@@ -283,7 +284,7 @@ def test_no_function_or_operator_comes_from_the_callers_path(db):
         CREATE AGGREGATE row_number(*) (sfunc = stop, stype = bigint);
         CREATE FUNCTION lag(int) RETURNS bigint RETURN stop(0);
         CREATE FUNCTION sum(numeric) RETURNS bigint RETURN stop(0);
-        CREATE FUNCTION date_part(text, date) RETURNS bigint RETURN stop(0);
+        CREATE FUNCTION "extract"(text, date) RETURNS bigint RETURN stop(0);
         CREATE FUNCTION equal(int, int) RETURNS bool RETURN stop(0) > 0;
         CREATE FUNCTION less(float8, float8) RETURNS bigint RETURN stop(0);
         CREATE OPERATOR = (function = equal, leftarg = int, rightarg = int);

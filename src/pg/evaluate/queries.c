@@ -323,8 +323,8 @@ static ComparedQuery *history_query(const ComparedTable *child, const ForeignKey
     for (Side side = REAL; side < SIDES; side++) {
         const char *sorted = column_sql(child, side, NULL, order),
                    *parent = key_list(child, side, key);
-        const char *number =
-            is_time ? psprintf("date_part('epoch', %s)", sorted) : psprintf("%s::float8", sorted);
+        const char *number = is_time ? psprintf("extract(epoch FROM %s)::float8", sorted)
+                                     : psprintf("%s::float8", sorted);
         gaps[side] = psprintf("%s - lag(%s) OVER siblings", number, number);
         places[side] =
             psprintf("CASE WHEN (%s) IS NOT NULL THEN row_number() OVER siblings END", parent);

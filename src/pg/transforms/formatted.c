@@ -64,7 +64,8 @@ static bool decode(ColumnDecoder *column, Datum *value)
     const ColumnDecoder *part = decoder_input(column, 0);
     if (!is_made_of_parts(column))
         return decode_form(column, value);
-    return !decoded_is_null(part) &&
+    /* A part that is out of bounds has its row drawn again, and may be beyond printing. */
+    return part->is_valid && !decoded_is_null(part) &&
            decode_text(column, write_formatted(&formatted->format, decoded_value(part)), value);
 }
 
