@@ -19,7 +19,7 @@ from results import Figure
 from session import Session
 from tables import Table, Workload, typed_like
 
-REPEATS = 3
+UTILITY_ROWS = 10_000
 
 
 def timed(work: Callable[[], float]) -> tuple[float, float]:
@@ -29,11 +29,11 @@ def timed(work: Callable[[], float]) -> tuple[float, float]:
 
 
 def compare(session: Session, table: Table, **options: object) -> tuple[dict[str, float], float]:
-    """The figures, and the median time. Reading the tables counts for dpsynth only."""
+    """The figures, and the time of a second run. Reading the tables counts for dpsynth only."""
     query = "SELECT metric, value FROM dpsynth_compare(%s, 'synthetic', %s)"
     parameters = session.quote(table.name), json.dumps(options)
     figures = dict(session.run(query, *parameters).fetchall())
-    return figures, session.measure_warm(REPEATS, query, *parameters).cpu_seconds
+    return figures, session.measure(query, *parameters).cpu_seconds
 
 
 def is_number(column: pd.Series) -> bool:
@@ -74,6 +74,7 @@ def identifiability(points: pd.DataFrame, real_rows: int) -> float:
 
 def classifier_gaps(session: Session, table: Table, real: pd.DataFrame) -> Iterator[Figure]:
     ours, _ = compare(session, table, metrics=["utility"], target=table.target)
+    real = real.sample(min(len(real), UTILITY_ROWS), random_state=0)
     features = pd.get_dummies(
         real.drop(columns=table.target).fillna(real.median(numeric_only=True))
     )

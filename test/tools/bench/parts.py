@@ -1,12 +1,13 @@
 """The parts of the benchmark that each fill one table of figures, in the order of its page."""
 
+from calls import measure_calls
 from critic import measure_critic
 from error_bars import measure_error_bars
 from metrics_speed import measure_metrics
 from nist import measure_nist
 from prediction import measure_augmentation, measure_prediction
+from sampling import measure_sampling
 from schemas import measure_schemas
-from speed import measure_calls, measure_sampling
 from training import measure_huge, measure_training
 
 MEASURED_PARTS = {
