@@ -137,15 +137,14 @@ static void append_equations(Equations *list, const Probe *target, const Probe *
 /* A whole number may repeat a part of a date, and a date the start of another's month. */
 static void append_date_parts(Equations *list, const Discovery *discovery, const Probe *target)
 {
-    bool is_count = target->scale == SCALE_AMOUNT && target->traits->unit == 1;
     int dates = 0;
     FOR_EACH_PROBE(date, discovery)
     {
-        if (!(is_count || is_instant(target)) || !is_instant(date) ||
+        if (!(is_count(target) || is_instant(target)) || !is_instant(date) ||
             !may_use(discovery, target, date) || dates++ >= MAX_DATES_FOR_PARTS)
             continue;
-        for (DatePart part = is_count ? PART_YEAR : PART_YEAR_START;
-             part < (is_count ? PART_YEAR_START : PART_COUNT); part++) {
+        for (DatePart part = is_count(target) ? PART_YEAR : PART_YEAR_START;
+             part < (is_count(target) ? PART_YEAR_START : PART_COUNT); part++) {
             Formula formula = {.scale = date->traits->unit,
                                .term_count = 1,
                                .weights = {1 / target->traits->unit},

@@ -151,9 +151,8 @@ static void add_key(Dependencies *list, Dependency key, int reach, RowTerm term)
     Discovery *discovery = list->discovery;
     int first = list->count;
     bool is_usual = key.key[0]->scale == SCALE_LABEL ||
-                    (key.key_count == 1 && key.key[0]->scale == SCALE_DATE) ||
-                    (key.key_count == 1 && key.key[0]->scale == SCALE_AMOUNT &&
-                     key.key[0]->bounds.whole && key.key[0]->traits->unit == 1);
+                    (key.key_count == 1 && (key.key[0]->scale == SCALE_DATE ||
+                                            (is_count(key.key[0]) && key.key[0]->bounds.whole)));
     for (int i = 0; i < key.key_count; i++) {
         key.features[i] = key.key[i]->feature;
         is_usual &= abs(key.features[i] - key.features[0]) <= reach / 2 &&

@@ -141,6 +141,9 @@ static const char *input_obstacle(const Schema *schema, const Probes *probes, co
             return "the column would be made from itself";
         if (finding == FINDING_NULL_WITH && !(probe->bounds.nullable && input->bounds.nullable))
             return "one of the columns is NOT NULL";
+        if (finding == FINDING_RESIDUAL && directive->column_count == 1 && is_count(probe) &&
+            is_instant(input))
+            return NULL;
         if (finding == FINDING_RESIDUAL && !suits_formula(probe, input))
             return "the types of the columns do not go together";
         has_comparable |= are_comparable(probe, input);

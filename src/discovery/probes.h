@@ -58,6 +58,11 @@ static inline bool is_instant(const Probe *probe)
     return probe->scale == SCALE_DATE || probe->scale == SCALE_TIMESTAMP;
 }
 
+static inline bool is_count(const Probe *probe)
+{
+    return probe->scale == SCALE_AMOUNT && probe->traits->unit == 1;
+}
+
 /* Whether the two measure the same thing from the same zero. */
 bool are_comparable(const Probe *a, const Probe *b);
 

@@ -15,7 +15,7 @@
 #define TIGHT_FOR_TIMES 0.17
 #define TIGHT_FOR_AMOUNTS 0.33
 /* A term that is itself worked out is no feature, so the model could not relate the two. */
-#define TIGHT_FOR_DERIVED 0.12
+#define TIGHT_FOR_DERIVED 0.06
 /* The share of pairs of rows with one residual, for it to count as a constant. */
 #define MOSTLY_CONSTANT 0.6
 /* A constant factor is looked for among the multiples of 1 / RATIO_STEPS up to 2. */

@@ -1,135 +1,154 @@
-/*
- * The sensitivities behind discovery and the survey of a table, against their worst cases. Epsilon
- * is infinite, so that sums come back exact. Randomness is seeded, so there are no false alarms.
- */
+/* The mechanisms that discovery uses. Randomness is seeded, so there are no false alarms. */
 #include "support/unit.h"
-
-#include <stdlib.h>
 
 #include "base/common.h"
 #include "base/random.h"
+#include "base/ranges.h"
 #include "privacy/intake.h"
 #include "privacy/scores.h"
 #include "privacy/state.h"
-#include "privacy/unit_sums.h"
 #include "support/curators.h"
 
-#define SHARED_UNITS 30
-#define HEAVY_ROWS 50
-
 enum {
-    NUMBER,
     KEY,
-    FEATURES
+    VALUE,
+    FEATURES,
 };
 
-/* Any change of neighbour turns it at random, and it is far outside what a term may be. */
-static double wild_term(const void *candidate, const Neighbours *rows)
-{
-    uint64_t hash = scramble(*(const uint64_t *)candidate + rows->row[NUMBER].key);
-    hash = scramble(hash + rows->other[NUMBER].key);
-    hash = scramble(hash + (rows->twin ? rows->twin[NUMBER].key : 0));
-    return hash % 16 == 0 ? NAN : hash % 2 ? 1e9 : -INFINITY;
-}
+#define CANDIDATES 64
+#define UNITS 150
 
-/* The last unit is heavy. The units before it draw the same lots whether it is there or not. */
-static double score(uint64_t seed, int units, int skipped, double *declared)
+static const FeatureList BOTH = {(const int[]){KEY, VALUE}, FEATURES};
+
+/* Unit u has `rows` rows with the key u % keys, and values of their own. */
+static Curator *holding(int units, int rows, int keys, double epsilon)
 {
-    Curator *curator = sole_curator((Terms){INFINITY, 1e-6, 1}, FEATURES);
+    Curator *curator = sole_curator((Terms){epsilon, 1e-6, rows}, FEATURES);
     Intake *intake = intake_open(curator, SIZE_MAX);
     for (int unit = 0; unit < units; unit++) {
         intake_start_unit(intake);
-        for (int row = 0; row < (unit < SHARED_UNITS ? 1 : HEAVY_ROWS); row++) {
+        for (int row = 0; row < rows; row++) {
             Cell *cells = intake_next_row(intake);
-            if (cells) {
-                cells[NUMBER].key = unit;
-                cells[KEY].key = unit % 3;
-            }
+            cells[KEY].number = unit % keys;
+            cells[VALUE].number = unit * rows + row;
         }
     }
     intake_close(intake);
-    seed_strong_random(seed);
-    curator->budget->secret = secret_open();
-    RuleScores *scores = scores_open(curator, (FeatureList){(int[]){NUMBER, KEY}, FEATURES}, 0.9);
-    scores_add(scores,
-               (Scoring){wild_term, &seed, sizeof seed, 1, {(int[]){KEY}, skipped > 0}, skipped});
-    double sum = measure_score(scores, 0, 1);
-    const char *last = curator->budget->record.entries[curator->budget->record.count - 1].members;
-    *declared = strtod(strstr(last, "sensitivity") + strlen("sensitivity\":"), NULL);
-    release_all();
-    return sum;
+    curator_calibrate(curator, (BudgetPlan){1});
+    return curator;
 }
 
-static void a_unit_moves_a_score_by_just_what_is_declared(void **state)
+/* Far outside [-1, 1], and as unrelated as can be between one set of neighbours and another. */
+static double wild_term(const void *candidate, const Neighbours *rows)
 {
-    for (int skipped = 0; skipped <= 2; skipped++) {
-        double widest = 0, declared;
-        for (uint64_t seed = 0; seed < 600; seed++)
-            widest = fmax(widest, fabs(score(seed, SHARED_UNITS + 1, skipped, &declared) -
-                                       score(seed, SHARED_UNITS, skipped, &declared)));
-        assert_between(widest, declared, declared);
-    }
+    uint64_t hash = scramble(scramble(*(const uint64_t *)candidate) ^ rows->row[VALUE].key);
+    hash = scramble(hash ^ rows->other[VALUE].key);
+    hash = scramble(hash ^ (rows->twin ? rows->twin[VALUE].key : 0));
+    return hash % 9 == 0 ? NAN : hash % 2 ? INFINITY : -1e9;
 }
 
-static void scores_and_sums_get_the_noise_that_they_report(void **state)
+/* The same seed gives the units that two tables share the same places in the sample. */
+static double *exact_scores(int units, bool has_key)
+{
+    Curator *curator = holding(units, 1, 5, INFINITY);
+    seed_strong_random(1);
+    curator->budget->secret = secret_open();
+    uint64_t salts[CANDIDATES];
+    for (int i = 0; i < CANDIDATES; i++)
+        salts[i] = i;
+    RuleScores *scores = scores_open(curator, BOTH, 0.8);
+    scores_add(
+        scores,
+        (Scoring){
+            wild_term, salts, sizeof *salts, CANDIDATES, {BOTH.features, has_key}, .skipped = 3});
+    double *sums = ALLOCATE(double, CANDIDATES);
+    for (int i = 0; i < CANDIDATES; i++)
+        sums[i] = measure_score(scores, i, 1);
+    return sums;
+}
+
+static double widest_move(bool has_key)
+{
+    double widest = 0, *before = exact_scores(0, has_key);
+    for (int units = 1; units <= UNITS; units++) {
+        double *after = exact_scores(units, has_key);
+        for (int i = 0; i < CANDIDATES; i++)
+            widest = fmax(widest, fabs(after[i] - before[i]));
+        before = after;
+    }
+    return widest;
+}
+
+static void a_unit_moves_a_score_by_just_its_sensitivity(void **state)
+{
+    assert_near(widest_move(false), PAIR_SENSITIVITY, 0);
+    assert_near(widest_move(true), TWIN_SENSITIVITY, 0);
+}
+
+static double one_term(const void *candidate, const Neighbours *rows)
+{
+    return 1;
+}
+
+static void a_unit_lends_a_score_one_row(void **state)
+{
+    RuleScores *scores = scores_open(holding(UNITS, 7, 5, INFINITY), BOTH, 1);
+    scores_add(scores, (Scoring){one_term, .candidate_count = 1});
+    assert_near(measure_score(scores, 0, 1), UNITS - 1, 0);
+}
+
+static void a_score_has_the_noise_of_its_sensitivity(void **state)
 {
     enum {
-        DRAWS = 2000
+        TRIALS = 4000
     };
-    Curator *curator = sole_curator((Terms){1, 1e-6, 7}, FEATURES);
-    intake_close(intake_open(curator, SIZE_MAX));
-    RuleScores *scores = scores_open(curator, (FeatureList){0}, 1);
-    scores_add(scores, (Scoring){wild_term, &(uint64_t){0}, sizeof(uint64_t), 1});
-    double cost = curator_remaining(curator) / (3 * DRAWS), squares[3] = {0};
-    for (int draw = 0; draw < DRAWS; draw++) {
-        NoisySums sums = unit_sums_release(unit_sums_open(1), curator, "test", cost);
-        squares[0] += pow(measure_score(scores, 0, cost) / score_noise(scores, cost), 2);
-        squares[1] += pow(measure_units(curator, cost), 2) * cost;
-        squares[2] += pow(sums.values[0] / sums.deviation, 2);
-    }
-    for (int i = 0; i < COUNT_OF(squares); i++)
-        assert_near(squares[i] / DRAWS, 1, 0.2);
+    Curator *curator = holding(UNITS, 1, 1, 1);
+    RuleScores *scores = scores_open(curator, BOTH, 1);
+    scores_add(scores, (Scoring){one_term, .candidate_count = 1, {BOTH.features, 1}, 1});
+    double cost = curator_remaining(curator) / (TRIALS + 1), squares = 0;
+    for (int i = 0; i < TRIALS; i++)
+        squares += pow(measure_score(scores, 0, cost) - (UNITS - 1), 2);
+    assert_near(sqrt(squares / TRIALS * cost), TWIN_SENSITIVITY, 0.35);
 }
 
-static void a_unit_adds_a_vector_of_length_one_whatever_its_rows(void **state)
+static void only_frequent_tuples_are_released(void **state)
 {
-    const double amounts[] = {1, 0.5, 1e-9, 1e-300, 1e300, INFINITY, NAN, -7};
-    Curator *curator = sole_curator((Terms){INFINITY, 1e-6, 1}, 0);
-    Random random = {1};
-    for (int trial = 0; trial < 200; trial++) {
-        int size = 1 + (int)random_below(&random, 40);
-        UnitSums *sums = unit_sums_open(size);
-        unit_sums_add(sums, 0, 1);
-        for (int row = 0; row < trial * trial / 8; row++)
-            unit_sums_add(sums, (int)random_below(&random, size + 2) - 1,
-                          amounts[random_below(&random, 1 + trial % COUNT_OF(amounts))]);
-        const double *values = unit_sums_release(sums, curator, "test", 1).values;
-        double squares = 0;
-        for (int i = 0; i < size; i++)
-            squares += values[i] * values[i];
-        assert_between(sqrt(squares), 0.999, 1);
+    ReleasedTuples exact =
+        measure_tuples(holding(3000, 1, 3, 5), (TupleField[]){{KEY}, {VALUE}}, 2, 0.5);
+    assert_int_equal(exact.count, 0);
+
+    /* Of the octaves of 0 to 2047, those from 128 on hold at least 42 rows of each key. */
+    ReleasedTuples ranged = measure_tuples(
+        holding(2048, 1, 3, 5), (TupleField[]){{KEY}, {VALUE, .width = OCTAVE_WIDTH}}, 2, 0.5);
+    int large = 0;
+    for (const ReleasedTuple *tuple = ranged.tuples; tuple < ranged.tuples + ranged.count;
+         tuple++) {
+        assert_near(tuple->count, tuple->cells[VALUE].number / 3, 10);
+        assert_true(tuple->cells[VALUE].number > 4);
+        large += tuple->cells[VALUE].number >= 128;
     }
+    assert_int_equal(large, 3 * 4);
 }
 
-static void a_cell_that_is_left_unfilled_holds_nothing_of_another_unit(void **state)
+static void a_range_holds_its_number(void **state)
 {
-    Curator *curator = sole_curator((Terms){INFINITY, 1e-6, 1}, 1);
-    Intake *intake = intake_open(curator, SIZE_MAX);
-    intake_start_unit(intake);
-    intake_next_row(intake)->number = 7;
-    intake_start_unit(intake);
-    intake_next_row(intake);
-    intake_close(intake);
-    assert_true(cell_is_null(curator->rows.cells[0][1]));
+    const double numbers[] = {0, -0.0, 1, 3.5, -3.5, -4, 1e-310, 1e300, -1e15};
+    for (int i = 0; i < COUNT_OF(numbers); i++) {
+        double number = numbers[i], start = range_start(number, OCTAVE_WIDTH);
+        double end = start + range_length(start, OCTAVE_WIDTH);
+        assert_between(number, fmin(start, end), fmax(start, end));
+        assert_between(number - range_start(number, 0.25), 0, 0.25);
+    }
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_unit_moves_a_score_by_just_what_is_declared),
-        cmocka_unit_test(scores_and_sums_get_the_noise_that_they_report),
-        cmocka_unit_test(a_unit_adds_a_vector_of_length_one_whatever_its_rows),
-        cmocka_unit_test(a_cell_that_is_left_unfilled_holds_nothing_of_another_unit),
+        cmocka_unit_test(a_unit_moves_a_score_by_just_its_sensitivity),
+        cmocka_unit_test(a_unit_lends_a_score_one_row),
+        cmocka_unit_test(a_score_has_the_noise_of_its_sensitivity),
+        cmocka_unit_test(only_frequent_tuples_are_released),
+        cmocka_unit_test(a_range_holds_its_number),
     };
     return cmocka_run_group_tests_name("scores", tests, NULL, NULL);
 }

@@ -30,7 +30,8 @@ static bool holds_tags(const ColumnType *type)
 {
     Oid element = get_element_type(type->base);
     return OidIsValid(element) && !type->holds_domain &&
-           (TypeCategory(element) == TYPCATEGORY_STRING || type_is_enum(element));
+           (TypeCategory(element) == TYPCATEGORY_STRING || type_is_enum(element) ||
+            element == INT2OID || element == INT4OID || element == INT8OID);
 }
 
 static bool is_read_by_another(const Schema *schema, int column)
