@@ -23,6 +23,7 @@ CONTENTS = [
     "TABLE frozen",
     "TABLE plain_copy",
     "SELECT * FROM dpsynth_sample(NULL::m, 50, 7)",
+    "SELECT * FROM dpsynth_estimate('SELECT avg(flag::int) FROM m')",
 ]
 
 
@@ -50,6 +51,7 @@ def populate(db, trainer_name, trainer):
     db.execute("DISCARD TEMP")
     submit = "SELECT dpsynth_train_async('queued', 'whole', 1, options => %s)"
     db.execute("SELECT dpsynth_wait(%s)", [one(db, submit, json.dumps(QUICK))])
+    db.execute("SELECT dpsynth_replicate('m', 5)")
     db.execute("CREATE MATERIALIZED VIEW frozen AS TABLE m")
     db.execute("SELECT dpsynth_materialize('m', 'plain_copy', 30)")
 
