@@ -7,7 +7,7 @@
 typedef struct ModelSet {
     Evaluation *tables; /* each after its parents */
     int count;
-    int named; /* the member that the caller asked about */
+    int named; /* the table that the caller asked about */
 } ModelSet;
 
 /* All the relations of the model that this one belongs to. Checks no privilege. */
@@ -21,8 +21,8 @@ bool has_sources(const ModelSet *models);
 /* Whether the current user may read every source, and so see exact metrics. */
 bool may_compare_with_sources(const ModelSet *models);
 
-/* The foreign keys among the members, by their place in `members`. */
+/* The foreign keys among the tables, by their places. */
 List *model_keys(const ModelSet *models);
 
-/* Options that name columns apply to the named member alone. */
+/* Options that name columns apply to the named table alone. */
 TableSet pair_with_sources(const ModelSet *models, const char *options, bool wants_labels);
