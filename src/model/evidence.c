@@ -151,9 +151,10 @@ static double *sum_out_states(const NetworkNode *node, size_t rows, const double
     return possible ? message : NULL;
 }
 
-/* Multiplies a child's message into the table of its last parent, which spans all its parents. */
-static void absorb_message(const Network *network, const NetworkNode *child, const double *message,
-                           double *likelihood)
+/* Multiplies a child's message into the table of its last parent, which spans all its parents.
+ * Returns what the table was then divided by. */
+static double absorb_message(const Network *network, const NetworkNode *child,
+                             const double *message, double *likelihood)
 {
     const NetworkNode *node = &network->nodes[child->parents[child->parent_count - 1]];
     size_t rows = node_rows(network, node);
@@ -177,10 +178,13 @@ static void absorb_message(const Network *network, const NetworkNode *child, con
     /* Hundreds of conditions would otherwise underflow. */
     for (size_t i = 0; largest > 0 && i < rows * node->size; i++)
         likelihood[i] /= largest;
+    return largest;
 }
 
-double **compute_likelihoods(const Model *model, const Condition *conditions, int condition_count)
+double **compute_likelihoods(const Model *model, const Condition *conditions, int condition_count,
+                             double *probability)
 {
+    *probability = 1;
     const Network *network = &model->network;
     double **likelihoods = ALLOCATE(double *, network->node_count);
     for (int i = network->node_count - 1; i >= 0; i--) {
@@ -197,6 +201,7 @@ double **compute_likelihoods(const Model *model, const Condition *conditions, in
             continue;
 
         double *message = sum_out_states(node, rows, likelihoods[i]);
+        *probability *= !message ? 0 : node->parent_count == 0 ? message[0] : 1;
         if (!message)
             return NULL;
         if (node->parent_count > 0) {
@@ -204,7 +209,7 @@ double **compute_likelihoods(const Model *model, const Condition *conditions, in
             const NetworkNode *parent = &network->nodes[last];
             if (!likelihoods[last])
                 likelihoods[last] = table_of_ones(node_rows(network, parent) * parent->size);
-            absorb_message(network, node, message, likelihoods[last]);
+            *probability *= absorb_message(network, node, message, likelihoods[last]);
         }
         deallocate(message);
     }

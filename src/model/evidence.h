@@ -35,6 +35,7 @@ Outcomes list_outcomes(const Model *model, int feature, const Condition *conditi
 /*
  * For each node, a table shaped like its weights: up to a constant, the chance that the conditions
  * on it and on all nodes below it hold. A table is NULL where there are none. The result is NULL if
- * the conditions have probability zero.
+ * the conditions have probability zero. `probability` is set to theirs, unless that underflows.
  */
-double **compute_likelihoods(const Model *model, const Condition *conditions, int condition_count);
+double **compute_likelihoods(const Model *model, const Condition *conditions, int condition_count,
+                             double *probability);

@@ -149,7 +149,7 @@ static bool *find_nodes_to_draw(const Network *network, const bool *wanted)
 Sampler *sampler_open(const Model *model, uint64_t seed, const bool *wanted,
                       const Condition *conditions, int condition_count)
 {
-    double **likelihoods = compute_likelihoods(model, conditions, condition_count);
+    double **likelihoods = compute_likelihoods(model, conditions, condition_count, &(double){0});
     if (!likelihoods)
         return NULL;
 

@@ -259,6 +259,18 @@ def test_a_ratio_with_a_fixed_part_becomes_a_gap(db):
     assert share(db, "abs(minutes - 34 - miles / 8) < 40", "m") > 0.98
 
 
+def test_a_narrow_condition_on_a_product_picks_the_rows_that_a_filter_would(db):
+    create(db, FINDINGS["product"].columns)
+    fit(db)
+    means = "SELECT avg(quantity)::float8, avg(price)::float8 FROM {} WHERE x BETWEEN 900 AND 1100"
+    filtered = db.execute(means.format(sample(100000))).fetchone()
+    conditioned = db.execute(means.format(sample(6000, {"x": {"min": 900, "max": 1100}})))
+    assert conditioned.fetchone() == pytest.approx(filtered, rel=0.06)
+    db.execute("SET statement_timeout = '20s'")
+    assert share(db, "x = 840 AND x = quantity * price", sample(20000, {"x": 840})) == 1
+    db.execute("RESET statement_timeout")
+
+
 def test_constraints_hold_beside_findings(db):
     db.execute(f"""
         CREATE TABLE t (

@@ -11,6 +11,7 @@
 #include "base/common.h"
 #include "pg/expr/inline.h"
 #include "pg/generate/cascade.h"
+#include "pg/generate/cases.h"
 #include "pg/generate/given.h"
 #include "pg/generate/keys.h"
 #include "pg/generate/repair.h"
@@ -49,6 +50,7 @@ typedef struct RowsAhead {
 struct RowMaker {
     Decoder *decoder;
     Rules *rules;
+    Cases *cases; /* or NULL */
     KeyCursor keys;
     DecodeOrder rest; /* what the outputs need besides the judged columns */
     Output *outputs;
@@ -189,6 +191,7 @@ RowMaker *row_maker_open(const Model *model, Oid relation, TupleDesc description
     maker->seed = scramble(seed) ^ model->salt;
     if (!decoder_start(decoder, seed, done))
         refuse_given();
+    maker->cases = open_cases(maker->rules, done);
     for (Output *output = maker->outputs; output < maker->outputs + maker->output_count; output++)
         output->draw = output->direct ? draw_of(output->direct, 0) : NULL;
     if (may_raise_errors(maker->rules))
@@ -220,6 +223,8 @@ static const Rule *try_attempt(RowMaker *maker, uint32 attempt)
 {
     Decoder *decoder = maker->decoder;
     decoder->row_key = scramble(scramble(maker->seed + decoder->row_number) + attempt);
+    if (maker->cases)
+        decoder->sampler = pick_case(maker->cases, row_bits(decoder, 0));
     draw_features(decoder, attempt, decoder->draws);
     decode_columns(decoder, maker->rules->judged);
     ListCell *rule;

@@ -20,12 +20,18 @@ char **list_labels(const Domain *domain, int *count)
     return labels;
 }
 
+NumberRange extend_by_bin(NumberRange extent, const Bin *bin)
+{
+    if (bin->kind != BIN_NUMBERS)
+        return extent;
+    return (NumberRange){fmin(extent.low, isnan(bin->low) ? -INFINITY : bin->low),
+                         fmax(extent.high, isnan(bin->high) ? INFINITY : bin->high)};
+}
+
 NumberRange extent_of(const Domain *domain)
 {
     NumberRange extent = {INFINITY, -INFINITY};
     FOR_EACH_BIN(bin, domain)
-        if (bin->kind == BIN_NUMBERS)
-            extent = (NumberRange){fmin(extent.low, isnan(bin->low) ? -INFINITY : bin->low),
-                                   fmax(extent.high, isnan(bin->high) ? INFINITY : bin->high)};
+        extent = extend_by_bin(extent, bin);
     return extent;
 }

@@ -16,3 +16,4 @@ char **list_labels(const Domain *domain, int *count);
 
 /* From the least to the greatest number, NaN counting as both infinities; empty if it has none. */
 NumberRange extent_of(const Domain *domain);
+NumberRange extend_by_bin(NumberRange extent, const Bin *bin);

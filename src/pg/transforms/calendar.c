@@ -154,13 +154,14 @@ static bool condition(ColumnDecoder *column, const Filter *filter)
     return false;
 }
 
+/* A day moves after it is drawn, and so past any condition on its feature. */
+static NumberRange extent(const ColumnDecoder *column)
+{
+    return extent_of(domain_of(column, 0));
+}
+
 const Transform CALENDAR_TRANSFORM = {
-    "calendar",
-    .describe = describe_plain,
-    .open_encoder = open_plain_encoder,
-    .encode = encode,
-    .open_decoder = open_decoder,
-    .decode = decode,
-    .extent = plain_extent,
-    .condition = condition,
+    "calendar",       .describe = describe_plain,   .open_encoder = open_plain_encoder,
+    .encode = encode, .open_decoder = open_decoder, .decode = decode,
+    .extent = extent, .condition = condition,
 };

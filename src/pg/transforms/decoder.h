@@ -67,6 +67,7 @@ struct Decoder {
     ParentRows *parents;
     Condition *conditions;
     int condition_count;
+    bool is_splitting; /* into cases, so a transform's `condition` may only add conditions */
     uint64 seed;
     Sampler *sampler;
     struct Resampler *resamplers; /* by feature */

@@ -136,6 +136,19 @@ void add_condition(Decoder *decoder, Condition condition)
             column_feature(decoder->columns[i].column) == condition.feature;
 }
 
+NumberRange feature_extent(const ColumnDecoder *column, int slot)
+{
+    const Decoder *decoder = column->decoder;
+    Outcomes outcomes = list_outcomes(decoder->model, column->column->features[slot],
+                                      decoder->conditions, decoder->condition_count);
+    NumberRange extent = {INFINITY, -INFINITY};
+    for (int i = 0; i < outcomes.count; i++)
+        if (!isnan(outcomes.items[i].bin.low))
+            extent = extend_by_bin(extent, &outcomes.items[i].bin);
+    deallocate(outcomes.items);
+    return extent;
+}
+
 static bool allows_own_label(const Filter *filter, const char *label)
 {
     return filter_allows(filter, parse_value(filter->column->type, label), false);

@@ -57,6 +57,8 @@ typedef bool (*LabelTest)(const Filter *filter, const char *label);
  * features. */
 Condition feature_condition(const Filter *filter, int slot, LabelTest allows_label);
 void add_condition(Decoder *decoder, Condition condition);
+/* The range of the numbers, NaN apart, that the conditions so far leave to a column's feature. */
+NumberRange feature_extent(const ColumnDecoder *column, int slot);
 /* For a feature that holds the column's own value. */
 void condition_value(const Filter *filter, int slot);
 /* For a feature that is NULL where the column is. */

@@ -104,7 +104,7 @@ static bool decode(ColumnDecoder *column, Datum *value)
 static void narrow_anchor(ColumnDecoder *column, NumberRange range)
 {
     const Gap *gap = column->state;
-    NumberRange distances = extent_of(domain_of(column, DISTANCE));
+    NumberRange distances = feature_extent(column, DISTANCE);
     ColumnDecoder *anchor = decoder_input(column, 0);
     if (!isfinite(distances.low) || !isfinite(distances.high) ||
         !column_is_modelled(anchor->column))

@@ -337,7 +337,7 @@ static void favour_allowed_entries(Table *table, const Filter *filter)
 static bool condition(ColumnDecoder *column, const Filter *filter)
 {
     Table *table = column->state;
-    if (table->lookup.replaces_feature)
+    if (table->lookup.replaces_feature && !column->decoder->is_splitting)
         favour_allowed_entries(table, filter);
     bool is_narrowed = false;
     for (int field = 0; field < table->lookup.key_count && !filter->allows_any_value; field++) {

@@ -144,7 +144,7 @@ static bool decode(ColumnDecoder *column, Datum *value)
 
 NumberRange plain_extent(const ColumnDecoder *column)
 {
-    return extent_of(domain_of(column, 0));
+    return feature_extent(column, 0);
 }
 
 static bool condition(ColumnDecoder *column, const Filter *filter)

@@ -133,7 +133,7 @@ static NumberRange point_range(double number)
 static NumberRange extent_without(const ColumnDecoder *column, int skipped)
 {
     const Formula *formula = column->state;
-    NumberRange range = extent_of(domain_of(column, RESIDUAL));
+    NumberRange range = feature_extent(column, RESIDUAL);
     if (range.low > range.high)
         range = point_range(formula->is_product);
     if (formula->is_product)
@@ -156,7 +156,7 @@ static NumberRange extent_without(const ColumnDecoder *column, int skipped)
 /* Leaves room for the rounding of the prediction and of the value. */
 static NumberRange widen(const Formula *formula, NumberRange range)
 {
-    double slack = formula->is_product ? formula->grid / 2 : formula->grid;
+    double slack = formula->rounds_down ? formula->grid : formula->grid / 2;
     return (NumberRange){range.low - slack - fabs(range.low) * 0x1p-48,
                          range.high + slack + fabs(range.high) * 0x1p-48};
 }
@@ -218,6 +218,12 @@ static void condition_days(const ColumnDecoder *column, NumberRange range)
 
 static bool condition(ColumnDecoder *column, const Filter *filter)
 {
+    /* Where the column is NULL, its residual is too; or NaN, if a term has no value. */
+    if (!allows_some_value(filter) && column->column->bounds.nullable)
+        add_condition(
+            column->decoder,
+            (Condition){column->column->features[RESIDUAL], true, .range_count = 1,
+                        .ranges = duplicate(&(NumberRange){NAN, NAN}, 1, sizeof(NumberRange))});
     if (filter->allows_null || has_own_values(column))
         return false;
     const Formula *formula = column->state;
@@ -225,7 +231,10 @@ static bool condition(ColumnDecoder *column, const Filter *filter)
         condition_days(column, filter_hull(filter));
         return false;
     }
-    NumberRange range = widen(formula, filter_hull(filter));
+    NumberRange hull = filter_hull(filter), range = widen(formula, hull);
+    if (formula->rounds_down)
+        range = (NumberRange){fmax(range.low, hull.low - 0x1p-20),
+                              fmin(range.high, hull.high + formula->grid - 0x1p-20)};
     for (int i = 0; i < formula->term_count; i++)
         apply_filter(range_filter(decoder_input(column, i), solve_for(column, i, range)));
     return false;
