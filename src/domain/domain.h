@@ -54,6 +54,12 @@ typedef struct BinGrid {
 BinGrid bin_grid(const Bin *bin);
 double number_without_grid(const Bin *bin, uint64_t quantile);
 
+/* Of an ordered mode. */
+static inline double mode_middle(const DomainMode *mode)
+{
+    return mode->bins[0].low / 2 + mode->bins[mode->bin_count - 1].high / 2;
+}
+
 /* The number at a quantile, given as a fraction of 2^64. The same on any CPU. */
 static inline double grid_number(const Bin *bin, const BinGrid *grid, uint64_t quantile)
 {

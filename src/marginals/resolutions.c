@@ -58,11 +58,6 @@ static void merge_lightest(int mode_count, uint8_t *bin_of_mode, float *masses, 
     }
 }
 
-static double mode_middle(const DomainMode *mode)
-{
-    return mode->bins[0].low / 2 + mode->bins[mode->bin_count - 1].high / 2;
-}
-
 void mode_leverages(const Domain *domain, const float *shares, float *leverages)
 {
     int count = domain->ordered_count, median = 0;

@@ -126,6 +126,8 @@ static void code_link(Codec codec, Link *link)
         link->learnt_fields = read_unsigned(codec.reader, 4);
     link->ancestor = code_index(codec, link->ancestor, INT16_MAX);
     link->ancestor_column = code_index(codec, link->ancestor_column, MAX_COLUMNS);
+    link->opens = code_index(codec, link->opens, MAX_COLUMNS);
+    link->closes = code_index(codec, link->closes, MAX_COLUMNS);
     link->trait_count = code_count(codec, link->trait_count, MAX_TRAITS);
     for (Trait *trait = link->traits; trait < link->traits + link->trait_count; trait++) {
         trait->column = code_index(codec, trait->column, MAX_COLUMNS);
@@ -281,6 +283,10 @@ static void check_link(Check check, const Link *link, bool is_first)
         check_column(check, link->parent, link->parent_columns[field]);
     }
     check_feature(check, check.table, link->feature, true);
+    if (link->opens != NONE)
+        check_column(check, link->parent, link->opens);
+    if (link->closes != NONE)
+        check_column(check, link->parent, link->closes);
     if (link->ancestor != NONE)
         check_column(check, link->ancestor, link->ancestor_column);
     for (const Trait *trait = link->traits; trait < link->traits + link->trait_count; trait++) {

@@ -51,6 +51,7 @@ typedef struct Link {
     uint32_t learnt_fields;
     /* Of a lookup: the nearest ancestor that has a key to the same table, and its column. */
     int ancestor, ancestor_column; /* or NONE */
+    int opens, closes; /* of a lookup: dates of the parent between which the time lies; or NONE */
     Trait traits[MAX_TRAITS];
     int trait_count;
     float *popularity; /* of each row of a public parent; NULL if all are alike */
@@ -99,6 +100,7 @@ typedef struct CrossRule {
     int source, source_column; /* or NONE */
     int factor;                /* a column of the row that a copy is multiplied by; or NONE */
     int feature;               /* 1 in the rows that follow the rule; NONE if all do */
+    bool is_tentative;         /* while training: it may hold by chance */
 } CrossRule;
 
 /* A parent's total that is drawn first, and then split among its children. */

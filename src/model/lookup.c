@@ -6,6 +6,9 @@
 #include "base/key_table.h"
 
 #define CODE_BITS 8
+/* Tries for a row that is open at the time: first by its traits, and then among all. */
+#define TRIES_BY_TRAITS 4
+#define MAX_TRIES 100
 
 /* Rows are sorted by their fixed fields, and then by the codes of their traits in turn. */
 typedef struct Entry {
@@ -17,7 +20,7 @@ typedef struct Entry {
 struct Lookup {
     const Link *link;
     const double *scalars;
-    int column_count;
+    int column_count, time_column;
     bool is_fixed[MAX_LINK_COLUMNS];
     int fixed_columns[MAX_LINK_COLUMNS], fixed_parent_columns[MAX_LINK_COLUMNS], fixed_count;
     KeyTable keys;
@@ -71,6 +74,7 @@ Lookup *lookup_open(const Links *links, const Link *link, const double *scalars,
     *lookup = (Lookup){link,
                        scalars,
                        column_count,
+                       links->timeline.column,
                        .row_of_key = ALLOCATE(int, row_count),
                        .entries = ALLOCATE(Entry, row_count),
                        .weight_before = ALLOCATE(double, row_count + 1)};
@@ -113,15 +117,27 @@ int lookup_find(const Lookup *lookup, const double *referring)
     return find_row(lookup, referring, referring, lookup->link->columns);
 }
 
+static bool is_open(const Lookup *lookup, int row, const double *referring)
+{
+    const Link *link = lookup->link;
+    if (row == NONE || lookup->time_column == NONE)
+        return true;
+    const double *scalars = lookup_scalars(lookup, row);
+    double day = floor(referring[lookup->time_column]);
+    return !(link->opens != NONE && day < floor(scalars[link->opens])) &&
+           !(link->closes != NONE && day > floor(scalars[link->closes]));
+}
+
 int lookup_repeat(const Lookup *lookup, const Record *record, double kinship)
 {
     const Link *link = lookup->link;
     const Record *ancestor = record_in_table(record, link->ancestor);
+    int row = NONE;
     if (kinship == KIN_ANCESTOR && ancestor && link->width == 1)
-        return find_row(lookup, record->scalars, ancestor->scalars, &link->ancestor_column);
-    return kinship == KIN_NEAR && record->previous
-               ? find_row(lookup, record->scalars, record->previous->scalars, link->columns)
-               : NONE;
+        row = find_row(lookup, record->scalars, ancestor->scalars, &link->ancestor_column);
+    else if (kinship == KIN_NEAR && record->previous)
+        row = find_row(lookup, record->scalars, record->previous->scalars, link->columns);
+    return is_open(lookup, row, record->scalars) ? row : NONE;
 }
 
 /* The first entry in [low, high) that does not sort before these. */
@@ -147,19 +163,10 @@ static int pick_entry(const Lookup *lookup, int low, int high, Random *random)
     return low;
 }
 
-int lookup_choose(const Lookup *lookup, const double *referring, const double *codes,
-                  Random *random)
+static int pick_by_traits(const Lookup *lookup, int low, int high, const double *codes,
+                          Random *random)
 {
-    uint64_t fixed;
-    hash_scalars(referring, lookup->fixed_columns, lookup->fixed_count, &fixed);
-    int low = 0, high = lookup->entry_count;
-    if (lookup->fixed_count > 0) {
-        low = first_from(lookup, low, high, fixed, 0);
-        high = first_from(lookup, low, high, fixed, UINT64_MAX);
-    }
-    if (low == high)
-        return NONE;
-
+    uint64_t fixed = lookup->entries[low].fixed;
     uint32_t settled = 0;
     for (int trait = 0; trait < lookup->link->trait_count; trait++) {
         uint32_t step = 1U << trait_shift(trait);
@@ -173,5 +180,26 @@ int lookup_choose(const Lookup *lookup, const double *referring, const double *c
         low = first_from(lookup, low, high, fixed, settled);
         high = first_from(lookup, low, high, fixed, (uint64_t)settled + step);
     }
-    return lookup->entries[pick_entry(lookup, low, high, random)].row;
+    return pick_entry(lookup, low, high, random);
+}
+
+int lookup_choose(const Lookup *lookup, const double *referring, const double *codes,
+                  Random *random)
+{
+    uint64_t fixed;
+    hash_scalars(referring, lookup->fixed_columns, lookup->fixed_count, &fixed);
+    int low = 0, high = lookup->entry_count;
+    if (lookup->fixed_count > 0) {
+        low = first_from(lookup, low, high, fixed, 0);
+        high = first_from(lookup, low, high, fixed, UINT64_MAX);
+    }
+    if (low == high)
+        return NONE;
+
+    for (int tries = 1;; tries++) {
+        int entry = tries <= TRIES_BY_TRAITS ? pick_by_traits(lookup, low, high, codes, random)
+                                             : pick_entry(lookup, low, high, random);
+        if (tries == MAX_TRIES || is_open(lookup, lookup->entries[entry].row, referring))
+            return lookup->entries[entry].row;
+    }
 }

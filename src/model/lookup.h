@@ -18,7 +18,7 @@ int lookup_repeat(const Lookup *lookup, const Record *record, double kinship);
 
 /*
  * A row that agrees with the fixed fields, by popularity among those whose traits come nearest to
- * `codes`. NONE if no row agrees.
+ * `codes`, and if it can, one that is open at the time. NONE if no row agrees.
  */
 int lookup_choose(const Lookup *lookup, const double *referring, const double *codes,
                   Random *random);

@@ -94,6 +94,10 @@ void mark_scalars(const Links *links, int reader, int table, bool *marks)
             mark_all(marks, link->columns, link->width);
         if (table == link->parent && link->kind != LINK_OWNER)
             mark_all(marks, link->parent_columns, link->width);
+        if (table == link->parent && link->opens != NONE)
+            marks[link->opens] = true;
+        if (table == link->parent && link->closes != NONE)
+            marks[link->closes] = true;
         if (table == link->ancestor)
             marks[link->ancestor_column] = true;
         for (int i = 0; table == link->parent && i < link->trait_count; i++)

@@ -109,6 +109,9 @@ static void a_lookup_keeps_to_fixed_fields_and_follows_popularity(void **state)
                  (int[]){0, 1},
                  (int[]){0, 1},
                  NONE,
+                 .ancestor = NONE,
+                 .opens = NONE,
+                 .closes = NONE,
                  .traits = {{2, {false, 1, (double[]){20}}}},
                  .trait_count = 1,
                  .popularity = (float[]){1, 1, 3, 1}};
@@ -137,7 +140,9 @@ static void read_model(void *stored)
 static void links_are_stored_and_checked(void **state)
 {
     Model *tables[] = {example_tree(), example_tree()};
-    Link owner = {LINK_OWNER, 0, 1, (int[]){0}, (int[]){0}, NONE, .ancestor = NONE};
+    Link owner = {
+        LINK_OWNER,    0, 1, (int[]){0}, (int[]){0}, NONE, .ancestor = NONE, .opens = NONE,
+        .closes = NONE};
     Links root = {.size_feature = NONE, .timeline.column = NONE, .split = {NONE, NONE, NONE}};
     Links child = root;
     child.links = &owner;

@@ -3,7 +3,7 @@
 #include "base/blas.h"
 #include "base/common.h"
 #include "base/parallel.h"
-#include "model/conditional.h"
+#include "marginals/resolutions.h"
 #include "model/tails.h"
 #include "pg/generate/rows.h"
 #include "pg/introspect/public_values.h"
@@ -18,7 +18,7 @@
 #include "pg/util/progress.h"
 #include "pg/util/settings.h"
 
-#define WEEKDAY_DRAWS 4096
+#define MAX_CHANCE_AGREEMENT 0.1
 #define TIMELINE_FEATURES 3
 /* Rows that share their person's weight with many stand against more noise. */
 #define GRANDCHILD_WEIGHT 1.5
@@ -222,20 +222,32 @@ static void complete_schema(const Tables *tables, SourceTable *table, Budget *bu
         find_structure(probing, schema, probed);
 }
 
-static void learn_weekdays(Model *model)
+/* The chance that two rows have the same value, of those values that have a mode to themselves. */
+static double agreement(const Domain *domain)
+{
+    const float *shares = mode_shares(domain);
+    double chance = 0;
+    for (int mode = 0; mode < domain->mode_count; mode++) {
+        const Bin *bin = domain->modes[mode].bins;
+        if (domain->modes[mode].bin_count == 1 && bin->kind != BIN_RARE && !(bin->low < bin->high))
+            chance += shares[mode] * shares[mode];
+    }
+    return chance;
+}
+
+/* Where a few values hold most rows, siblings agree by chance, and a context says more than a copy.
+ */
+static void drop_chance_repeats(Model *model)
 {
     Links *links = model->links;
-    for (int i = 0; i < links->context_count; i++) {
-        if (links->contexts[i].kind != CONTEXT_WEEKDAY)
-            continue;
-        Conditional *conditional = conditional_open(model);
-        Random random = {model->salt};
-        for (int draw = 0; draw < WEEKDAY_DRAWS; draw++) {
-            double day = conditional_draw_one(conditional, &random, links->contexts[i].feature);
-            if (day >= 0 && day < WEEKDAYS)
-                links->timeline.weekdays[(int)day]++;
-        }
+    int kept = 0;
+    for (const CrossRule *rule = links->rules; rule < links->rules + links->rule_count; rule++) {
+        int feature = column_feature(&model->schema.columns[rule->column]);
+        if (!rule->is_tentative ||
+            (feature != NONE && agreement(&model->domains[feature]) < MAX_CHANCE_AGREEMENT))
+            links->rules[kept++] = *rule;
     }
+    links->rule_count = kept;
 }
 
 static void fit_table(const Tables *tables, const SourceTable *table, const Method *method,
@@ -281,7 +293,7 @@ static void fit_table(const Tables *tables, const SourceTable *table, const Meth
         double persons = (double)tables->models[tables->graph->unit->position]->row_count;
         model->row_count = llround(choice.expected_rows + links->orphan_rate);
         links->orphan_rate = fmin(links->orphan_rate / fmax(persons, 1), MAX_CHILDREN);
-        learn_weekdays(model);
+        drop_chance_repeats(model);
         if (calibration > 0)
             calibrate_table(tables, table, budget, fmin(calibration / budget_remaining(budget), 1));
     } else {

@@ -3,7 +3,8 @@
 #include "utils/memutils.h"
 
 #include "base/common.h"
-#include "model/chances.h"
+#include "domain/noisy.h"
+#include "model/corrections.h"
 #include "pg/generate/cascade.h"
 #include "pg/train/cascade/real_rows.h"
 #include "pg/types/scalars.h"
@@ -22,11 +23,12 @@
 #define SWEEPS 4
 /* A row that is drawn given the one before passes a correction on, which doubles it at most. */
 #define DAMPING 0.8
+#define USUAL_COUNT_ERROR 0.02
 #define MAX_RATIO 3.0
 
 /* What is compared: a column, or the number of children in a table. */
 typedef struct Gauge {
-    int column, child; /* one is NONE */
+    int column, child; /* one or both are NONE */
     Coding coding;
     double targets[GAUGE_CELLS]; /* shares */
 } Gauge;
@@ -38,6 +40,7 @@ typedef struct Calibration {
     int gauge_count;
     double clip; /* of the length of a person's counts */
     UnitSums *sums;
+    NoisyCount rows; /* the real ones, clipped */
 
     /* Made rows. Contexts are left out of their modes. */
     int size, capacity, feature_count;
@@ -58,6 +61,9 @@ static void list_gauges(Calibration *calibration, const Tables *tables)
     for (int i = 0; i < model->schema.column_count && calibration->gauge_count < MAX_GAUGES; i++)
         if (column_is_modelled(&model->schema.columns[i]))
             calibration->gauges[calibration->gauge_count++] = (Gauge){i, NONE};
+    /* With nothing else, the rows are still worth counting. */
+    if (calibration->gauge_count == 0)
+        calibration->gauges[calibration->gauge_count++] = (Gauge){NONE, NONE};
 }
 
 static uint8_t mode_of_draw(const Domain *domain, const Draw *draw)
@@ -75,10 +81,12 @@ static void keep_row(Calibration *calibration, const FamilyRow *row)
     for (int i = 0; i < calibration->gauge_count; i++) {
         const Gauge *gauge = &calibration->gauges[i];
         calibration->scalars[at * calibration->gauge_count + i] =
-            gauge->column == NONE
+            gauge->child != NONE
                 ? drawn_scalar(&row->draws[model->tables[gauge->child]->links->size_feature])
-                : scalar_of(&calibration->table->columns[gauge->column].type,
-                            row->values[gauge->column], row->nulls[gauge->column]);
+            : gauge->column != NONE
+                ? scalar_of(&calibration->table->columns[gauge->column].type,
+                            row->values[gauge->column], row->nulls[gauge->column])
+                : 0;
     }
     for (int feature = 0; feature < calibration->feature_count; feature++)
         calibration->modes[at * calibration->feature_count + feature] =
@@ -192,8 +200,9 @@ static void count_real_row(void *context, const RealRow *row)
         unit_sums_end_unit(calibration->sums);
     for (int i = 0; i < calibration->gauge_count; i++) {
         const Gauge *gauge = &calibration->gauges[i];
-        double scalar = gauge->column == NONE ? row->children[gauge->child].count
-                                              : row->record->scalars[gauge->column];
+        double scalar = gauge->child != NONE    ? row->children[gauge->child].count
+                        : gauge->column != NONE ? row->record->scalars[gauge->column]
+                                                : 0;
         unit_sums_add(calibration->sums, i * GAUGE_CELLS + cell_of(gauge, scalar),
                       1 / calibration->clip);
     }
@@ -206,7 +215,7 @@ static NoisySums measure_shares(Calibration *calibration, const Tables *tables, 
          gauge < calibration->gauges + calibration->gauge_count; gauge++) {
         if (gauge->column != NONE)
             scan.marks[calibration->table->position][gauge->column] = true;
-        scan.wants_relatives |= gauge->column == NONE;
+        scan.wants_relatives |= gauge->child != NONE;
     }
     scan.consume = count_real_row;
     scan.context = calibration;
@@ -216,19 +225,22 @@ static NoisySums measure_shares(Calibration *calibration, const Tables *tables, 
                              curator_remaining(curator));
 }
 
-/* A difference is believed as far as noise does not explain it. False if that is nowhere. */
-static bool set_targets(Calibration *calibration, NoisySums noisy)
+/* A difference is believed as far as noise does not explain it. */
+static void set_targets(Calibration *calibration, NoisySums noisy)
 {
     int gauges = calibration->gauge_count;
-    double made[MAX_GAUGES][GAUGE_CELLS], total = 0;
+    double made[MAX_GAUGES][GAUGE_CELLS], total = 0, cells = 0;
     clip_rows(calibration);
     for (int i = 0; i < gauges; i++) {
         tally(calibration, calibration->cells + i, gauges, made[i], GAUGE_CELLS);
-        for (int cell = 0; cell < GAUGE_CELLS; cell++)
+        for (int cell = 0; cell < GAUGE_CELLS; cell++) {
             total += made[i][cell] > 0 ? noisy.values[i * GAUGE_CELLS + cell] / gauges : 0;
+            cells += made[i][cell] > 0;
+        }
     }
+    calibration->rows = (NoisyCount){total * calibration->clip,
+                                     cells * pow(noisy.deviation * calibration->clip / gauges, 2)};
     double variance = pow(noisy.deviation / fmax(total, noisy.deviation), 2);
-    bool differs = false;
     for (int i = 0; i < gauges; i++) {
         double errors[GAUGE_CELLS], excess = -2 * variance;
         for (int cell = 0; cell < GAUGE_CELLS; cell++) {
@@ -241,9 +253,7 @@ static bool set_targets(Calibration *calibration, NoisySums noisy)
             calibration->gauges[i].targets[cell] =
                 made[i][cell] + (is_off ? errors[cell] * expected / (expected + variance) : 0);
         }
-        differs |= is_off;
     }
-    return differs;
 }
 
 /* Iterative proportional fitting of the rows' weights. */
@@ -263,32 +273,51 @@ static void rake_rows(Calibration *calibration)
 }
 
 /* Changes each mode's share in the model as raking changes it among the made rows. */
-static void correct_model(Calibration *calibration)
+static void correct_shares(Calibration *calibration)
 {
-    Network *network = &calibration->model->network;
     int width = calibration->feature_count;
-    double(*before)[MAX_MODES] = allocate(width, sizeof *before), after[MAX_MODES];
+    double **factors = ALLOCATE(double *, calibration->model->schema.feature_count);
     clip_rows(calibration);
-    for (int feature = 0; feature < width; feature++)
-        tally(calibration, calibration->modes + feature, width, before[feature], MAX_MODES);
-    rake_rows(calibration);
-
-    NodeChances *chances = chances_open(network);
-    double **targets = ALLOCATE(double *, network->node_count), row = 1.0 / calibration->size;
-    for (int node = 0; node < network->node_count; node++) {
-        int feature = network->nodes[node].feature;
-        if (feature == HIDDEN_NODE || feature >= width)
-            continue;
-        tally(calibration, calibration->modes + feature, width, after, MAX_MODES);
-        targets[node] = chances_shares(chances, node);
-        for (int mode = 0; mode < network->nodes[node].size; mode++)
-            targets[node][mode] *=
-                pow((after[mode] + row) / (before[feature][mode] + row), DAMPING);
+    for (int feature = 0; feature < width; feature++) {
+        factors[feature] = ALLOCATE(double, MAX_MODES);
+        tally(calibration, calibration->modes + feature, width, factors[feature], MAX_MODES);
     }
-    for (int step = 0; step < SWEEPS * network->node_count; step++)
-        if (targets[step % network->node_count])
-            chances_rake(chances, step % network->node_count, targets[step % network->node_count]);
-    chances_close(chances, network);
+    rake_rows(calibration);
+    for (int feature = 0; feature < width; feature++) {
+        double raked[MAX_MODES], row = 1.0 / calibration->size;
+        tally(calibration, calibration->modes + feature, width, raked, MAX_MODES);
+        for (int mode = 0; mode < MAX_MODES; mode++)
+            factors[feature][mode] =
+                pow((raked[mode] + row) / (factors[feature][mode] + row), DAMPING);
+    }
+    scale_shares(calibration->model, factors);
+}
+
+/* The clipped rows of all persons, by the made ones. */
+static NoisyCount made_rows(Calibration *calibration)
+{
+    double rows = clip_rows(calibration), share = calibration->share;
+    double squares = 0, persons = 0, own = 0;
+    for (int row = calibration->size - 1; row >= 0; row--) {
+        own += calibration->weights[row];
+        if (!calibration->starts_unit[row])
+            continue;
+        squares += own * own;
+        persons++;
+        own = 0;
+    }
+    return (NoisyCount){rows / share,
+                        (squares - rows * rows / persons) * (1 - share) / (share * share)};
+}
+
+/* The parents get more or fewer children, as far as noise does not explain the difference. */
+static void correct_count(Calibration *calibration)
+{
+    Model *model = calibration->model;
+    NoisyCount made = made_rows(calibration), error = noisy_difference(calibration->rows, made);
+    double expected = pow(USUAL_COUNT_ERROR * made.count, 2) + error.count * error.count;
+    double change = error.count / made.count * expected / (expected + 2 * error.variance);
+    scale_mean(model->tables[owner_table(model->links)], model->links->size_feature, 1 + change);
 }
 
 static void make_room(Calibration *calibration)
@@ -309,8 +338,6 @@ void calibrate_table(const Tables *tables, const SourceTable *table, Budget *bud
 {
     Calibration calibration = {tables->models[table->position], table};
     list_gauges(&calibration, tables);
-    if (calibration.gauge_count == 0)
-        return;
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "dpsynth calibration", ALLOCSET_SMALL_SIZES);
     MemoryContext caller = MemoryContextSwitchTo(memory);
@@ -322,10 +349,11 @@ void calibrate_table(const Tables *tables, const SourceTable *table, Budget *bud
         code_rows(&calibration);
         Curator *curator = curator_open(budget, share, 1, 0);
         choose_clip(&calibration, curator_noise(curator, curator_remaining(curator)));
-        bool differs = set_targets(&calibration, measure_shares(&calibration, tables, curator));
+        set_targets(&calibration, measure_shares(&calibration, tables, curator));
         curator_close(curator);
-        for (int round = 1; differs && calibration.size > 0; round++) {
-            correct_model(&calibration);
+        for (int round = 1; calibration.size > 0; round++) {
+            correct_count(&calibration);
+            correct_shares(&calibration);
             if (round == CORRECTIONS)
                 break;
             make_rows(&calibration);

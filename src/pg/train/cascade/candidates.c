@@ -4,6 +4,7 @@
 
 #define MAX_CANDIDATES 400
 #define MAX_ANCHORS 8
+#define MAX_PUBLIC_DATES 4
 /* How far above the noise the evidence for a rule must lie, and how far that against it may. */
 #define LEAST_DEVIATIONS 4.5
 #define EXCUSED_DEVIATIONS 2
@@ -22,6 +23,11 @@ enum {
     ANCHOR_TESTS
 };
 
+/* A date of a public table. It is tested for lying before the row's time, and after it. */
+typedef struct PublicDate {
+    int link, column;
+} PublicDate;
+
 typedef struct Tally {
     double holds, fails;
 } Tally;
@@ -38,8 +44,10 @@ struct Candidates {
     CrossRule *rules;
     int rule_count;
     int anchors[MAX_ANCHORS], anchor_count;
+    PublicDate dates[MAX_PUBLIC_DATES];
+    int date_count;
 
-    /* The rules' tests, then those of the anchors, then whether times are consecutive. */
+    /* The tests of the rules, anchors and dates, and then whether times are consecutive. */
     Tally *tallies; /* of the unit in hand, and at last the noisy ones of all */
     int test_count;
     UnitSums *sums;
@@ -157,6 +165,19 @@ static void propose_products(Candidates *candidates)
     }
 }
 
+static void propose_public_dates(Candidates *candidates)
+{
+    const Links *links = candidates->table->links;
+    for (int i = 0; i < links->link_count && links->timeline.tick != TICK_INTEGER; i++) {
+        const SourceTable *public = candidates->tables->graph->tables[links->links[i].parent];
+        for (int column = 0; links->links[i].kind == LINK_LOOKUP && column < public->column_count;
+             column++)
+            if (is_calendar(&public->columns[column].type.number) &&
+                candidates->date_count < MAX_PUBLIC_DATES)
+                candidates->dates[candidates->date_count++] = (PublicDate){i, column};
+    }
+}
+
 static void mark_candidates(const Candidates *candidates, RealScan *scan)
 {
     int own = candidates->table->position, parent = owner_table(candidates->table->links);
@@ -189,8 +210,10 @@ Candidates *open_candidates(const Tables *tables, RealScan *scan, Lookup **looku
              column_is_modelled(&model->schema.columns[column])))
             candidates->anchors[candidates->anchor_count++] = column;
     }
-    candidates->test_count =
-        candidates->rule_count + ANCHOR_TESTS * candidates->anchor_count + has_timeline;
+    if (has_timeline)
+        propose_public_dates(candidates);
+    candidates->test_count = candidates->rule_count + ANCHOR_TESTS * candidates->anchor_count +
+                             2 * candidates->date_count + has_timeline;
     if (candidates->test_count == 0)
         return NULL;
     mark_candidates(candidates, scan);
@@ -210,6 +233,25 @@ static void count_test(Candidates *candidates, int test, bool holds)
 static int anchor_test(const Candidates *candidates, int anchor, int test)
 {
     return candidates->rule_count + ANCHOR_TESTS * anchor + test;
+}
+
+static int date_test(const Candidates *candidates, int date, int test)
+{
+    return anchor_test(candidates, candidates->anchor_count, 2 * date + test);
+}
+
+static void test_public_dates(Candidates *candidates, const Record *record)
+{
+    for (int i = 0; i < candidates->date_count; i++) {
+        PublicDate date = candidates->dates[i];
+        CrossRule copy = {CROSS_LOOKUP, .source = date.link, .source_column = date.column};
+        double after = floor(record->scalars[candidates->table->links->timeline.column]) -
+                       floor(source_scalar(&copy, record, candidates->lookups));
+        if (isnan(after))
+            continue;
+        count_test(candidates, date_test(candidates, i, IS_LOWER), after >= 0);
+        count_test(candidates, date_test(candidates, i, IS_UPPER), after <= 0);
+    }
 }
 
 /* Two zeros prove nothing, and neither does a NULL. */
@@ -308,6 +350,7 @@ void test_candidates(Candidates *candidates, const RealRow *row)
         memcpy(candidates->parent_scalars, record->parent->scalars,
                candidates->parent->column_count * sizeof(double));
     bool is_later = record->parent && test_time(candidates, record);
+    test_public_dates(candidates, record);
 
     for (int i = 0; i < candidates->rule_count; i++) {
         const CrossRule *rule = &candidates->rules[i];
@@ -388,6 +431,8 @@ static void adopt_rule(const Candidates *candidates, int index)
     }
     if (is_copy && !holds_always(candidates, index))
         rule.feature = FEATURE_TO_COME;
+    rule.is_tentative =
+        rule.kind == CROSS_PREVIOUS && !holds_for(candidates, index, NEARLY_ALL_ROWS);
     if (rule.column == links->timeline.column && !rule_is_late(&rule))
         links->timeline.column = NONE;
     add_cross_rule(links, rule);
@@ -420,6 +465,13 @@ void adopt_candidates(Candidates *candidates, Curator *curator, double cost)
     Timeline *timeline = &candidates->table->links->timeline;
     if (timeline->column == NONE)
         return;
+    for (int i = 0; i < candidates->date_count; i++) {
+        Link *link = &candidates->table->links->links[candidates->dates[i].link];
+        if (holds_for(candidates, date_test(candidates, i, IS_LOWER), NEARLY_ALL_ROWS))
+            link->opens = candidates->dates[i].column;
+        if (holds_for(candidates, date_test(candidates, i, IS_UPPER), NEARLY_ALL_ROWS))
+            link->closes = candidates->dates[i].column;
+    }
     timeline->lower = choose_anchor(candidates, IS_LOWER, IS_GREATEST_LOWER, NONE);
     timeline->upper = choose_anchor(candidates, IS_UPPER, IS_LEAST_UPPER, timeline->lower);
     timeline->lower_has_clock = timeline->tick == TICK_TIMESTAMP && timeline->lower != NONE &&

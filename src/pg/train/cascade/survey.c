@@ -10,12 +10,14 @@
 /* Shares of a table's budget. */
 #define RULES_SHARE 0.04
 #define RANGE_SHARE 0.08
+#define WEEKDAYS_SHARE 0.015
 #define ORPHANS_SHARE 0.01
 #define POPULARITY_SHARE 0.15
 
 /* The share of units that may start before the timeline, or end after it. */
 #define RANGE_TAIL 0.002
 #define LEAST_ORPHAN_DEVIATIONS 3
+#define LEAST_WEEKDAY_DEVIATIONS 2.5
 
 enum {
     FIRST_TIME,
@@ -29,7 +31,7 @@ typedef struct Survey {
     Candidates *candidates;
     UnitSums **popularity; /* by link; or NULL */
     int popularity_count;
-    UnitSums *orphans;
+    UnitSums *orphans, *weekdays; /* or NULL */
 
     /* A row for each unit, with its first and last time. */
     Intake *intake;
@@ -52,6 +54,8 @@ static void end_unit(Survey *survey)
             unit_sums_end_unit(survey->popularity[i]);
     if (survey->orphans)
         unit_sums_end_unit(survey->orphans);
+    if (survey->weekdays)
+        unit_sums_end_unit(survey->weekdays);
     if (isnan(survey->first))
         return;
     intake_start_unit(survey->intake);
@@ -77,10 +81,11 @@ static void survey_row(void *context, const RealRow *row)
                           lookup_find(survey->lookups[i], row->record->scalars), 1);
     if (survey->orphans && !row->record->parent)
         unit_sums_add(survey->orphans, 0, 1);
-    if (survey->intake) {
-        survey->first = fmin(survey->first, row->record->scalars[links->timeline.column]);
-        survey->last = fmax(survey->last, row->record->scalars[links->timeline.column]);
-    }
+    double time = survey->intake ? row->record->scalars[links->timeline.column] : NAN;
+    survey->first = fmin(survey->first, time);
+    survey->last = fmax(survey->last, time);
+    if (survey->weekdays && !isnan(time))
+        unit_sums_add(survey->weekdays, weekday_of(time), 1);
 }
 
 /* The number below which this share of a learnt domain lies, or NaN if it has no numbers. */
@@ -129,6 +134,22 @@ static void learn_time_range(Survey *survey, Curator *curator)
     timeline->end = fmax(timeline->begin, floor(end / steps + 1e-6));
 }
 
+/* Differences between the days are believed as far as noise does not explain them. */
+static void set_weekdays(Timeline *timeline, NoisySums noisy)
+{
+    double mean = 0, squares = 0, variance = noisy.deviation * noisy.deviation;
+    for (int day = 0; day < WEEKDAYS; day++)
+        mean += noisy.values[day] / WEEKDAYS;
+    for (int day = 0; day < WEEKDAYS; day++)
+        squares += pow(noisy.values[day] - mean, 2);
+    double trust = fmax(1 - (WEEKDAYS + 1) * variance / squares, 0);
+    for (int day = 0; day < WEEKDAYS; day++) {
+        double count = mean + trust * (noisy.values[day] - mean);
+        bool is_unused = count < fmin(LEAST_WEEKDAY_DEVIATIONS * noisy.deviation, mean / 3);
+        timeline->weekdays[day] = is_unused ? 0 : (float)fmax(count, 1);
+    }
+}
+
 static void release_survey(Survey *survey, const Tables *tables, Curator *curator,
                            double table_cost)
 {
@@ -149,6 +170,9 @@ static void release_survey(Survey *survey, const Tables *tables, Curator *curato
         if (noisy.values[0] > LEAST_ORPHAN_DEVIATIONS * noisy.deviation)
             links->orphan_rate = noisy.values[0];
     }
+    if (survey->weekdays)
+        set_weekdays(&links->timeline, unit_sums_release(survey->weekdays, curator, "weekdays",
+                                                         WEEKDAYS_SHARE * table_cost));
     if (links->timeline.column != NONE)
         learn_time_range(survey, curator);
 }
@@ -173,7 +197,10 @@ double survey_table(const Tables *tables, const SourceTable *table, Budget *budg
     if (owner && !owner->parent->is_hidden && foreign_key_is_nullable(table, owner))
         survey.orphans = unit_sums_open(1);
     bool has_time = links->timeline.column != NONE;
-    double share = RULES_SHARE * (survey.candidates != NULL) + RANGE_SHARE * has_time +
+    if (has_time && links->timeline.tick != TICK_INTEGER)
+        survey.weekdays = unit_sums_open(WEEKDAYS);
+    double share = WEEKDAYS_SHARE * (survey.weekdays != NULL) +
+                   RULES_SHARE * (survey.candidates != NULL) + RANGE_SHARE * has_time +
                    ORPHANS_SHARE * (survey.orphans != NULL) +
                    POPULARITY_SHARE * (survey.popularity_count > 0);
     if (share == 0)

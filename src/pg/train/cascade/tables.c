@@ -236,8 +236,10 @@ Tables describe_tables(Graph *graph)
                                     .name = graph->unit->is_hidden ? NULL : table->name,
                                     .is_hidden = table->is_hidden,
                                     .links = table->links};
-        for (int j = 0; j < table->links->link_count; j++)
-            table->links->links[j].ancestor = table->links->links[j].ancestor_column = NONE;
+        for (int j = 0; j < table->links->link_count; j++) {
+            Link *link = &table->links->links[j];
+            link->ancestor = link->ancestor_column = link->opens = link->closes = NONE;
+        }
         choose_time_column(table);
         describe_table(&tables, table);
     }
