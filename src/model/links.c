@@ -12,6 +12,14 @@ bool columns_include(const int *columns, int count, int column)
     return false;
 }
 
+const CrossRule *rule_of_column(const Links *links, int column)
+{
+    for (const CrossRule *rule = links->rules; rule < links->rules + links->rule_count; rule++)
+        if (rule->column == column)
+            return rule;
+    return NULL;
+}
+
 bool key_covers_link(const LinkedKey *key, const Link *link)
 {
     for (int field = 0; field < link->width; field++)

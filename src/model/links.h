@@ -166,6 +166,8 @@ static inline bool rule_is_late(const CrossRule *rule)
     return rule->kind >= CROSS_SUM;
 }
 
+/* The rule that gives the column its values, or NULL. */
+const CrossRule *rule_of_column(const Links *links, int column);
 bool columns_include(const int *columns, int count, int column);
 /* Whether the key holds all the columns of the link. */
 bool key_covers_link(const LinkedKey *key, const Link *link);

@@ -4,6 +4,9 @@
 
 #include "base/common.h"
 
+/* How far the largest parents go on in the way that large ones differ from the rest. */
+#define TREND 0.8F
+
 static bool is_mixture(const Network *network)
 {
     for (int i = 1; i < network->node_count; i++)
@@ -55,12 +58,17 @@ void extend_upper_tail(Model *model, int feature, double least_rows)
     float *joint = joint_masses(points, node), *shares = ALLOCATE(float, node->size);
     for (int cell = 0; cell < points->size * node->size; cell++)
         shares[cell % node->size] += joint[cell];
-    float below = sum_of(shares, shoulder, tail), *totals = ALLOCATE(float, points->size);
+    float *likenesses = ALLOCATE(float, points->size), *totals = ALLOCATE(float, points->size);
+    for (int point = 0; point < points->size; point++) {
+        const float *masses = joint + point * node->size;
+        float large = sum_of(masses, shoulder, end);
+        likenesses[point] = large * powf(large / (sum_of(masses, 1, end) + 1e-20F), TREND);
+    }
+    float below = sum_of(likenesses, 0, points->size);
     for (int point = 0; below > 0 && point < points->size; point++) {
-        float *masses = joint + point * node->size,
-              likeness = sum_of(masses, shoulder, tail) / below;
+        float *masses = joint + point * node->size;
         for (int mode = tail; mode < end; mode++)
-            masses[mode] = likeness * shares[mode];
+            masses[mode] = likenesses[point] / below * shares[mode];
         totals[point] = sum_of(masses, 0, node->size);
         quantise_weights(node->weights + point * node->size, masses, node->size);
     }

@@ -5,7 +5,7 @@
 
 /*
  * Gives the feature's highest modes, while they hold under `least_rows` together, the other
- * features of the modes just below them. No mode's share changes. For a mixture that has just been
- * trained; other models stay as they are.
+ * features of a wider run of high modes, a little exaggerated. No mode's share changes. For a
+ * mixture that has just been trained; other models stay as they are.
  */
 void extend_upper_tail(Model *model, int feature, double least_rows);

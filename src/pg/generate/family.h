@@ -49,6 +49,7 @@ struct TableMaker {
     Sampler *sampler; /* of a table without an owner */
     Conditional *conditional;
     LinkMaker *link_makers;
+    int lever;   /* the column that a split part is in proportion to; or NONE */
     bool *marks; /* the columns whose scalars are needed */
     uint64 seed;
     bool is_in_family, is_finished; /* whether its rows are made, and get their late values */

@@ -18,6 +18,7 @@
 #define NEAR_DRAWS 5
 #define SIGNED_DRAWS 10
 #define PART_TOLERANCE 0.3
+#define LEAST_STRETCH 2
 
 static void choose_own_rules(TableMaker *table)
 {
@@ -37,6 +38,27 @@ static void choose_own_rules(TableMaker *table)
 static void check_number_column(const TableMaker *table, int column)
 {
     require_intact(is_number(&type_in(table, column)->number), "a linked column is no number");
+}
+
+static bool may_be_lever(const TableMaker *table, int index)
+{
+    const Column *column = &table->model->schema.columns[index];
+    return column->transform == TRANSFORM_NUMBER && !column->is_part &&
+           is_number(&type_in(table, index)->number) && !rule_of_column(table->links, index);
+}
+
+/* The part itself if it is learnt as it stands, or else the quantity that it is worked out from. */
+static int choose_lever(const TableMaker *table)
+{
+    const Split *split = &table->links->split;
+    if (split->feature == NONE || may_be_lever(table, split->part))
+        return split->feature == NONE ? NONE : split->part;
+    const Column *part = &table->model->schema.columns[split->part];
+    for (int i = 0; i < part->input_count; i++)
+        if (may_be_lever(table, part->inputs[i]) &&
+            type_in(table, part->inputs[i])->number.steps_per_unit == 1)
+            return part->inputs[i];
+    return NONE;
 }
 
 TableMaker *table_maker_open(const Model *model, Oid relation, uint64 seed)
@@ -61,6 +83,7 @@ TableMaker *table_maker_open(const Model *model, Oid relation, uint64 seed)
         prepare_columns(table->decoder, bms_add_range(NULL, 0, schema->column_count - 1), &done);
     decoder_start(table->decoder, seed, done);
     choose_own_rules(table);
+    table->lever = choose_lever(table);
     open_linked_keys(table);
     if (!owner_link(links))
         table->sampler = sampler_open(model, seed, NULL, NULL, 0);
@@ -339,6 +362,30 @@ static bool is_near_part(const TableMaker *table, double part, int attempt)
     return ratio > 0 && (attempt >= NEAR_DRAWS || (ratio < tolerance && ratio > 1 / tolerance));
 }
 
+/*
+ * Parents show larger totals than the few rows behind them could teach this table. So a valid row
+ * that is far too small for its part is scaled up, if it stays valid.
+ */
+static void stretch_to_part(TableMaker *table, FamilyRow *row, double part)
+{
+    int lever = table->lever;
+    if (lever == NONE || table->decoder->columns[lever].override.is_set)
+        return;
+    double factor = part / decoded_scalar(table, table->links->split.part);
+    if (!(factor > LEAST_STRETCH && isfinite(factor)))
+        return;
+    const Feature *bounds = &table->model->schema.columns[lever].bounds;
+    double steps = steps_per_scalar(&type_in(table, lever)->number);
+    supply_number(
+        table, row, lever,
+        CLAMP(factor * decoded_scalar(table, lever), bounds->min / steps, bounds->max / steps));
+    if (decodes_validly(table) &&
+        fabs(decoded_scalar(table, table->links->split.part) / part - 1) < 1 - 1 / factor)
+        return;
+    table->decoder->columns[lever].override.is_set = false;
+    decode_columns(table->decoder, table->columns);
+}
+
 static bool find_valid_row(TableMaker *table, FamilyRow *row, Due due)
 {
     Decoder *decoder = table->decoder;
@@ -363,6 +410,8 @@ static bool find_valid_row(TableMaker *table, FamilyRow *row, Due due)
             repair_row(&table->own_rules, MAX_DRAWS);
             is_valid = decodes_validly(table);
         }
+        if (is_valid)
+            stretch_to_part(table, row, due.part);
         const LinkedKey *taken = is_valid ? claim_keys(table, false) : NULL;
         if (is_valid && !taken)
             return true;

@@ -218,8 +218,11 @@ static void complete_schema(const Tables *tables, SourceTable *table, Budget *bu
         describe_table(tables, table);
     }
     read_public_values(schema, table->relation);
-    if (!table->is_hidden)
-        find_structure(probing, schema, probed);
+    if (table->is_hidden)
+        return;
+    options = options_by_column(table);
+    options.max_rows_per_unit = 1;
+    find_structure(probing, schema, &options);
 }
 
 /* The chance that two rows have the same value, of those values that have a mode to themselves. */

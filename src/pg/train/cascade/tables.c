@@ -25,14 +25,6 @@ bool column_is_in_key(const SourceTable *table, int column)
     return false;
 }
 
-const CrossRule *rule_of_column(const Links *links, int column)
-{
-    for (const CrossRule *rule = links->rules; rule < links->rules + links->rule_count; rule++)
-        if (rule->column == column)
-            return rule;
-    return NULL;
-}
-
 void add_cross_rule(Links *links, CrossRule rule)
 {
     REALLOCATE(links->rules, links->rule_count + 1);
@@ -199,13 +191,8 @@ static Schema *describe_hidden_table(const Tables *tables, const SourceTable *ta
     return schema;
 }
 
-void describe_table(const Tables *tables, SourceTable *table)
+Options options_by_column(const SourceTable *table)
 {
-    Model *model = tables->models[table->position];
-    if (table->is_hidden) {
-        model->schema = *describe_hidden_table(tables, table);
-        return;
-    }
     Options options = *table->options->options;
     for (int i = 0; i < options.column_count; i++)
         source_column(table, options.columns[i].name);
@@ -213,9 +200,27 @@ void describe_table(const Tables *tables, SourceTable *table)
     options.column_count = table->column_count;
     for (int column = 0; column < table->column_count; column++) {
         const ColumnOptions *stated = stated_options(table, column);
-        options.columns[column] = stated ? *stated : (ColumnOptions){table->columns[column].name};
-        options.columns[column].supplied = reason_to_supply(table, column);
+        ColumnOptions *own = &options.columns[column];
+        *own = stated ? *stated : (ColumnOptions){table->columns[column].name};
+        own->supplied = reason_to_supply(table, column);
+        /* A copied price must give the amount, and not be worked out from it. */
+        const CrossRule *rule = rule_of_column(table->links, column);
+        Directive *residual = &own->directives[FINDING_RESIDUAL];
+        if (rule && (rule->kind == CROSS_ANCESTOR || rule->kind == CROSS_LOOKUP) &&
+            rule->factor == NONE && !residual->is_stated)
+            residual->is_forbidden = true;
     }
+    return options;
+}
+
+void describe_table(const Tables *tables, SourceTable *table)
+{
+    Model *model = tables->models[table->position];
+    if (table->is_hidden) {
+        model->schema = *describe_hidden_table(tables, table);
+        return;
+    }
+    Options options = options_by_column(table);
     share_out_keys(table, options.columns);
     /* A key that leads out of the graph may show that the rows of a table without owner have one.
      */

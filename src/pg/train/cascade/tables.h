@@ -17,6 +17,9 @@ typedef struct Tables {
 /* Describes every table from the catalog and the options. Reads no row. */
 Tables describe_tables(Graph *graph);
 
+/* The table's options, with an entry for every column that says what its links mean for it. */
+Options options_by_column(const SourceTable *table);
+
 /* Describes the table again, after its links have changed. */
 void describe_table(const Tables *tables, SourceTable *table);
 
@@ -26,6 +29,4 @@ bool column_is_integer(const SourceColumn *column);
 /* A number that is no time. */
 bool column_is_amount(const SourceColumn *column);
 bool column_is_in_key(const SourceTable *table, int column);
-/* The rule that gives the column its values, or NULL. */
-const CrossRule *rule_of_column(const Links *links, int column);
 void add_cross_rule(Links *links, CrossRule rule);
