@@ -1,19 +1,13 @@
 """How often the intervals of dpsynth_estimate hold the real answer, and how wide they are."""
 
-import gzip
-import json
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 import pandas as pd
-from psycopg.sql import SQL, Identifier
 
 from questions import Question, list_questions
 from results import Figure
 from session import Session
+from sources import Source, read_database
 from tables import Workload
 
 EPSILONS = (1, 3)
@@ -22,42 +16,6 @@ LEAST_GROUP_ROWS = 200
 KINDS = {"count": "Counts", "sum": "Sums", "avg": "Means"}
 ESTIMATE = """SELECT key::text, (key ->> 'ungrouped')::int, figure, estimate, high - estimate
               FROM dpsynth_estimate(%s, %s)"""
-
-
-@dataclass(frozen=True)
-class Source:
-    """A table or a database, with what about.json or tables.json says of it."""
-
-    folder: Path
-    about: dict[str, Any]
-
-    def load(self, session: Session) -> list[str]:
-        """Into the schema `source`. Returns its tables."""
-        definition = (self.folder / "schema.sql").read_text()
-        session.run(f"CREATE SCHEMA source; SET search_path = source, public; {definition}")
-        session.run("SET session_replication_role = replica")  # checks no foreign key
-        tables = re.findall(r"CREATE TABLE (\w+)", definition)
-        for table in tables:
-            rows = self.folder / f"{table}.csv.gz"
-            rows = rows if rows.exists() else self.folder / "data.csv.gz"
-            statement = SQL("COPY {} FROM STDIN (FORMAT csv, HEADER)").format(Identifier(table))
-            with session.connection.cursor().copy(statement) as copy:
-                copy.write(gzip.decompress(rows.read_bytes()))
-            session.run(f"ANALYZE {table}")
-            session.lift_cap(table)
-        session.run("RESET session_replication_role")
-        return tables
-
-    def train(self, session: Session, table: str, epsilon: float) -> None:
-        """Into the schema `source_synth`."""
-        if "unit" in self.about:
-            options = {key: self.about[key] for key in ("unit", "public") if key in self.about}
-            call = "SELECT dpsynth_train_schema(%s, 'source', %s::float8, options => %s)"
-            session.run(call, "source_synth", epsilon, json.dumps(options))
-            return
-        session.run("CREATE SCHEMA source_synth")
-        call = "SELECT dpsynth_train(%s, %s, %s::float8)"
-        session.run(call, f"source_synth.{table}", f"source.{table}", epsilon)
 
 
 def answer(session: Session, schema: str, question: Question) -> pd.DataFrame:
@@ -108,7 +66,7 @@ def summarise(label: str, answers: pd.DataFrame) -> Iterator[Figure]:
 def measure_error_bars(work: Workload) -> Iterator[Figure]:
     sources = [
         *(Source(each.folder, {"identifiers": each.identifiers}) for each in work.tables.values()),
-        *(Source(each, json.loads((each / "about.json").read_text())) for each in work.databases),
+        *map(read_database, work.databases),
     ]
     replicas = max(round(REPLICAS * min(work.size, 1)), 5)
     answers = pd.concat(

@@ -1,4 +1,4 @@
-"""Related tables: the demo's shop beside its tables trained apart, and schemas at scale."""
+"""Related tables: materializing the demo's shop, and training schemas at scale."""
 
 import json
 from collections.abc import Iterator
@@ -11,22 +11,14 @@ from tables import Workload
 SHOP = Path(__file__).parents[1] / "demo/shop.sql"
 SHOP_OPTIONS = {"unit": "customers", "public": ["products"]}
 EPSILON = 3
-QUESTIONS = {
-    "revenue by country": """SELECT country, sum(total)
-        FROM invoices JOIN customers USING (customer_id)""",
-    "revenue by category": """SELECT category, sum(amount)
-        FROM invoice_lines JOIN products USING (product_id)""",
-    "invoices by their lines": """SELECT lines, count(*)
-        FROM (SELECT count(*) AS lines FROM invoice_lines GROUP BY invoice_id) AS sizes""",
-}
-APART = {
-    "customers": {},
-    "invoices": {"unit": "customer_id", "columns": {"customer_id": {"parent": "apart.customers"}}},
-    "invoice_lines": {
-        "unit": "invoice_id",
-        "columns": {"invoice_id": {"parent": "apart.invoices"}, "product_id": {"parent": "public"}},
-    },
-}
+SHOP_SCALE = 10
+CONSTRAINTS = """
+    SELECT format('ALTER TABLE copied.%s ADD %s', conrelid::regclass, pg_get_constraintdef(oid))
+    FROM pg_constraint WHERE connamespace = 'stored'::regnamespace AND contype <> 'n'
+    ORDER BY contype = 'f'"""
+INDEXES = """
+    SELECT replace(indexdef, ' ON stored.', ' ON copied.') FROM pg_indexes
+    WHERE schemaname = 'stored' AND indexname NOT IN (SELECT conname FROM pg_constraint)"""
 CHILD = """
     CREATE UNLOGGED TABLE large.{name} AS
     SELECT i AS id, 1 + (i * 7919::bigint % {parents})::int AS parent,
@@ -47,37 +39,30 @@ def train_schema(session: Session, source: str, options: object) -> Cost:
     return session.measure(train, f"{source}_synth", source, EPSILON, json.dumps(options))
 
 
-def error_of(session: Session, schema: str, question: str) -> float:
-    """The sum of the absolute errors of the groups, over the real total."""
-    answers = []
-    for path in ("shop", f"{schema}, shop"):
-        session.run(f"SET search_path = {path}")
-        answers.append(dict(session.run(f"{question} GROUP BY 1").fetchall()))
-    session.run("RESET search_path")
-    real, synthetic = answers
-    errors = (abs(real.get(group, 0) - synthetic.get(group, 0)) for group in {*real, *synthetic})
-    return float(sum(errors) / sum(real.values()))
+def copy_stored(session: Session) -> float:
+    """The CPU seconds to copy the schema `stored`, with keys that are added after the rows."""
+    session.run("CREATE SCHEMA copied; SET search_path = stored")
+    tables = session.run("SELECT tablename FROM pg_tables WHERE schemaname = 'stored'")
+    steps = [f"CREATE TABLE copied.{name} AS TABLE stored.{name}" for (name,) in tables]
+    steps += [step for query in (CONSTRAINTS, INDEXES) for (step,) in session.run(query)]
+    return session.measure(
+        f"SET search_path = copied; {'; '.join(steps)}; RESET search_path"
+    ).cpu_seconds
 
 
-def measure_shop() -> Iterator[Figure]:
+def measure_shop(work: Workload) -> Iterator[Figure]:
     with Session() as session:
         session.run(SHOP.read_text())
-        yield Figure(
-            "Shop: training", train_schema(session, "shop", SHOP_OPTIONS).cpu_seconds, "s", 20
-        )
-        first_row = session.measure("SELECT * FROM shop_synth.invoice_lines LIMIT 1")
-        yield Figure("Shop: first row of a grandchild", 1000 * first_row.seconds, "ms", 100)
-        session.run("CREATE SCHEMA apart")
-        for table, options in APART.items():
-            session.run(
-                "SELECT dpsynth_train(%s, %s, %s::float8, options => %s)",
-                *(f"apart.{table}", f"shop.{table}", EPSILON / len(APART), json.dumps(options)),
-            )
-        for label, question in QUESTIONS.items():
-            for schema, way in (("shop_synth", "together"), ("apart", "apart")):
-                error = error_of(session, schema, question)
-                yield Figure(f"Shop, trained {way}: error of {label}", 100 * error, "%")
-        session.run("DROP SCHEMA shop, shop_synth, apart CASCADE")
+        cost = train_schema(session, "shop", SHOP_OPTIONS)
+        yield Figure("Shop: training", cost.cpu_seconds, "s", 20)
+        call = "SELECT dpsynth_materialize_schema('shop_synth', 'stored', %s::float8)"
+        cost = session.measure(call, SHOP_SCALE * work.size)
+        lines = session.value("SELECT count(*) FROM stored.invoice_lines")
+        label = f"Shop with {lines:,} lines: materializing"
+        yield Figure(label, cost.cpu_seconds, "s")
+        ratio = cost.cpu_seconds / max(copy_stored(session), 0.01)
+        yield Figure(f"{label}, against copying stored tables", ratio, "times", 2)
+        session.run("DROP SCHEMA shop, shop_synth, stored, copied CASCADE")
 
 
 def measure_tree(label: str, sizes: list[int], branches: int) -> Iterator[Figure]:
@@ -95,13 +80,16 @@ def measure_tree(label: str, sizes: list[int], branches: int) -> Iterator[Figure
             session.run(f"VACUUM (FREEZE, ANALYZE) large.t{number}")
     with Session() as session:
         cost = train_schema(session, "large", {"unit": "t0"})
+    with Session() as session:
+        first_row = session.measure(f"TABLE large_synth.t{len(sizes) - 1} LIMIT 1")
         session.run("DROP SCHEMA large, large_synth CASCADE")
     yield Figure(f"{label}: training", cost.cpu_seconds, "s", 180)
     yield Figure(f"{label}: peak memory", cost.peak_megabytes, "MB", 1024)
+    yield Figure(f"{label}: first row of a grandchild", 1000 * first_row.seconds, "ms", 100)
 
 
 def measure_schemas(work: Workload) -> Iterator[Figure]:
-    yield from measure_shop()
+    yield from measure_shop(work)
     sizes = [work.scaled(rows) for rows in (10_000, *[20_000] * 29)]
     yield from measure_tree(f"30 tables, {sum(sizes):,} rows", sizes, branches=5)
     sizes = [work.scaled(rows) for rows in (500_000, 2_500_000, 7_000_000)]
