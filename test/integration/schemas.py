@@ -23,10 +23,10 @@ def create_source(db, sql):
     )
 
 
-def train_schema(db, epsilon=50, target="synth", **options):
+def train_schema(db, epsilon=50, target="synth", method="mst", **options):
     db.execute(
-        "SELECT dpsynth_train_schema(%s, 'source', %s, method => 'mst', options => %s)",
-        [target, epsilon, json.dumps(options)],
+        "SELECT dpsynth_train_schema(%s, 'source', %s, method => %s, options => %s)",
+        [target, epsilon, method, json.dumps(options)],
     )
 
 

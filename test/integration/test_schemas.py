@@ -294,3 +294,70 @@ def test_one_table_with_a_unit_column_keeps_its_totals_and_histories(db):
     assert set(db.execute(kept)) == {(True,)}
     # The rows with no patient may all be one person's.
     assert one(db, "SELECT count(*) FROM visits WHERE sex = 'X'") == 0
+
+
+def test_long_histories_keep_their_labels_dependence_and_public_keys(db):
+    """At epsilon 12, each bound is over six deviations from what repeated trainings give."""
+    create_source(
+        db,
+        """
+        CREATE TABLE towns (town int PRIMARY KEY);
+        CREATE TABLE offers (offer int PRIMARY KEY, opens date, closes date);
+        CREATE TABLE accounts (id int PRIMARY KEY, town int NOT NULL REFERENCES towns);
+        CREATE TABLE payments (account int NOT NULL REFERENCES accounts, day date NOT NULL,
+            town int NOT NULL REFERENCES towns, offer int NOT NULL REFERENCES offers,
+            bank text, amount int NOT NULL);
+        INSERT INTO towns SELECT generate_series(0, 49);
+        INSERT INTO offers SELECT i, date '2024-01-01' + 9 * i, date '2024-01-09' + 9 * i
+            FROM generate_series(0, 39) i;
+        INSERT INTO accounts SELECT i, i % 50 FROM generate_series(1, 1500) i;
+        INSERT INTO payments SELECT id, date '2024-01-01' + day, town, day / 9,
+            CASE WHEN n % 5 = 0 THEN 'bank ' || chr(97 + (id + n) % 12) END,
+            (1 + random()) * CASE WHEN n % 5 = 0 THEN 1000 ELSE 10 END
+        FROM (SELECT *, (359 * random())::int AS day FROM accounts, generate_series(1, 30) n) p;
+        """,
+    )
+    train_schema(db, 12, method="dpctgan", unit="accounts", public=["towns", "offers"])
+    load_copy(db)
+    for rule in (
+        "SELECT (amount > 500) = (bank IS NOT NULL) FROM payments",
+        "SELECT bank LIKE 'bank _' FROM payments WHERE bank IS NOT NULL",
+        "SELECT p.town = a.town FROM payments p JOIN accounts a ON id = account",
+        "SELECT day BETWEEN opens AND closes FROM payments JOIN offers USING (offer)",
+    ):
+        real, synthetic = on_both(db, f"SELECT avg(holds::int) FROM ({rule}) AS rule (holds)")
+        assert real == 1
+        assert synthetic > 0.8, rule
+
+
+def test_line_numbers_stay_short_without_a_unit(db):
+    create_source(
+        db,
+        """
+        CREATE TABLE lines (order_no int, line_no int, PRIMARY KEY (order_no, line_no));
+        INSERT INTO lines SELECT i / 3, 1 + i % 3 FROM generate_series(0, 2999) i;
+        """,
+    )
+    db.execute("CREATE SCHEMA synth")
+    db.execute("SELECT dpsynth_train('synth.lines', 'source.lines', 50, method => 'mst')")
+    load_copy(db)
+    assert on_both(db, "SELECT avg(line_no) FROM lines") == approx([2, 2], rel=0.3)
+
+
+def test_a_model_with_a_parent_is_imported_without_it(db):
+    create_source(
+        db,
+        """
+        CREATE TABLE kinds AS SELECT generate_series(1, 5) AS kind;
+        ALTER TABLE kinds ADD PRIMARY KEY (kind);
+        CREATE TABLE things (kind int NOT NULL REFERENCES kinds);
+        INSERT INTO things SELECT 1 + i % 5 FROM generate_series(1, 500) i;
+        """,
+    )
+    db.execute(
+        "SELECT dpsynth_train('things', 'source.things', 50, method => 'mst', options => %s)",
+        ['{"columns": {"kind": {"parent": "public"}}}'],
+    )
+    db.execute("DROP SCHEMA source CASCADE")
+    db.execute("SELECT dpsynth_import('again', dpsynth_export('things'))")
+    assert db.execute("TABLE again").fetchall() == db.execute("TABLE things").fetchall() != []

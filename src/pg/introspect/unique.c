@@ -184,6 +184,15 @@ static bool is_descriptive(const SchemaBuilder *builder, int index)
             (format->step_microseconds || !format->whole || format->steps_per_unit > 1));
 }
 
+/* Whether the column ends its key as the number of a line, a visit or a version does. */
+static bool is_position(const SchemaBuilder *builder, const UniqueIndex *index, int column)
+{
+    const char *name = builder->schema->columns[column].name;
+    bool is_id = strlen(name) >= 2 && pg_strcasecmp(name + strlen(name) - 2, "id") == 0;
+    return column == llast_int(index->columns) && !builder->columns[column].is_foreign_key &&
+           is_number(&builder->row->types[column].number) && !is_id;
+}
+
 /* The column best placed to be different in every row by itself, or NONE. */
 static int choose_carrier(SchemaBuilder *builder, const UniqueIndex *index)
 {
@@ -297,6 +306,9 @@ static void treat_index(SchemaBuilder *builder, UniqueIndex *index, UniqueKey *k
         Column *column = &builder->schema->columns[lfirst_int(cell)];
         if (takes_part(builder, index, lfirst_int(cell), carrier))
             key->columns[key->column_count++] = lfirst_int(cell);
+        else if (carrier != NONE && is_position(builder, index, lfirst_int(cell)))
+            column->advice = psprintf("To keep the rows of one %s together, name it in option \"unit\".",
+                                      quote_identifier(builder->schema->columns[carrier].name));
         else if (column_is_plain(column) && !is_descriptive(builder, lfirst_int(cell)))
             set_transform(column, TRANSFORM_PLACEHOLDER,
                           psprintf("it is part of \"%s\"", index->name));
