@@ -307,8 +307,9 @@ static void treat_index(SchemaBuilder *builder, UniqueIndex *index, UniqueKey *k
         if (takes_part(builder, index, lfirst_int(cell), carrier))
             key->columns[key->column_count++] = lfirst_int(cell);
         else if (carrier != NONE && is_position(builder, index, lfirst_int(cell)))
-            column->advice = psprintf("To keep the rows of one %s together, name it in option \"unit\".",
-                                      quote_identifier(builder->schema->columns[carrier].name));
+            column->advice =
+                psprintf("To keep the rows of one %s together, name it in option \"unit\".",
+                         quote_identifier(builder->schema->columns[carrier].name));
         else if (column_is_plain(column) && !is_descriptive(builder, lfirst_int(cell)))
             set_transform(column, TRANSFORM_PLACEHOLDER,
                           psprintf("it is part of \"%s\"", index->name));

@@ -2,6 +2,7 @@
 
 from calls import measure_calls
 from critic import measure_critic
+from databases import measure_databases
 from error_bars import measure_error_bars
 from metrics_speed import measure_metrics
 from nist import measure_nist
@@ -12,6 +13,7 @@ from training import measure_huge, measure_training
 
 MEASURED_PARTS = {
     "nist": measure_nist,
+    "databases": measure_databases,
     "schemas": measure_schemas,
     "error-bars": measure_error_bars,
     "critic": measure_critic,
