@@ -73,7 +73,8 @@ def test_one_heavy_person_moves_no_input_past_its_sensitivity(taped, people, dis
     recorded, mechanisms = stored_model(taped, discovers, replaying=False)
     purposes = {entry["purpose"] for entry in mechanisms}
     assert {"rules across tables", "popularity of public keys", "rows without an owner"} < purposes
-    assert {"weekdays", "shares of rows"} < purposes
+    assert "weekdays" in purposes
+    assert ("shares of rows" in purposes) == (people < 1800)
     assert ("rule" in purposes) == discovers
     assert_within_the_gaussian_budget(mechanisms, 30, 1e-6)
     taped.execute(HEAVY_PERSON)
