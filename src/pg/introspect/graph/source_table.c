@@ -206,8 +206,9 @@ static SourceKey *stated_foreign_key(const SourceTable *table, const StatedKey *
                                      List *tables)
 {
     SourceTable *parent = find_source_table(tables, stated->parent);
-    const LinkedKey *primary = parent->unique_keys ? linitial(parent->unique_keys) : NULL;
-    int parent_width = stated->parent_columns.count ?: primary ? primary->width : 0;
+    const LinkedKey *primary =
+        parent->unique_keys && !stated->parent_columns.count ? linitial(parent->unique_keys) : NULL;
+    int parent_width = primary ? primary->width : stated->parent_columns.count;
     if (parent_width != stated->columns.count)
         ereport(ERROR, errcode(ERRCODE_INVALID_FOREIGN_KEY),
                 errmsg("the foreign key from \"%s\" to \"%s\" has %d columns on one side and %d on "
@@ -218,9 +219,8 @@ static SourceKey *stated_foreign_key(const SourceTable *table, const StatedKey *
     for (int field = 0; field < key->width; field++) {
         key->columns[field] = source_column(table, stated->columns.items[field]);
         key->parent_columns[field] =
-            stated->parent_columns.count
-                ? source_column(parent, stated->parent_columns.items[field])
-                : primary->columns[field];
+            primary ? primary->columns[field]
+                    : source_column(parent, stated->parent_columns.items[field]);
     }
     return key;
 }
