@@ -6,9 +6,9 @@
 #include "utils/memutils.h"
 
 #include "base/common.h"
+#include "pg/generate/family_rows.h"
 #include "pg/generate/foreign_keys.h"
 #include "pg/generate/linked_keys.h"
-#include "pg/generate/members.h"
 #include "pg/generate/public_rows.h"
 #include "pg/generate/siblings.h"
 
@@ -89,7 +89,7 @@ static void finish_table(Cascade *cascade, int position)
 }
 
 /* A table that no person owns is made whole beforehand. */
-static void pool_unowned_rows(const Cascade *cascade, TableMaker *table, LinkMaker *link)
+static void pool_unowned_table(const Cascade *cascade, TableMaker *table, LinkMaker *link)
 {
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "dpsynth parent", ALLOCSET_DEFAULT_SIZES);
@@ -97,7 +97,7 @@ static void pool_unowned_rows(const Cascade *cascade, TableMaker *table, LinkMak
     Cascade *rows = cascade_open(link->parent->model, cascade->relation, cascade->seed,
                                  isinf(cascade->scale) ? 1 : cascade->scale);
     for (const FamilyRow *row; (row = cascade_next(rows));)
-        offer_unowned_row(table, link, row);
+        pool_unowned_row(table, link, row);
     MemoryContextSwitchTo(caller);
     MemoryContextDelete(memory);
 }
@@ -134,7 +134,7 @@ static Cascade *open_tables(const Model *model, Oid relation, uint64 seed, doubl
              link < table->link_makers + table->links->link_count; link++)
             if (link->link->kind == LINK_REFERENCE && link->link->parent < i && link->parent &&
                 !link->parent->is_in_family)
-                pool_unowned_rows(cascade, table, link);
+                pool_unowned_table(cascade, table, link);
     }
     return cascade;
 }
@@ -167,8 +167,8 @@ static void add_rows(TableMaker *table, int64 person)
     if (table->links->is_public) {
         add_public_row(table, person);
     } else if (!owner_link(table->links)) {
-        add_member(table, (Record){table->model->position}, scramble(table->seed + person),
-                   (Due){0});
+        add_family_row(table, (Record){table->model->position}, scramble(table->seed + person),
+                       (Due){0});
     } else {
         ListCell *parent;
         foreach(parent, table->link_makers->parent->rows)
@@ -178,14 +178,14 @@ static void add_rows(TableMaker *table, int64 person)
 }
 
 /* Only once its rows have been read, since they may point to keys that this pushes out. */
-static void offer_last_family(Cascade *cascade)
+static void pool_last_family(Cascade *cascade)
 {
     for (int i = 0; i < cascade->model->table_count; i++) {
         TableMaker *table = cascade->tables[i];
         for (int j = 0; table && table->is_in_family && j < table->links->link_count; j++) {
             LinkMaker *link = &table->link_makers[j];
             if (link->link->kind == LINK_REFERENCE && link->parent && link->parent->is_in_family)
-                offer_family(table, link);
+                pool_family(table, link);
         }
     }
 }
@@ -194,7 +194,7 @@ static void make_family(Cascade *cascade)
 {
     int count = cascade->model->table_count;
     TableMaker **tables = cascade->tables;
-    offer_last_family(cascade);
+    pool_last_family(cascade);
     MemoryContextReset(cascade->family_memory);
     MemoryContext caller = MemoryContextSwitchTo(cascade->family_memory);
     for (int i = 0; i < count; i++)
@@ -202,7 +202,7 @@ static void make_family(Cascade *cascade)
             add_rows(tables[i], cascade->person);
     for (int i = count - 1; i >= 0; i--)
         if (tables[i] && tables[i]->is_finished)
-            finish_members(tables[i], tables);
+            finish_family_rows(tables[i], tables);
     MemoryContextSwitchTo(caller);
 }
 

@@ -25,7 +25,7 @@ typedef struct KeyPool {
     Datum *values; /* [key][field] */
     double *scalars;
     double *weights; /* by key */
-    int64 count, capacity, offered;
+    int64 count, capacity, added;
 } KeyPool;
 
 static bool is_unique_link(const Links *links, const Link *link)
@@ -271,7 +271,7 @@ bool supply_link(TableMaker *table, LinkMaker *maker, FamilyRow *row, Random *ra
     return true;
 }
 
-static void offer_row(TableMaker *table, const LinkMaker *maker, const FamilyRow *row, int64 most)
+static void pool_row(TableMaker *table, const LinkMaker *maker, const FamilyRow *row, int64 most)
 {
     const Link *link = maker->link;
     KeyPool *pool = maker->pool;
@@ -285,7 +285,7 @@ static void offer_row(TableMaker *table, const LinkMaker *maker, const FamilyRow
         REALLOCATE(pool->weights, pool->capacity);
         REALLOCATE(pool->scalars, pool->capacity * link->width);
     }
-    int64 slot = pool->offered++ % most;
+    int64 slot = pool->added++ % most;
     pool->weights[slot] = maker->is_unique ? 1 : Max(list_length(table->rows), 1);
     for (int field = 0; field < link->width; field++) {
         const ColumnType *type = type_in(maker->parent, link->parent_columns[field]);
@@ -295,11 +295,11 @@ static void offer_row(TableMaker *table, const LinkMaker *maker, const FamilyRow
         *value = datumCopy(key.values[field], type->by_value, type->length);
         pool->scalars[slot * link->width + field] = key.scalars[field];
     }
-    pool->count = Min(pool->offered, most);
+    pool->count = Min(pool->added, most);
     MemoryContextSwitchTo(caller);
 }
 
-void offer_family(TableMaker *table, LinkMaker *maker)
+void pool_family(TableMaker *table, LinkMaker *maker)
 {
     bool has_ancestors = false;
     for (const Links *links = table->links; owner_link(links);
@@ -309,15 +309,15 @@ void offer_family(TableMaker *table, LinkMaker *maker)
     ListCell *cell;
     if (has_ancestors && maker->pool->count >= FEW_KEYS && !maker->is_unique) {
         foreach(cell, table->rows)
-            offer_row(table, maker, family_row(record_in_table(lfirst(cell), maker->link->parent)),
-                      LATEST_KEYS);
+            pool_row(table, maker, family_row(record_in_table(lfirst(cell), maker->link->parent)),
+                     LATEST_KEYS);
         return;
     }
     foreach(cell, maker->parent->rows)
-        offer_row(table, maker, lfirst(cell), LATEST_KEYS);
+        pool_row(table, maker, lfirst(cell), LATEST_KEYS);
 }
 
-void offer_unowned_row(TableMaker *table, LinkMaker *maker, const FamilyRow *row)
+void pool_unowned_row(TableMaker *table, LinkMaker *maker, const FamilyRow *row)
 {
-    offer_row(table, maker, row, PG_INT64_MAX);
+    pool_row(table, maker, row, PG_INT64_MAX);
 }

@@ -14,6 +14,6 @@ bool supply_value(TableMaker *table, FamilyRow *row, int column, ColumnType *typ
 bool supply_link(TableMaker *table, LinkMaker *link, FamilyRow *row, Random *random);
 
 /* Lets later persons' rows refer to the family in hand. */
-void offer_family(TableMaker *table, LinkMaker *link);
+void pool_family(TableMaker *table, LinkMaker *link);
 /* Lets any row refer to this one, of a table that no person owns. */
-void offer_unowned_row(TableMaker *table, LinkMaker *link, const FamilyRow *row);
+void pool_unowned_row(TableMaker *table, LinkMaker *link, const FamilyRow *row);

@@ -3,7 +3,7 @@
 #include "pg/generate/siblings.h"
 
 #include "base/common.h"
-#include "pg/generate/members.h"
+#include "pg/generate/family_rows.h"
 
 #define PRESENT_DRAWS 16
 
@@ -192,7 +192,7 @@ void add_children(TableMaker *table, const FamilyRow *parent)
             due.part = next_part(parts, i, parent->record.scalars[split->total], made);
         if (moments)
             due.moment = moments[i];
-        const FamilyRow *row = add_member(table, place, random_bits(&random), due);
+        const FamilyRow *row = add_family_row(table, place, random_bits(&random), due);
         if (!row)
             continue;
         place.previous = &row->record;
@@ -212,6 +212,6 @@ void add_orphans(TableMaker *table, int64 person)
     for (int i = 0; i < count; i++) {
         give_shared_contexts(table, &place);
         double day = draw_time(table, &random);
-        add_member(table, place, random_bits(&random), (Due){{day, NAN}, day, NAN});
+        add_family_row(table, place, random_bits(&random), (Due){{day, NAN}, day, NAN});
     }
 }

@@ -1,6 +1,6 @@
 /* Stored models promise the same rows for the same seed: a change here needs a new format version.
  */
-#include "pg/generate/members.h"
+#include "pg/generate/family_rows.h"
 
 #include "base/common.h"
 #include "pg/generate/foreign_keys.h"
@@ -455,7 +455,7 @@ static FamilyRow *new_row(const Schema *schema)
     return row;
 }
 
-FamilyRow *add_member(TableMaker *table, Record place, uint64 key, Due due)
+FamilyRow *add_family_row(TableMaker *table, Record place, uint64 key, Due due)
 {
     check_cancel();
     const Schema *schema = &table->model->schema;
@@ -539,7 +539,7 @@ static void supply_late_links(TableMaker *table, FamilyRow *row)
     }
 }
 
-void finish_members(TableMaker *table, TableMaker **tables)
+void finish_family_rows(TableMaker *table, TableMaker **tables)
 {
     const Links *links = table->links;
     for (const CrossRule *rule = links->rules; rule < links->rules + links->rule_count; rule++)

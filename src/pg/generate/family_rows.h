@@ -17,7 +17,7 @@ typedef struct Due {
  * Adds a row to the table's family. The table's Conditional must be marked with what all the
  * siblings are given. NULL if no valid row was found.
  */
-FamilyRow *add_member(TableMaker *table, Record place, uint64 key, Due due);
+FamilyRow *add_family_row(TableMaker *table, Record place, uint64 key, Due due);
 
 /* Gives the table's rows the values that come last. `tables` is by position. */
-void finish_members(TableMaker *table, TableMaker **tables);
+void finish_family_rows(TableMaker *table, TableMaker **tables);
