@@ -53,5 +53,7 @@ Guarantee compose_guarantees(Guarantee first, Guarantee second)
                       gaussian_budget(second.epsilon, second.delta).mu);
     /* Rounded up, past all errors of the searches. */
     sum.epsilon = fmin(sum.epsilon, ceil(1e6 * gaussian_epsilon(mu, sum.delta) + 1e-3) / 1e6);
+    /* The larger delta would allow less, which reads as if a guarantee had improved. */
+    sum.epsilon = fmax(sum.epsilon, fmax(first.epsilon, second.epsilon));
     return sum;
 }
