@@ -2,19 +2,20 @@
 
 #include "base/common.h"
 
-/* The levels of drift rise from the least by this ratio. All are equally likely at first. */
+/* The levels of drift double from the least. All are equally likely at first. */
 #define LEAST_DRIFT 0.5
-#define DRIFT_RATIO 1.8
 /* The variance of a cell grows as this power of its share of the rows, about a usual share. */
 #define DRIFT_POWER 0.7
 #define USUAL_SHARE 0.05
 /* The chance that a cell has changed on its own, and the variance that it then has, as a ratio. */
 #define CHANGE_CHANCE 0.02
 #define CHANGE_RATIO 30.0
+/* A squared error of this many variances needs no other explanation than noise and drift. */
+#define SURPRISE 4.0
 
 static double drift_at(int level)
 {
-    return LEAST_DRIFT * pow(DRIFT_RATIO, level);
+    return ldexp(LEAST_DRIFT, level);
 }
 
 /* What one cell says of one level. */
@@ -85,4 +86,18 @@ void drift_pool(const Drift *drift, Forecast forecast, double share)
         noisy->count += (1 - kept) * (forecast.expected[cell] - noisy->count);
         noisy->variance *= kept;
     }
+}
+
+double shrink_errors(double *errors, int count, double variance)
+{
+    double squares = 0;
+    for (int i = 0; i < count; i++)
+        squares += errors[i] * errors[i];
+    /* No less than so few values can rule out. */
+    double drift = fmax(squares / GREATER(count, 1) - variance, variance * 2 / sqrt(count + 1));
+    for (int i = 0; i < count; i++) {
+        double own = fmax(drift, errors[i] * errors[i] - SURPRISE * (variance + drift));
+        errors[i] *= own / (own + variance);
+    }
+    return drift / (drift + variance);
 }

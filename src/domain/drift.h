@@ -6,7 +6,7 @@
 
 #include "domain/noisy.h"
 
-#define DRIFT_LEVELS 24
+#define DRIFT_LEVELS 20
 
 /* Starts as all zeros. */
 typedef struct Drift {
@@ -32,3 +32,9 @@ double drift_estimate(const Drift *drift);
  * that is only this share of all that its cells will get takes only that share of the prior.
  */
 void drift_pool(const Drift *drift, Forecast forecast, double share);
+
+/*
+ * The same for values that all drift alike, given as their noisy differences from the prior's.
+ * Returns the share of the noise's variance that is left.
+ */
+double shrink_errors(double *errors, int count, double variance);

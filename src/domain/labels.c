@@ -28,12 +28,13 @@
 /* A prior's labels are counted from this many deviations, and kept if they pass at this risk. */
 #define PRIOR_LABEL_DEVIATIONS 1.0
 #define MIN_PRIOR_LABEL_ROWS 10
-#define PRIOR_LABEL_RISK 2e-3
+#define PRIOR_LABEL_RISK 0.02
 /* See Survey.difficulty. */
 #define FIRST_DIFFICULTY 4.5
 #define DIFFICULTY_PER_LABEL 0.3
 #define MAX_COUNTING_DIFFICULTY 6
 #define MAX_TAIL_DIFFICULTY 30
+#define MAX_TAIL_GAIN 3
 /* Where no label is common, as with names, more budget seldom finds any. */
 #define MAX_UNSEEN_DIFFICULTY 8
 
@@ -148,8 +149,9 @@ static double recount_share(const Survey *survey)
     return search_counts_rows(survey) ? RECOUNT_SHARE : ONLY_COUNT_SHARE;
 }
 
-static void take_labels(Labels *labels, ReleasedLabels found, double variance)
+static void take_labels(Survey *survey, ReleasedLabels found, double variance)
 {
+    Labels *labels = survey->state;
     int bins_before = labels->bin_count;
     REALLOCATE(labels->bins, labels->bin_count + found.count);
     for (const ReleasedLabel *label = found.labels; label < found.labels + found.count; label++) {
@@ -157,8 +159,11 @@ static void take_labels(Labels *labels, ReleasedLabels found, double variance)
         bin->is_suggested = false;
         bin->rows = noisy_pool(bin->rows, (NoisyCount){label->count, variance});
     }
-    if (labels->bin_count > bins_before)
-        labels->bins[RARE_BIN].rows = UNMEASURED; /* it now stands for fewer labels */
+    if (labels->bin_count > bins_before) {
+        /* It now stands for fewer labels. */
+        labels->bins[RARE_BIN].rows = UNMEASURED;
+        survey->unforeseen_bin = RARE_BIN;
+    }
 }
 
 static void search(Survey *survey, double cost)
@@ -170,7 +175,7 @@ static void search(Survey *survey, double cost)
                                           search_counts_rows(survey) ? &nulls.count : NULL);
     survey_charge(survey, cost);
     labels->bins[NULL_BIN].rows = noisy_pool(labels->bins[NULL_BIN].rows, nulls);
-    take_labels(labels, found, variance);
+    take_labels(survey, found, variance);
 }
 
 /* The rows that hold NULL or a known label. */
@@ -208,8 +213,10 @@ static void search_cheaply(Survey *survey)
     double hidden = fmax(rare.count, 0) + sqrt(rare.variance) / 2;
     const Labels *labels = survey->state;
     double limit = labels->cells.size > 0 ? MAX_TAIL_DIFFICULTY : MAX_UNSEEN_DIFFICULTY;
+    double tail = fmin(hidden / survey_noise(survey, cost), limit);
+    /* The search that a prior was made with would find nothing new, so this one must be finer. */
     survey->difficulty =
-        counting_difficulty(labels) + fmin(hidden / survey_noise(survey, cost), limit);
+        counting_difficulty(labels) + tail * fmin(pow(1 + survey->prior_gain, 2), MAX_TAIL_GAIN);
 }
 
 /* Names stay hidden at any price, but a hundred towns of equal size all show at once. */
@@ -248,8 +255,7 @@ static void take_thinned_labels(Survey *survey, ReleasedLabels found, double oth
     }
     /* Rare labels may go together more or less often than by chance. */
     double doubt = mean * (thinning - 1) / 2;
-    take_labels(survey->state, found,
-                pow(thinning * survey_noise(survey, cost), 2) + doubt * doubt);
+    take_labels(survey, found, pow(thinning * survey_noise(survey, cost), 2) + doubt * doubt);
 }
 
 void search_small_tails(Survey *surveys, int survey_count)

@@ -42,7 +42,7 @@ static void pool_with_prior(Survey *survey, Binning binning, NoisyCount *counts,
                          survey->rows.count / (double)prior_row_count(prior)};
     double before = 0, after = 0;
     for (int bin = 0; bin < binning.size; bin++) {
-        expected[bin] *= forecast.weight;
+        expected[bin] *= bin > 0 && bin == survey->unforeseen_bin ? 0 : forecast.weight;
         before += expected[bin] > 0 ? counts[bin].variance : 0;
     }
     drift_observe(&survey->drift, forecast);

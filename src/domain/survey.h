@@ -37,8 +37,9 @@ typedef struct Survey {
     struct Survey *echo; /* or NULL */
     Domain echoed;       /* of an echo: set when its original is coded */
 
-    Drift drift;       /* from the prior, if there is one */
-    double prior_gain; /* by how much it lowered the noise of the last histogram, less 1 */
+    int unforeseen_bin; /* if not 0, one for which the prior does not speak */
+    Drift drift;        /* from the prior, if there is one */
+    double prior_gain;  /* by how much it lowered the noise of the last histogram, less 1 */
 } Survey;
 
 typedef struct SurveyMethod {

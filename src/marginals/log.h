@@ -24,8 +24,9 @@ typedef struct MarginalLog {
     float **shares;  /* mode_shares of each */
     Measurement *measurements;
     int count;
-    KeyTable keys;     /* numbers the measurements */
-    int first_context; /* see Settings */
+    KeyTable keys;           /* numbers the measurements */
+    int first_context;       /* see Settings */
+    struct PriorRows *prior; /* or NULL */
 } MarginalLog;
 
 MarginalLog *log_new(const Domain *domains, int feature_count, double rows);

@@ -3,7 +3,6 @@
 #include <float.h>
 
 #include "base/common.h"
-#include "marginals/selection.h"
 #include "privacy/prior.h"
 
 /* A prior knows nothing of a feature if more of its rows than this would have to move. */
@@ -14,6 +13,8 @@
 #define TEST_CELLS_PER_NOISE 0.3
 #define TEST_CANDIDATES 200
 #define LEAST_TRUST 0.3
+/* Measurements are pooled with the prior too, and must be able to overrule its rows. */
+#define WORTH_KEPT 0.25
 
 /* Keeps each row's rank among the first `size` modes, and gives those modes the wanted shares. */
 static int move_in_order(int mode, const double *own, const double *wanted, int size,
@@ -78,7 +79,7 @@ static uint8_t *move_rows(const uint8_t *modes, int count, const MarginalLog *lo
     return result;
 }
 
-static PriorRows *open_rows(const Curator *curator, const MarginalLog *log, Random *random)
+PriorRows *prior_rows_open(const Curator *curator, const MarginalLog *log, Random *random)
 {
     const Curator *source = curator_prior(curator);
     if (!source)
@@ -118,18 +119,80 @@ static double *expected_counts(const PriorRows *prior, const Marginal *marginal,
     return counts;
 }
 
-/* The rows that the prior moves away from independence. */
-static double pair_dependence(const PriorRows *prior, const Marginal *pair, double rows)
+/* The same margins, without the dependence. */
+static double *independent_counts(const Marginal *marginal, const double *counts, double rows)
 {
-    double *counts = expected_counts(prior, pair, rows), margins[2][MAX_MODES] = {{0}}, moved = 0;
-    int cells = marginal_cells(pair), width = pair->axes[1].size;
-    for (int cell = 0; cell < cells; cell++) {
-        margins[0][cell / width] += counts[cell];
-        margins[1][cell % width] += counts[cell];
+    int cells = marginal_cells(marginal);
+    double *independent = ALLOCATE(double, cells);
+    for (int i = marginal->axis_count - 1, stride = 1; i >= 0; stride *= marginal->axes[i--].size) {
+        double shares[MAX_MODES] = {0};
+        int size = marginal->axes[i].size;
+        for (int cell = 0; cell < cells; cell++)
+            shares[cell / stride % size] += counts[cell] / rows;
+        for (int cell = 0; cell < cells; cell++)
+            independent[cell] = (i + 1 < marginal->axis_count ? independent[cell] : rows) *
+                                shares[cell / stride % size];
     }
+    return independent;
+}
+
+/* Returns the mean variance of the counts after it. */
+static double weigh_and_pool(PriorRows *prior, const Marginal *marginal, double rows,
+                             double *counts, double variance)
+{
+    int cells = marginal_cells(marginal);
+    double *expected = expected_counts(prior, marginal, rows);
+    double *independent = independent_counts(marginal, expected, rows);
+    NoisyCount *noisy = ALLOCATE(NoisyCount, cells);
     for (int cell = 0; cell < cells; cell++)
-        moved += fabs(counts[cell] - margins[0][cell / width] * margins[1][cell % width] / rows);
+        noisy[cell] = (NoisyCount){counts[cell], variance};
+    Forecast forecast = {noisy, independent, cells, {rows}, rows / prior->count};
+    drift_observe(&prior->drift_from_independence, forecast);
+    forecast.expected = expected;
+    Drift own = {0};
+    drift_observe(&own, forecast);
+    for (int level = 0; level < DRIFT_LEVELS; level++)
+        prior->drift.log_likelihoods[level] += own.log_likelihoods[level];
+    double drift = drift_estimate(&prior->drift);
+    prior->trust = fmax(1 - drift / drift_estimate(&prior->drift_from_independence), 0);
+    prior->worth = WORTH_KEPT * prior->trust / (drift / rows + 1. / prior->count);
+
+    drift_pool(&own, forecast, 1);
+    double total = 0, weights = 0;
+    for (int cell = 0; cell < cells; cell++) {
+        counts[cell] = noisy[cell].count;
+        total += (expected[cell] + 1) * noisy[cell].variance;
+        weights += expected[cell] + 1;
+    }
+    deallocate(expected);
+    deallocate(independent);
+    deallocate(noisy);
+    return total / weights;
+}
+
+void log_measure(MarginalLog *log, Curator *curator, const Marginal *marginal, SealedCounts *sealed,
+                 double cost)
+{
+    double *counts = measure_marginal(curator, sealed, cost);
+    double deviation = curator_noise(curator, cost);
+    /* The domains have been pooled with the prior already. */
+    if (log->prior && marginal->axis_count > 1 && is_known(log->prior, marginal) &&
+        log_find(log, marginal) < 0)
+        deviation =
+            sqrt(weigh_and_pool(log->prior, marginal, log->rows, counts, deviation * deviation));
+    log_add(log, marginal, counts, deviation);
     deallocate(counts);
+}
+
+/* The rows that the prior moves away from independence. */
+static double dependence_of(const PriorRows *prior, const Marginal *marginal, double rows)
+{
+    double *counts = expected_counts(prior, marginal, rows), moved = 0;
+    double *independent = independent_counts(marginal, counts, rows);
+    for (int cell = 0; cell < marginal_cells(marginal); cell++)
+        moved += fabs(counts[cell] - independent[cell]);
+    deallocate(counts);
+    deallocate(independent);
     return moved;
 }
 
@@ -147,57 +210,24 @@ static int list_pairs(const PriorRows *prior, const MarginalLog *log, double max
     return count;
 }
 
-static void test_prior(const PriorRows *prior, Curator *curator, MarginalLog *log, Random *random)
+bool test_prior(MarginalLog *log, Curator *curator, Random *random)
 {
+    const PriorRows *prior = log->prior;
+    if (!prior)
+        return false;
     double cost = TEST_SHARE * curator_remaining(curator) / TEST_COUNT;
     double max_cells = TEST_CELLS_PER_NOISE * log->rows / (curator_noise(curator, cost) + 1);
     Marginal pairs[TEST_CANDIDATES];
     double scores[TEST_CANDIDATES];
     int count = list_pairs(prior, log, fmin(max_cells, sqrt(prior->count)), pairs, random);
     for (int i = 0; i < count; i++)
-        scores[i] = pair_dependence(prior, &pairs[i], log->rows);
-    Selection selection = {curator, log};
+        scores[i] = dependence_of(prior, &pairs[i], log->rows);
     for (int test = 0; test < LESSER(TEST_COUNT, count); test++) {
         int best = 0;
         for (int i = 1; i < count; i++)
             best = scores[i] > scores[best] ? i : best;
-        selection_measure(&selection, &pairs[best], cost);
+        log_measure(log, curator, &pairs[best], seal_marginal(curator, &pairs[best]), cost);
         scores[best] = -1;
     }
-}
-
-void weigh_prior(PriorRows *prior, const MarginalLog *log)
-{
-    while (prior->weighed < log->count) {
-        const Measurement *own = &log->measurements[prior->weighed++];
-        if (own->marginal.axis_count == 1 || !is_known(prior, &own->marginal))
-            continue;
-        double *expected = expected_counts(prior, &own->marginal, log->rows);
-        Forecast forecast = {ALLOCATE(NoisyCount, own->cells),
-                             expected,
-                             own->cells,
-                             {log->rows},
-                             log->rows / prior->count};
-        for (int cell = 0; cell < own->cells; cell++)
-            forecast.counts[cell] = (NoisyCount){own->counts[cell], own->variance};
-        drift_observe(&prior->drift, forecast);
-        for (int cell = 0; cell < own->cells; cell++)
-            expected[cell] = own->independent[cell];
-        drift_observe(&prior->drift_from_independence, forecast);
-        deallocate(forecast.counts);
-        deallocate(expected);
-    }
-    double drift = drift_estimate(&prior->drift);
-    prior->trust = fmax(1 - drift / drift_estimate(&prior->drift_from_independence), 0);
-    prior->worth = prior->trust / (drift / log->rows + 1. / prior->count);
-}
-
-PriorRows *tested_prior(Curator *curator, MarginalLog *log, Random *random)
-{
-    PriorRows *prior = open_rows(curator, log, random);
-    if (!prior)
-        return NULL;
-    test_prior(prior, curator, log, random);
-    weigh_prior(prior, log);
-    return prior->trust >= LEAST_TRUST ? prior : NULL;
+    return prior->trust >= LEAST_TRUST;
 }

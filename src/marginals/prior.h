@@ -18,14 +18,17 @@ typedef struct PriorRows {
     double worth; /* it tells as much as a sample of this many of the source's rows */
     /* Of the marginals weighed so far, from it and from what a fit assumes without it. */
     Drift drift, drift_from_independence;
-    int weighed;
 } PriorRows;
 
-/*
- * Spends a little, into the log, on the pairs that the curator's prior takes to be most dependent.
- * NULL if there is no prior, or it is not worth following.
- */
-PriorRows *tested_prior(Curator *curator, MarginalLog *log, Random *random);
+/* NULL unless the curator has a prior that knows two features. */
+PriorRows *prior_rows_open(const Curator *curator, const MarginalLog *log, Random *random);
 
-/* Takes in the marginals that are new in the log. */
-void weigh_prior(PriorRows *prior, const MarginalLog *log);
+/* Measures into the log. If that has a prior, a new marginal weighs it, and is pooled with it. */
+void log_measure(MarginalLog *log, Curator *curator, const Marginal *marginal, SealedCounts *sealed,
+                 double cost);
+
+/*
+ * Spends a little on the pairs that the log's prior takes to be most dependent. False if there is
+ * no prior, or it does not prove worth following.
+ */
+bool test_prior(MarginalLog *log, Curator *curator, Random *random);

@@ -1,6 +1,7 @@
 #include "marginals/selection.h"
 
 #include "base/common.h"
+#include "marginals/prior.h"
 
 /* A triple's error includes that of its pairs, which are cheaper to mend on their own. */
 #define TRIPLE_WEIGHT 0.75
@@ -95,9 +96,7 @@ Marginal selection_pick(Selection *selection, double cost, Eligible eligible, co
 
 void selection_measure(Selection *selection, const Marginal *marginal, double cost)
 {
-    double *counts = measure_marginal(selection->curator, seal_once(selection, marginal), cost);
-    log_add(selection->log, marginal, counts, curator_noise(selection->curator, cost));
-    deallocate(counts);
+    log_measure(selection->log, selection->curator, marginal, seal_once(selection, marginal), cost);
 }
 
 int list_varying(const MarginalLog *log, int *features)

@@ -4,6 +4,7 @@
 
 #include "base/common.h"
 #include "domain/learn.h"
+#include "marginals/prior.h"
 #include "model/ordering.h"
 
 /* Typical shares of the training time that are over when each stage starts. */
@@ -133,6 +134,7 @@ Model *synthesize(const Method *method, Curator *curator, const Schema *schema,
     };
     training.log = log_new(learnt.domains, schema->feature_count, training.rows);
     training.log->first_context = settings->first_context;
+    training.log->prior = prior_rows_open(curator, training.log, &(Random){scramble(seed)});
     if (schema->feature_count > 0)
         method->fit(&training, model);
     if (method->is_private)

@@ -31,6 +31,7 @@ struct Model {
     int position;     /* in `tables` */
     char *name;       /* of the source table, if a schema was trained; else NULL */
     bool is_hidden;   /* it stands for the units of a table, and has no relation */
+    bool is_prior;    /* not stored: no placeholder may repeat, and so pass for a real label */
     char *definition; /* JSON: the source's keys, indexes and comments; or NULL */
     int64_t row_count;
     uint64_t salt; /* mixed into every seed, so that two models' rows are unrelated */

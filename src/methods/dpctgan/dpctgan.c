@@ -62,6 +62,11 @@
 /* Beside the price on dependence, that on information is lower by this factor. */
 #define INFORMATION_DISCOUNT 0.3
 
+/* A prior holds more detail than the signal alone would, and takes this share of the prices off. */
+#define PRIOR_POINT_GAIN 1.5
+#define PRIOR_STEP_GAIN 1.3
+#define PRICE_WAIVED 0.85
+
 /* The share that the critic needs at this signal. More signal needs less, and less is in vain. */
 #define CRITIC_SHARE 0.06
 #define CRITIC_SIGNAL 5000.0
@@ -105,8 +110,9 @@ typedef struct Fit {
     MomentsTerm *moments; /* or NULL */
     TablesTerm *tables;
     Rounds *rounds;
-    PrivateCritic *critic; /* or NULL */
-    PriorRows *prior;      /* or NULL */
+    PrivateCritic *critic;  /* or NULL */
+    const PriorRows *prior; /* NULL unless there is one worth following */
+    LikelihoodTerm *likelihood;
     LossTerm terms[6];
     int term_count;
 } Fit;
@@ -114,7 +120,8 @@ typedef struct Fit {
 static void open_mixture(Fit *fit, int max_points)
 {
     const Training *training = fit->training;
-    double points = fmin(POINT_RATIO * fit->signal * LESSER(fit->varying, MAX_COUNTED_FEATURES),
+    double points = fmin((fit->prior ? PRIOR_POINT_GAIN : 1) * POINT_RATIO * fit->signal *
+                             LESSER(fit->varying, MAX_COUNTED_FEATURES),
                          LESSER(MAX_POINTS, MAX_POINTS_PER_FEATURE * fit->varying));
     int rounded = SLICE_POINTS * (int)fmax(1, round(points / SLICE_POINTS));
     GeneratorShape shape = {NOISE_WIDTH, LAYER_WIDTH, MOMENTUM_DECAY, VARIANCE_DECAY,
@@ -159,7 +166,7 @@ static void set_prices(Fit *fit)
     double factor = fit->training->units * USUAL_STRENGTH /
                     CLAMP(strength, USUAL_STRENGTH / MAX_PRICE_FACTOR, USUAL_STRENGTH);
     /* As far as a prior is trusted, the fit leans to it and not to independence. */
-    factor *= fit->prior ? 1 - fit->prior->trust : 1;
+    factor *= fit->prior ? 1 - PRICE_WAIVED * fit->prior->trust : 1;
     fit->shares->information_price =
         factor *
         fmax(INFORMATION_PRICE, SMALL_TABLE_PRICE * sqrt(fit->signal) / fit->training->units);
@@ -182,8 +189,10 @@ static void open_terms(Fit *fit)
     Resolutions *resolutions = list_resolutions(training->domains, training->feature_count);
     fit->tables = tables_term_new(fit->mixture, training->log, resolutions);
     fit->terms[fit->term_count++] = tables_loss(fit->tables);
-    if (fit->prior)
-        fit->terms[fit->term_count++] = likelihood_loss(fit->mixture, fit->prior, &fit->random);
+    if (fit->prior) {
+        fit->likelihood = likelihood_term_new(fit->mixture, fit->prior);
+        fit->terms[fit->term_count++] = likelihood_loss(fit->likelihood);
+    }
     fit->rounds = rounds_new(training, resolutions, fit->tables, &fit->random);
     if (training->plan.sgd_steps > 0) {
         fit->critic = private_critic_new(fit->mixture, training, &fit->random);
@@ -195,6 +204,8 @@ static void take_steps(Fit *fit)
 {
     const Training *training = fit->training;
     int steps = (int)CLAMP(STEP_RATIO * pow(fit->signal, 0.25), LEAST_STEPS, MOST_STEPS);
+    if (fit->prior)
+        steps = (int)(PRIOR_STEP_GAIN * steps);
     if (training->settings->epochs)
         steps = STEPS_PER_EPOCH * training->settings->epochs;
     int critic_steps = 0, clipping_estimates = 0;
@@ -206,6 +217,8 @@ static void take_steps(Fit *fit)
             training->rows * FIRST_BLUR * pow(LAST_BLUR / FIRST_BLUR, (double)step / steps);
         update_shares(fit, blur);
         tables_update(fit->tables, blur);
+        if (fit->prior)
+            likelihood_next_batch(fit->likelihood, fit->mixture, (double)step / steps);
         mixture_step(fit->mixture, fit->terms, fit->term_count, LEARNING_RATE, step, steps);
         double progress = (step + 1.) / steps;
         if (fit->moments &&
@@ -215,8 +228,6 @@ static void take_steps(Fit *fit)
         }
         rounds_advance(fit->rounds, (progress - FIRST_ROUND) / (LAST_ROUND - FIRST_ROUND),
                        attention);
-        if (fit->prior)
-            weigh_prior(fit->prior, training->log);
         /* The critic goes on to the end, since the generator would exploit one that stood still. */
         double due = training->plan.sgd_steps * ((progress - CRITIC_START) / (1 - CRITIC_START));
         for (; critic_steps < due; critic_steps++)
@@ -242,7 +253,8 @@ Mixture *dpctgan_mixture(const Training *training, int max_points)
     Fit fit = {training, {training->seed}};
     fit.varying = list_varying(training->log, ALLOCATE(int, training->feature_count));
     fit.signal = signal_to_noise(training->curator, training->rows);
-    fit.prior = tested_prior(training->curator, training->log, &fit.random);
+    if (test_prior(training->log, training->curator, &fit.random))
+        fit.prior = training->log->prior;
     open_mixture(&fit, max_points);
     open_terms(&fit);
     take_steps(&fit);

@@ -1,34 +1,46 @@
-/* Each step sees a batch of the rows, and online EM smooths what the batches give each point. */
 #include "methods/dpctgan/likelihood.h"
 
 #include "base/common.h"
 #include "base/simd.h"
 #include "nn/vectors.h"
 
-#define BATCH_ROWS 512
-#define MEMORY 0.5
+/* Batches grow, since the noise of the last steps stays in the model. */
+#define FIRST_BATCH_ROWS 256
+#define LAST_BATCH_ROWS 3072
 
-typedef struct LikelihoodTerm {
+struct LikelihoodTerm {
     const PriorRows *prior;
-    Random *random;
-    int *batch; /* [row][known feature]: modes, numbered through all features */
+    uint64_t place; /* among the rows, as a fraction that steps by the golden ratio */
+    int *batch;     /* [row][known feature]: modes, numbered through all features */
     /* [row][point]: logarithms of the joint probability, and then the point's part in the row. */
     Matrix parts;
     Matrix mode_parts; /* [mode][point], as shares of all rows */
     float *point_parts;
     double total_weight;
-    float memory; /* of those two, in this step */
-    int steps;
-    int *next_batch;
-} LikelihoodTerm;
+};
 
-static void draw_batch_modes(const LikelihoodTerm *term, Layout layout, int *modes)
+LikelihoodTerm *likelihood_term_new(const Mixture *mixture, const PriorRows *prior)
+{
+    LikelihoodTerm term = {
+        .prior = prior,
+        .batch = allocate(LAST_BATCH_ROWS, prior->feature_count * sizeof(int)),
+        .parts = per_point_matrix(mixture, LAST_BATCH_ROWS),
+        .mode_parts = per_point_matrix(mixture, layout_width(mixture->generator.layout)),
+        .point_parts = ALLOCATE(float, mixture->point_count),
+    };
+    return duplicate(&term, 1, sizeof term);
+}
+
+void likelihood_next_batch(LikelihoodTerm *term, const Mixture *mixture, double progress)
 {
     const PriorRows *prior = term->prior;
-    for (int row = 0; row < term->parts.rows; row++) {
-        size_t drawn = random_below(term->random, prior->count);
+    const int *starts = mixture->generator.layout.starts;
+    term->parts.rows =
+        FIRST_BATCH_ROWS + (int)((LAST_BATCH_ROWS - FIRST_BATCH_ROWS) * pow(progress, 2));
+    for (int row = 0, *mode = term->batch; row < term->parts.rows; row++) {
+        size_t drawn = scale_bits(term->place += GOLDEN_RATIO_BITS, prior->count);
         for (int i = 0; i < prior->feature_count; i++)
-            *modes++ = layout.starts[prior->features[i]] + prior->modes[prior->features[i]][drawn];
+            *mode++ = starts[prior->features[i]] + prior->modes[prior->features[i]][drawn];
     }
 }
 
@@ -36,7 +48,7 @@ static void forward(void *state, const Mixture *mixture, int slice)
 {
     const LikelihoodTerm *term = state;
     Matrix logarithms = slice_of(mixture->logarithms, slice);
-    const int *mode = term->next_batch;
+    const int *mode = term->batch;
     for (int row = 0; row < term->parts.rows; row++) {
         float *sums = matrix_row(slice_of(term->parts, slice), row);
         memcpy(sums, mixture->log_weights + slice * SLICE_POINTS, SLICE_POINTS * sizeof *sums);
@@ -65,21 +77,15 @@ VECTORISED static double normalise(float *values, int count, float total)
 static double combine(void *state, const Mixture *mixture)
 {
     LikelihoodTerm *term = state;
-    term->memory = term->steps++ > 0 ? (float)MEMORY : 0;
     term->total_weight = mixture_total_weight(mixture);
     double mean = 0;
     for (int row = 0; row < term->parts.rows; row++)
         mean += normalise(matrix_row(term->parts, row), mixture->point_count,
-                          (1 - term->memory) / (float)term->parts.rows) /
+                          1 / (float)term->parts.rows) /
                 term->parts.rows;
-    int *used = term->next_batch;
-    term->next_batch = term->batch;
-    term->batch = used;
-    draw_batch_modes(term, mixture->generator.layout, term->next_batch);
     return term->prior->worth * (log(term->total_weight) - mean);
 }
 
-/* The floor bounds the gradient where a probability has fallen since its part was remembered. */
 VECTORISED static void subtract_ratios(float *restrict gradients, float scale, const float *parts,
                                        const float *probabilities)
 {
@@ -92,9 +98,8 @@ static void backward(void *state, const Mixture *mixture, int slice)
     const LikelihoodTerm *term = state;
     Matrix mode_parts = slice_of(term->mode_parts, slice);
     float *point_parts = term->point_parts + slice * SLICE_POINTS, rows = (float)term->prior->worth;
-    scale_vector(point_parts, term->memory, SLICE_POINTS);
-    for (int mode = 0; mode < mode_parts.rows; mode++)
-        scale_vector(matrix_row(mode_parts, mode), term->memory, SLICE_POINTS);
+    memset(point_parts, 0, SLICE_POINTS * sizeof *point_parts);
+    matrix_clear(mode_parts);
     const int *drawn = term->batch;
     for (int row = 0; row < term->parts.rows; row++) {
         const float *parts = matrix_row(slice_of(term->parts, slice), row);
@@ -112,18 +117,7 @@ static void backward(void *state, const Mixture *mixture, int slice)
         weight_gradients[point] += rows / (float)term->total_weight;
 }
 
-LossTerm likelihood_loss(const Mixture *mixture, const PriorRows *prior, Random *random)
+LossTerm likelihood_loss(LikelihoodTerm *term)
 {
-    LikelihoodTerm *term = ALLOCATE(LikelihoodTerm, 1);
-    *term = (LikelihoodTerm){
-        .prior = prior,
-        .random = random,
-        .batch = allocate(BATCH_ROWS, prior->feature_count * sizeof(int)),
-        .next_batch = allocate(BATCH_ROWS, prior->feature_count * sizeof(int)),
-        .parts = per_point_matrix(mixture, BATCH_ROWS),
-        .mode_parts = per_point_matrix(mixture, layout_width(mixture->generator.layout)),
-        .point_parts = ALLOCATE(float, mixture->point_count),
-    };
-    draw_batch_modes(term, mixture->generator.layout, term->next_batch);
     return (LossTerm){term, forward, combine, backward};
 }

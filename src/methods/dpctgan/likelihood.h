@@ -4,5 +4,12 @@
 #include "marginals/prior.h"
 #include "methods/gan/mixture.h"
 
-/* The loss is the prior's worth times the mean negative log likelihood. Keeps all its arguments. */
-LossTerm likelihood_loss(const Mixture *mixture, const PriorRows *prior, Random *random);
+typedef struct LikelihoodTerm LikelihoodTerm;
+
+LikelihoodTerm *likelihood_term_new(const Mixture *mixture, const PriorRows *prior);
+
+/* Before each step. `progress` runs from 0 to below 1. */
+void likelihood_next_batch(LikelihoodTerm *term, const Mixture *mixture, double progress);
+
+/* The prior's worth, times the batch's mean negative log likelihood. */
+LossTerm likelihood_loss(LikelihoodTerm *term);

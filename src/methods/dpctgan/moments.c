@@ -1,6 +1,7 @@
 #include "methods/dpctgan/moments.h"
 
 #include "base/common.h"
+#include "marginals/prior.h"
 #include "methods/dpctgan/embedding.h"
 #include "nn/vectors.h"
 
@@ -20,12 +21,47 @@ struct MomentsTerm {
     Matrix lane_moments, moment_gradients;
 };
 
+/* Returns the share of the noise's variance that is left. */
+static double pool_with_prior(const Embedding *embedding, const MarginalLog *log, double *measured,
+                              double variance)
+{
+    const PriorRows *prior = log->prior;
+    if (!prior)
+        return 1;
+    uint8_t **modes = duplicate(prior->modes, log->feature_count, sizeof *modes);
+    uint8_t *unknown = allocate(prior->count, 1);
+    for (int feature = 0; feature < log->feature_count; feature++)
+        modes[feature] = modes[feature] ?: unknown;
+    double *expected = sum_moments(embedding, modes, prior->count);
+    const int *starts = embedding->blocks.starts;
+    int width = layout_width(embedding->blocks), count = 0;
+    int *entries = ALLOCATE(int, (size_t)width *width);
+    double *errors = ALLOCATE(double, (size_t)width *width);
+    for (const int *b = prior->features; b < prior->features + prior->feature_count; b++)
+        for (const int *a = prior->features; a < b; a++)
+            for (int i = starts[*a]; i < starts[*a + 1]; i++)
+                for (int j = starts[*b]; j < starts[*b + 1]; j++)
+                    entries[count++] = i * width + j;
+    for (int i = 0; i < count; i++) {
+        expected[entries[i]] *= log->rows / prior->count;
+        errors[i] = measured[entries[i]] - expected[entries[i]];
+    }
+    double kept = shrink_errors(errors, count, variance);
+    for (int i = 0; i < count; i++)
+        measured[entries[i]] = expected[entries[i]] + errors[i];
+    deallocate(entries);
+    deallocate(errors);
+    return kept;
+}
+
 MomentsTerm *moments_term_new(const Mixture *mixture, const Training *training, double cost)
 {
     double noise = curator_noise(training->curator, cost);
     Embedding embedding = embed_features(training, noise);
     int width = layout_width(embedding.blocks);
     double *measured = measure_moments(training->curator, &embedding, cost);
+    noise *=
+        sqrt(pool_with_prior(&embedding, training->log, measured, pow(noise * embedding.clip, 2)));
     MomentsTerm *term = ALLOCATE(MomentsTerm, 1);
     *term = (MomentsTerm){
         .embedding = embedding,

@@ -1,12 +1,15 @@
 #include "methods/dpctgan/rounds.h"
 
 #include "base/common.h"
+#include "marginals/prior.h"
 #include "marginals/selection.h"
 
 /* The picks number this times the root of the signal-to-noise ratio, up to a limit for speed. */
 #define PICK_RATIO 0.52
 #define MAX_PICKS 150
 #define MAX_PICKS_PER_FEATURE 3
+/* With a trusted prior, fewer and finer measurements show more that it does not know. */
+#define PICKS_SPARED 0.5
 #define ROUNDS 16
 /* Of each pick's budget, what its choice costs. */
 #define CHOICE_SHARE 0.22
@@ -55,6 +58,8 @@ Rounds *rounds_new(const Training *training, const Resolutions *resolutions, Tab
     int count = rounds->feature_count = list_varying(training->log, rounds->features);
     int most = LESSER(GREATER(MAX_PICKS, MAX_PICKS_PER_FEATURE * count), count * (count + 1));
     double suitable = PICK_RATIO * sqrt(signal_to_noise(curator, training->rows));
+    if (training->log->prior)
+        suitable *= 1 - PICKS_SPARED * pow(training->log->prior->trust, 4);
     rounds->pick_count = (int)CLAMP(suitable, 1, most);
     rounds->pick_cost = (1 - REPEAT_SHARE) * curator_remaining(curator) / rounds->pick_count;
     /* Candidates are judged by the noise that they will have after the repeats. */

@@ -15,10 +15,10 @@
 #include "privacy/prior.h"
 
 /* A model gives about this many rows for its largest table, but at most so many times its own. */
-#define WANTED_ROWS 150000
+#define WANTED_ROWS 300000
 #define MAX_SAMPLES 8
 /* A larger prior is sampled. */
-#define MAX_HELD_KB (48 * 1024)
+#define MAX_HELD_KB (80 * 1024)
 
 typedef struct Filling {
     const PriorTable *table;
@@ -66,11 +66,22 @@ static void copy_public_table(Filling *filling)
     scan_public(sql, NIL, put_row, filling);
 }
 
+static const Model *copy_as_prior(const Model *model)
+{
+    Model **tables = ALLOCATE(Model *, model->table_count);
+    for (int i = 0; i < model->table_count; i++) {
+        tables[i] = duplicate(model->tables[i], 1, sizeof(Model));
+        tables[i]->tables = tables;
+        tables[i]->is_prior = true;
+    }
+    return tables[model->position];
+}
+
 /* Each seed gives at most the model's own number of rows, for which its keys have room. */
 static void sample_model(Filling *filling)
 {
     const PriorTable *table = filling->table;
-    const Model *model = table->model;
+    const Model *model = copy_as_prior(table->model);
     Datum *values = ALLOCATE(Datum, table->columns->natts);
     bool *nulls = ALLOCATE(bool, table->columns->natts);
     memset(nulls, true, table->columns->natts);

@@ -147,7 +147,8 @@ static void prepare_labels(ColumnDecoder *column)
         labels += bin->kind == BIN_LABEL;
     }
     column->labels = ALLOCATE(CachedValue, labels > 0 ? bins : 0);
-    column->rare_pool = (uint64)RARE_PLACEHOLDERS_PER_LABEL * labels;
+    if (!column->decoder->model->is_prior)
+        column->rare_pool = (uint64)RARE_PLACEHOLDERS_PER_LABEL * labels;
 }
 
 static void append_in_order(Decoder *decoder, const Bitmapset *columns, Bitmapset **done,
