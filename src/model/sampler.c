@@ -53,6 +53,7 @@ typedef struct Batch {
     uint32_t attempt;
     uint64_t row_keys[BATCH_ROWS];
     uint32_t indexes[BATCH_ROWS]; /* into the sequence */
+    int open_rows[BATCH_ROWS];    /* scratch */
     Draw *draws;                  /* [row][slot] */
 } Batch;
 
@@ -64,6 +65,7 @@ struct Sampler {
     int slot_count;
     Batch ahead, retry;
     uint16_t (*states)[BATCH_ROWS]; /* scratch, by node */
+    uint32_t *table_rows;           /* scratch: each row's place in a node's table */
     double *masses;                 /* scratch for one row of the largest node */
 };
 
@@ -186,6 +188,7 @@ Sampler *sampler_open(const Model *model, uint64_t seed, const bool *wanted,
         }
         largest_size = GREATER(largest_size, node->size);
     }
+    sampler->table_rows = ALLOCATE(uint32_t, BATCH_ROWS);
     sampler->masses = ALLOCATE(double, largest_size);
     sampler->ahead.draws = reallocate(NULL, BATCH_ROWS * sampler->slot_count, sizeof(Draw));
     sampler->retry.draws = ALLOCATE(Draw, sampler->slot_count);
@@ -252,12 +255,12 @@ static inline void draw_states(const Step *step, const uint32_t *rows, const uin
 }
 
 /* Each choice uses up high bits of the uniform number, so noise is fed in from below. */
-static inline void draw_within_modes(const Step *step, const Batch *batch, const uint16_t *states,
+static inline void draw_within_modes(const Step *step, Batch *batch, const uint16_t *states,
                                      const Cut **cuts, const uint32_t *uniforms, Draw *draws,
                                      size_t stride)
 {
-    int rows[BATCH_ROWS], count = 0;
-    for (int row = 0; row < batch->count; row++) {
+    int *rows = batch->open_rows, count = 0;
+    for (int row = 0, end = batch->count; row < end; row++) {
         rows[count] = row;
         count += step->modes[states[row]].is_open;
     }
@@ -295,7 +298,7 @@ VECTORISED static void fill_batch(const Sampler *sampler, Batch *batch)
     for (int i = 0; i < count; i++)
         batch->row_keys[i] =
             scramble(scramble(batch->first_row + i) + batch->attempt * GOLDEN_RATIO_BITS);
-    uint32_t rows[BATCH_ROWS], uniforms[BATCH_ROWS];
+    uint32_t *rows = sampler->table_rows, uniforms[BATCH_ROWS];
     const Cut *cuts[BATCH_ROWS];
     for (Step *step = sampler->steps; step < sampler->steps + sampler->step_count; step++) {
         if (!step->shares_parents)
@@ -307,8 +310,10 @@ VECTORISED static void fill_batch(const Sampler *sampler, Batch *batch)
         uint16_t *states = sampler->states[step->node_index];
         draw_states(step, rows, uniforms, count, states, cuts);
         const BinChoice *modes = step->modes;
+        if (!modes)
+            continue;
         Draw *draws = batch->draws + step->slot;
-        for (int i = 0; modes && i < count; i++)
+        for (int i = 0; i < count; i++)
             draws[i * stride] = modes[states[i]].draw;
         if (step->has_open_modes)
             draw_within_modes(step, batch, states, cuts, uniforms, draws, stride);
