@@ -33,7 +33,7 @@
 #define FIRST_DIFFICULTY 4.5
 #define DIFFICULTY_PER_LABEL 0.3
 #define MAX_COUNTING_DIFFICULTY 6
-#define MAX_TAIL_DIFFICULTY 30
+#define MAX_TAIL_DIFFICULTY 80
 #define MAX_TAIL_GAIN 3
 /* Where no label is common, as with names, more budget seldom finds any. */
 #define MAX_UNSEEN_DIFFICULTY 8

@@ -71,7 +71,7 @@ static double ordinary_cost(const Stage *stage)
     if (stage->share > 0)
         return stage->share * stage->budget - stage->granted;
     double claims = total_claims(stage), strength = stage->strength / USABLE_STRENGTH;
-    double method_claim = METHOD_CLAIM * pow(strength, strength > 1 ? 0.55 : 1.5);
+    double method_claim = METHOD_CLAIM * pow(strength, strength > 1 ? 0.62 : 1.5);
     double share = claims / (claims + method_claim * (double)(stage->end - stage->surveys));
     return CLAMP(share, MIN_SHARE, MAX_SHARE) * (stage->budget - stage->granted);
 }

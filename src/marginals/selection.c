@@ -4,11 +4,11 @@
 #include "marginals/prior.h"
 
 /* A triple's error includes that of its pairs, which are cheaper to mend on their own. */
-#define TRIPLE_WEIGHT 0.75
+#define TRIPLE_WEIGHT 0.6
 /* Dependence among features that are always given changes few of the rows that are drawn. */
 #define CONTEXT_WEIGHT 0.25
 /* The share of a measurement's expected L1 noise that is left in the model after the fit. */
-#define NOISE_KEPT 0.65
+#define NOISE_KEPT 0.45
 
 static SealedCounts *seal_once(Selection *selection, const Marginal *marginal)
 {

@@ -20,11 +20,12 @@
 #define LEARNING_RATE 0.04
 
 /* The points follow the signal times the features, and the steps the signal's fourth root. */
-#define POINT_RATIO 0.013
-#define STEP_RATIO 18.0
+#define POINT_RATIO 0.008
+#define STEP_RATIO 24.0
 #define MAX_COUNTED_FEATURES 24
 #define MAX_POINTS 4096
 #define MAX_POINTS_PER_FEATURE 160
+#define MAX_POINTS_PER_ROW 0.5
 #define LEAST_STEPS 80
 #define MOST_STEPS 200
 
@@ -56,7 +57,7 @@
 #define USUAL_STRENGTH 0.025
 #define MAX_PRICE_FACTOR 4.0
 /* The price on dependence takes the square of the points in time. Past these it gains little. */
-#define MAX_DEPENDENCE_POINTS 512
+#define MAX_DEPENDENCE_POINTS 1024
 /* Its estimate is noisy, which would itself relate features that are nearly independent. */
 #define LEAST_DEPENDENCE_STRENGTH 0.015
 /* Beside the price on dependence, that on information is lower by this factor. */
@@ -68,7 +69,7 @@
 #define PRICE_WAIVED 0.85
 
 /* The share that the critic needs at this signal. More signal needs less, and less is in vain. */
-#define CRITIC_SHARE 0.06
+#define CRITIC_SHARE 0.03
 #define CRITIC_SIGNAL 5000.0
 #define LEAST_CRITIC_SHARE 0.01
 #define CRITIC_STEPS 360
@@ -120,9 +121,10 @@ typedef struct Fit {
 static void open_mixture(Fit *fit, int max_points)
 {
     const Training *training = fit->training;
-    double points = fmin((fit->prior ? PRIOR_POINT_GAIN : 1) * POINT_RATIO * fit->signal *
-                             LESSER(fit->varying, MAX_COUNTED_FEATURES),
-                         LESSER(MAX_POINTS, MAX_POINTS_PER_FEATURE * fit->varying));
+    double points = (fit->prior ? PRIOR_POINT_GAIN : 1) * POINT_RATIO * fit->signal *
+                    LESSER(fit->varying, MAX_COUNTED_FEATURES);
+    double limit = fit_effort(training) * LESSER(MAX_POINTS, MAX_POINTS_PER_FEATURE * fit->varying);
+    points = fmin(points, fmin(limit, MAX_POINTS_PER_ROW * training->rows));
     int rounded = SLICE_POINTS * (int)fmax(1, round(points / SLICE_POINTS));
     GeneratorShape shape = {NOISE_WIDTH, LAYER_WIDTH, MOMENTUM_DECAY, VARIANCE_DECAY,
                             .conditions_per_point = 1};

@@ -16,9 +16,13 @@
 /* Kept for the end, to measure again the marginals that proved to hold most. */
 #define REPEAT_SHARE 0.33
 /* The finest marginal has this many cells per noise deviation's worth of rows. */
-#define CELLS_PER_NOISE 1.5
+#define CELLS_PER_NOISE 2.5
 /* Of all picks together, since every step pays for them. */
 #define MAX_CELLS 300000
+#define MAX_CELLS_PER_ROW 30
+/* Past this signal for each row, the noise is so faint that even cells of a few rows tell. */
+#define FAINT_NOISE_SIGNAL 1.5
+#define MAX_EFFORT 2.5
 /* A set of features is a candidate at up to this many sizes, each a part of the one before. */
 #define SIZE_COUNT 3
 #define SIZE_RATIO 3.0
@@ -45,6 +49,11 @@ struct Rounds {
     KeyTable listed_sets;
 };
 
+double fit_effort(const Training *training)
+{
+    return CLAMP(sqrt(signal_to_noise(training->curator, 1) / FAINT_NOISE_SIGNAL), 1, MAX_EFFORT);
+}
+
 Rounds *rounds_new(const Training *training, const Resolutions *resolutions, TablesTerm *tables,
                    Random *random)
 {
@@ -56,7 +65,9 @@ Rounds *rounds_new(const Training *training, const Resolutions *resolutions, Tab
                        random,
                        ALLOCATE(int, training->feature_count)};
     int count = rounds->feature_count = list_varying(training->log, rounds->features);
-    int most = LESSER(GREATER(MAX_PICKS, MAX_PICKS_PER_FEATURE * count), count * (count + 1));
+    double effort = fit_effort(training);
+    int most = LESSER(GREATER((int)(effort * MAX_PICKS), MAX_PICKS_PER_FEATURE * count),
+                      count * (count + 1));
     double suitable = PICK_RATIO * sqrt(signal_to_noise(curator, training->rows));
     if (training->log->prior)
         suitable *= 1 - PICKS_SPARED * pow(training->log->prior->trust, 4);
@@ -64,7 +75,8 @@ Rounds *rounds_new(const Training *training, const Resolutions *resolutions, Tab
     rounds->pick_cost = (1 - REPEAT_SHARE) * curator_remaining(curator) / rounds->pick_count;
     /* Candidates are judged by the noise that they will have after the repeats. */
     double noise = curator_noise(curator, rounds->pick_cost / (1 - REPEAT_SHARE));
-    rounds->max_cells = fmin((double)MAX_CELLS / GREATER(rounds->pick_count, 8),
+    double cells = fmin(effort * MAX_CELLS, MAX_CELLS_PER_ROW * fmax(training->rows, 1000));
+    rounds->max_cells = fmin(cells / GREATER(rounds->pick_count, 8),
                              CELLS_PER_NOISE * training->rows / (noise + 0.01));
     int most_sets = 2 * PAIRS_PER_ROUND + TRIPLES_PER_ROUND + LARGE_SETS_PER_ROUND;
     rounds->listed = ALLOCATE(Marginal, (size_t)SIZE_COUNT * most_sets);

@@ -5,6 +5,9 @@
 
 typedef struct Rounds Rounds;
 
+/* The factor by which the limits on a fit's size rise, for the budget that is left. */
+double fit_effort(const Training *training);
+
 /* Will spend all that the curator has left, into the log. Keeps `random`. */
 Rounds *rounds_new(const Training *training, const Resolutions *resolutions, TablesTerm *tables,
                    Random *random);
