@@ -40,9 +40,11 @@ def prelude(sql):
         trains = re.search(rf"dpsynth_train\w*\(\s*'{model}'", sql)
         return re.search(rf"\b{model}\b", sql) and not trains
 
-    arguments = ["-f", DEMO / "customers.sql"] if re.search(r"(?<!\.)\bcustomers", sql) else []
+    arguments = ["-c", "SET customers.rows = 6000", "-c", "SET shop.customers = 1000"]
+    if re.search(r"(?<!\.)\bcustomers", sql):
+        arguments += ["-f", DEMO / "customers.sql"]
     if re.search(r"'shop['.]|shop_synth", sql) and "CREATE SCHEMA shop" not in sql:
-        arguments += ["-c", "SET shop.customers = 1000", "-f", DEMO / "shop.sql"]
+        arguments += ["-f", DEMO / "shop.sql"]
     for model, training in MODELS.items():
         if lacks(model):
             arguments += ["-c", training]

@@ -267,9 +267,12 @@ static void choose_metrics(ComparisonSettings *settings, const Json *option, boo
         int group = 0;
         while (group < GROUPS && strcmp(NAMES[group], lfirst(cell)) != 0)
             group++;
-        if (group == GROUPS)
-            fail(FAULT_INVALID_ARGUMENT, suggest_name(lfirst(cell), NAMES, GROUPS),
-                 "unknown group of metrics \"%s\"", (char *)lfirst(cell));
+        if (group == GROUPS) {
+            const char *hint = suggest_name(lfirst(cell), NAMES, GROUPS);
+            ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                    errmsg("unknown group of metrics \"%s\"", (char *)lfirst(cell)),
+                    hint ? errhint("%s", hint) : 0);
+        }
         wanted[group] = true;
     }
     require_option(!is_strict || !wanted[ATTRIBUTION] || settings->wants_attribution, option,

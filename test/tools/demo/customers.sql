@@ -1,4 +1,5 @@
 -- An invented customer table, for the demo and for the examples in the docs.
+-- The setting customers.rows changes its size.
 CREATE TABLE customers (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     email text NOT NULL UNIQUE,
@@ -17,7 +18,7 @@ WITH people AS MATERIALIZED (
     SELECT i, 18 + floor(32 * (random() + random() * random()))::int AS age,
            1 + floor(4 * random() ^ 1.5)::int AS region,
            date '2019-01-01' + floor(1800 * sqrt(random()))::int AS joined_on
-    FROM generate_series(1, 20000) AS i
+    FROM generate_series(1, coalesce(current_setting('customers.rows', true)::int, 20000)) AS i
 ), earners AS MATERIALIZED (
     SELECT *, (14000 + 700 * least(age, 55)) * exp(random() + random() - 0.15 * region) AS income
     FROM people
