@@ -7,6 +7,8 @@
 
 /* How much a number's part in the sum counts beside its part in the rows, when modes merge. */
 #define SUM_WEIGHT 0.5
+/* Neighbouring numbers behave alike and labels do not, so labels keep this many times the bins. */
+#define LABEL_FINENESS 6
 
 static const int COARSE_SIZES[MAX_RESOLUTIONS - 1] = {110, 64, 40, 24, 16, 11, 8, 6, 4, 3, 2};
 
@@ -78,7 +80,7 @@ void mode_leverages(const Domain *domain, const float *shares, float *leverages)
 static Resolutions feature_resolutions(const Domain *domain, int feature)
 {
     int size = domain->mode_count;
-    Resolutions resolutions = {1, {{feature, size, NULL}}};
+    Resolutions resolutions = {1, {{feature, size, NULL}}, 2 * domain->ordered_count > size};
     float *masses = mode_shares(domain);
     /* A heavy tail has few rows but decides the means, so it must not be the first to merge. */
     float leverages[MAX_MODES];
@@ -124,14 +126,18 @@ Marginal marginal_within(const Resolutions *resolutions, const int *features, in
     int levels[MAX_AXES] = {0};
     for (;;) {
         int largest = 0;
-        double cells = 1;
+        double cells = 1, most = 0;
         for (int axis = 0; axis < axis_count; axis++) {
-            marginal.axes[axis] = resolutions[features[axis]].axes[levels[axis]];
-            cells *= marginal.axes[axis].size;
-            if (marginal.axes[axis].size > marginal.axes[largest].size)
+            const Resolutions *own = &resolutions[features[axis]];
+            int size = (marginal.axes[axis] = own->axes[levels[axis]]).size;
+            int fineness = size <= 2 ? 0 : own->is_ordered ? LABEL_FINENESS * size : size;
+            cells *= size;
+            if (fineness > most) {
+                most = fineness;
                 largest = axis;
+            }
         }
-        if (cells <= max_cells || marginal.axes[largest].size <= 2)
+        if (cells <= max_cells || most == 0)
             return marginal;
         levels[largest]++;
     }

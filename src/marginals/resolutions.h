@@ -10,6 +10,7 @@
 typedef struct Resolutions {
     int count;
     Axis axes[MAX_RESOLUTIONS];
+    bool is_ordered;
 } Resolutions;
 
 static inline int axis_bin(Axis axis, int mode)
@@ -33,7 +34,7 @@ Resolutions *list_resolutions(const Domain *domains, int feature_count);
 int resolution_within(const Resolutions *resolutions, double max_bins);
 
 /*
- * The marginal of these features, with its largest axis made coarser until it has at most
+ * The marginal of these features, with its axes made coarser in turn until it has at most
  * `max_cells` cells or every axis has two bins.
  */
 Marginal marginal_within(const Resolutions *resolutions, const int *features, int axis_count,
