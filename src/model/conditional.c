@@ -9,9 +9,12 @@
 #include <stdlib.h>
 
 #include "base/common.h"
+#include "base/simd.h"
 
 /* The chance that any part of the model gives a value which it has never seen. */
 #define LEAST_LIKELIHOOD 1e-4
+/* A root's masses are summed in this many interleaved lanes, the same way on every CPU. */
+#define LANES 32
 
 typedef struct Landmark {
     double value;
@@ -33,10 +36,11 @@ typedef struct Factor {
     int parent;     /* its last one, or NONE */
     int *row_in;    /* by cell of that parent; NULL where the two numbers are equal */
     double *totals; /* of each row's weights */
-    double *slices; /* [state][row]: the likelihood of the state; filled when first given */
+    float *slices;  /* [state][row]: the likelihood of the state; filled when first given */
     /* Only a node with children has these, by cell. */
     double *given, *marked; /* from its own value and its childless children */
-    double *masses;         /* with all that lies below, as running sums along each row */
+    double *masses;         /* with all that lies below; but for a root, as running sums by row */
+    double lanes[LANES];    /* of a root: running sums of its lanes' masses */
     int state;
     bool is_omitted;
     /* Of a feature. */
@@ -52,6 +56,7 @@ struct Conditional {
     int *factor_of; /* by feature */
     bool is_stale;
     double *message;
+    float *scaled_message;
 };
 
 static void fill_below(Factor *factor)
@@ -141,7 +146,7 @@ Conditional *conditional_open(const Model *model)
         Factor *factor = &conditional->factors[i];
         *factor = (Factor){.node = node, .rows = node_rows(network, node), .parent = NONE};
         factor->cells = factor->rows * node->size;
-        factor->slices = ALLOCATE(double, factor->cells);
+        factor->slices = ALLOCATE(float, factor->cells);
         most_rows = GREATER(most_rows, factor->rows);
         fill_below(factor);
         if (node->feature != HIDDEN_NODE) {
@@ -162,6 +167,7 @@ Conditional *conditional_open(const Model *model)
         }
     }
     conditional->message = ALLOCATE(double, most_rows);
+    conditional->scaled_message = ALLOCATE(float, most_rows);
     conditional_clear(conditional);
     conditional_mark(conditional);
     return conditional;
@@ -186,8 +192,8 @@ static int mode_of(const ModeIndex *index, double value)
     return index->has_labels ? index->rare_mode : range ? range->mode : NONE;
 }
 
-static void multiply_into(double *restrict cells, size_t count, const double *restrict by_row,
-                          const int *row_in)
+static VECTORISED void multiply_into(double *restrict cells, size_t count,
+                                     const float *restrict by_row, const int *row_in)
 {
     if (row_in)
         for (size_t cell = 0; cell < count; cell++)
@@ -198,23 +204,23 @@ static void multiply_into(double *restrict cells, size_t count, const double *re
 }
 
 /* Scales the greatest to about 1, so that no product of a few dozen underflows. */
-static void rescale(double *likelihoods, size_t count, double least)
+static void rescale(float *scaled, const double *likelihoods, size_t count, double least)
 {
     double greatest = 0x1p-900;
     for (size_t i = 0; i < count; i++)
         greatest = GREATER(greatest, likelihoods[i]);
     for (size_t i = 0; i < count; i++)
-        likelihoods[i] = likelihoods[i] / greatest + least;
+        scaled[i] = (float)(likelihoods[i] / greatest + least);
 }
 
-static const double *slice_of(Factor *factor, int state)
+static const float *slice_of(Conditional *conditional, Factor *factor, int state)
 {
-    double *slice = factor->slices + state * factor->rows;
+    float *slice = factor->slices + state * factor->rows;
     if (slice[0] == 0) {
         for (size_t row = 0; row < factor->rows; row++)
-            slice[row] =
+            conditional->message[row] =
                 factor->node->weights[row * factor->node->size + state] / factor->totals[row];
-        rescale(slice, factor->rows, LEAST_LIKELIHOOD);
+        rescale(slice, conditional->message, factor->rows, LEAST_LIKELIHOOD);
     }
     return slice;
 }
@@ -229,7 +235,8 @@ static void give_mode(Conditional *conditional, Factor *factor, int mode)
                 factor->given[row * size + state] *= state == mode ? 1 : 0x1p-24;
     } else if (factor->parent != NONE) {
         Factor *parent = &conditional->factors[factor->parent];
-        multiply_into(parent->given, parent->cells, slice_of(factor, mode), factor->row_in);
+        multiply_into(parent->given, parent->cells, slice_of(conditional, factor, mode),
+                      factor->row_in);
     }
 }
 
@@ -250,7 +257,7 @@ void conditional_give_draw(Conditional *conditional, int feature, const Draw *dr
     give_mode(conditional, factor, mode);
 }
 
-void conditional_clear(Conditional *conditional)
+VECTORISED void conditional_clear(Conditional *conditional)
 {
     for (Factor *factor = conditional->factors; factor < conditional->factors + conditional->count;
          factor++)
@@ -276,6 +283,23 @@ void conditional_rewind(Conditional *conditional)
     conditional->is_stale = true;
 }
 
+/* One running sum over thousands of latent points would wait on each addition in turn. */
+static VECTORISED void sum_lanes(Factor *root)
+{
+    const uint16_t *weights = root->node->weights;
+    int size = root->node->size, state = 0;
+    double sums[LANES] = {0};
+    for (; state + LANES <= size; state += LANES)
+#pragma omp simd
+        for (int lane = 0; lane < LANES; lane++)
+            sums[lane] += root->masses[state + lane] * weights[state + lane];
+    for (; state < size; state++)
+        sums[state % LANES] += root->masses[state] * weights[state];
+    double sum = 0;
+    for (int lane = 0; lane < LESSER(size, LANES); lane++)
+        root->lanes[lane] = sum += sums[lane];
+}
+
 /* Passes what is known from the last node up to the first. */
 static void gather_masses(Conditional *conditional)
 {
@@ -286,6 +310,10 @@ static void gather_masses(Conditional *conditional)
     for (Factor *factor = factors + conditional->count; factor-- > factors;) {
         if (!factor->given)
             continue;
+        if (factor->parent == NONE) {
+            sum_lanes(factor);
+            continue;
+        }
         int size = factor->node->size;
         for (size_t row = 0; row < factor->rows; row++) {
             double *masses = factor->masses + row * size, sum = 0;
@@ -294,11 +322,9 @@ static void gather_masses(Conditional *conditional)
                 masses[state] = sum += masses[state] * weights[state];
             conditional->message[row] = sum / factor->totals[row];
         }
-        if (factor->parent == NONE)
-            continue;
-        rescale(conditional->message, factor->rows, 0x1p-40);
+        rescale(conditional->scaled_message, conditional->message, factor->rows, 0x1p-40);
         multiply_into(factors[factor->parent].masses, factors[factor->parent].cells,
-                      conditional->message, factor->row_in);
+                      conditional->scaled_message, factor->row_in);
     }
     conditional->is_stale = false;
 }
@@ -322,8 +348,40 @@ static int pick_by_chances(const float *below, int count, Random *random)
     return first;
 }
 
+static int pick_in_lanes(const Factor *root, Random *random)
+{
+    int size = root->node->size, lane = pick_by_sums(root->lanes, LESSER(size, LANES), random);
+    double left =
+        random_unit(random) * (root->lanes[lane] - (lane > 0 ? root->lanes[lane - 1] : 0));
+    int picked = lane;
+    for (int state = lane; state < size && left >= 0; state += LANES) {
+        double mass = root->masses[state] * root->node->weights[state];
+        picked = mass > 0 ? state : picked;
+        left -= mass;
+    }
+    return picked;
+}
+
+/* Its children's tables seldom fit the cache, so the rows that they will draw from are sent for. */
+static void prefetch_children(const Conditional *conditional, const Factor *root)
+{
+    for (const Factor *child = root + 1; child < conditional->factors + conditional->count;
+         child++) {
+        if (child->parent != root - conditional->factors || child->given)
+            continue;
+        const float *row = child->below + (size_t)root->state * child->node->size;
+        for (int state = 0; state < LESSER(child->node->size, 64); state += 16)
+            __builtin_prefetch(row + state);
+    }
+}
+
 static void draw_state(Conditional *conditional, Factor *factor, Random *random)
 {
+    if (factor->given && factor->parent == NONE) {
+        factor->state = pick_in_lanes(factor, random);
+        prefetch_children(conditional, factor);
+        return;
+    }
     size_t row = 0;
     for (int i = 0; i < factor->node->parent_count; i++) {
         const Factor *parent = &conditional->factors[factor->node->parents[i]];

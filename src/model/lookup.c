@@ -27,6 +27,8 @@ struct Lookup {
     int *row_of_key;
     Entry *entries;
     int entry_count;
+    KeyTable groups;       /* of the entries that sort alike */
+    int *group_starts;     /* and one more */
     double *weight_before; /* by entry, and one more */
 };
 
@@ -67,6 +69,16 @@ static void add_entry(Lookup *lookup, int row)
     lookup->entries[lookup->entry_count++] = entry;
 }
 
+static void group_entries(Lookup *lookup)
+{
+    lookup->group_starts = ALLOCATE(int, lookup->entry_count + 1);
+    for (int i = 0; i < lookup->entry_count; i++) {
+        key_table_add(&lookup->groups,
+                      scramble(lookup->entries[i].fixed) + lookup->entries[i].codes);
+        lookup->group_starts[lookup->groups.size] = i + 1;
+    }
+}
+
 Lookup *lookup_open(const Links *links, const Link *link, const double *scalars, int row_count,
                     int column_count)
 {
@@ -87,6 +99,7 @@ Lookup *lookup_open(const Links *links, const Link *link, const double *scalars,
     for (int row = 0; row < row_count; row++)
         add_entry(lookup, row);
     qsort(lookup->entries, lookup->entry_count, sizeof(Entry), compare_entries);
+    group_entries(lookup);
     for (int i = 0; i < lookup->entry_count; i++)
         lookup->weight_before[i + 1] =
             lookup->weight_before[i] +
@@ -167,7 +180,13 @@ static int pick_by_traits(const Lookup *lookup, int low, int high, const double 
                           Random *random)
 {
     uint64_t fixed = lookup->entries[low].fixed;
-    uint32_t settled = 0;
+    uint32_t settled = 0, all = 0;
+    for (int trait = 0; trait < lookup->link->trait_count; trait++)
+        all |= packed_code(codes[trait], trait);
+    int group = key_table_find(&lookup->groups, scramble(fixed) + all);
+    if (group >= 0)
+        return pick_entry(lookup, lookup->group_starts[group], lookup->group_starts[group + 1],
+                          random);
     for (int trait = 0; trait < lookup->link->trait_count; trait++) {
         uint32_t step = 1U << trait_shift(trait);
         uint32_t wanted = settled | packed_code(codes[trait], trait);

@@ -32,6 +32,7 @@ typedef struct LinkMaker {
     bool is_nullable, is_unique;
     Lookup *lookup;
     int chosen;           /* the lookup's row, for the row in hand; or NONE */
+    Override **cells;     /* of a lookup: [column][row], each set when first needed */
     struct KeyPool *pool; /* of a reference: the keys of other persons' rows */
     DecodeOrder own_key;  /* of a reference to its own table */
 } LinkMaker;

@@ -5,7 +5,6 @@
 #include "base/common.h"
 #include "pg/generate/foreign_keys.h"
 #include "pg/generate/linked_keys.h"
-#include "pg/generate/public_rows.h"
 #include "pg/generate/repair.h"
 #include "pg/types/scalars.h"
 
@@ -108,8 +107,12 @@ static double decoded_scalar(const TableMaker *table, int index)
 
 static void supply_number(TableMaker *table, FamilyRow *row, int column, double scalar)
 {
+    const ColumnType *type = type_in(table, column);
+    double number = rint(scalar * steps_per_scalar(&type->number));
+    bool is_exact = type->base == NUMERICOID && type->number.whole && number >= type->number.min &&
+                    number <= type->number.max;
     table->decoder->columns[column].override =
-        (Override){true, .value = scalar_datum(type_in(table, column), scalar)};
+        (Override){true, .value = scalar_datum(type, scalar), .number = is_exact ? number : 0};
     row->record.scalars[column] = scalar;
 }
 
@@ -133,12 +136,12 @@ static void supply_time(TableMaker *table, FamilyRow *row, Due due, Random *rand
 }
 
 static bool supply_copied(TableMaker *table, FamilyRow *row, const CrossRule *rule,
-                          ColumnType *type, Datum value)
+                          ColumnType *type, Override value)
 {
     if (rule->factor == NONE)
         return supply_value(table, row, rule->column, type, value);
     decode_columns(table->decoder, table->columns);
-    double product = scalar_of(type, value, false) * decoded_scalar(table, rule->factor);
+    double product = override_scalar(type, value) * decoded_scalar(table, rule->factor);
     if (!isnan(product))
         supply_number(table, row, rule->column, product);
     return !isnan(product);
@@ -149,11 +152,8 @@ static bool supply_copy(TableMaker *table, FamilyRow *row, const CrossRule *rule
 {
     if (rule->kind == CROSS_LOOKUP) {
         const LinkMaker *link = &table->link_makers[rule->source];
-        bool is_null = link->chosen == NONE;
-        Datum value = is_null ? 0
-                              : public_value(link->parent->model, type_in(link->parent, 0),
-                                             link->chosen, rule->source_column, &is_null);
-        return !is_null &&
+        Override value = chosen_value(link, rule->source_column);
+        return !value.is_null &&
                supply_copied(table, row, rule, type_in(link->parent, rule->source_column), value);
     }
     const FamilyRow *source = row;
@@ -164,7 +164,8 @@ static bool supply_copy(TableMaker *table, FamilyRow *row, const CrossRule *rule
         from = source ? from->link_makers->parent : NULL;
     } while (source && source->record.table != rule->source);
     return source && !source->nulls[column] &&
-           supply_copied(table, row, rule, type_in(from, column), source->values[column]);
+           supply_copied(table, row, rule, type_in(from, column),
+                         (Override){true, .value = source->values[column]});
 }
 
 static void supply_cross_rule(TableMaker *table, FamilyRow *row, const CrossRule *rule)
@@ -496,6 +497,15 @@ static bool keep_if_valid(TableMaker *table, FamilyRow *row, bool claims_keys)
     return true;
 }
 
+/* A part's scalar is at hand, unless late values may have changed it. */
+static double final_scalar(const TableMaker *table, const FamilyRow *row, int column)
+{
+    const Split *split = &table->links->split;
+    return split->feature != NONE && split->part == column && !table->is_finished
+               ? row->record.scalars[column]
+               : scalar_of(type_in(table, column), row->values[column], row->nulls[column]);
+}
+
 static void add_up_children(TableMaker *table, const CrossRule *rule, const TableMaker *child)
 {
     ListCell *cell;
@@ -504,11 +514,8 @@ static void add_up_children(TableMaker *table, const CrossRule *rule, const Tabl
     foreach(cell, child->rows) {
         const FamilyRow *row = lfirst(cell);
         FamilyRow *parent = unconstify(FamilyRow *, family_row(row->record.parent));
-        int column = rule->source_column;
         double amount =
-            rule->kind == CROSS_COUNT
-                ? 1
-                : scalar_of(type_in(child, column), row->values[column], row->nulls[column]);
+            rule->kind == CROSS_COUNT ? 1 : final_scalar(child, row, rule->source_column);
         if (parent && !isnan(amount))
             parent->total = amount + (isnan(parent->total) ? 0 : parent->total);
     }

@@ -59,10 +59,32 @@ void open_link_makers(TableMaker *table, TableMaker **tables)
             continue;
         const Model *parent = maker->parent->model;
         bool *marks = ALLOCATE(bool, parent->schema.column_count);
+        maker->cells = ALLOCATE(Override *, parent->schema.column_count);
         mark_scalars(links, table->model->position, link->parent, marks);
         maker->lookup = lookup_open(links, link, public_scalars(maker->parent->decoder, marks),
                                     parent->links->public_row_count, parent->schema.column_count);
     }
+}
+
+Override chosen_value(const LinkMaker *maker, int column)
+{
+    const TableMaker *parent = maker->parent;
+    if (maker->chosen == NONE)
+        return (Override){true, .is_null = true};
+    MemoryContext caller = MemoryContextSwitchTo(parent->memory);
+    if (!maker->cells[column])
+        maker->cells[column] = ALLOCATE(Override, parent->links->public_row_count);
+    Override *cell = &maker->cells[column][maker->chosen];
+    if (!cell->is_set) {
+        const NumberFormat *format = &type_in(parent, column)->number;
+        cell->value =
+            public_value(parent->model, type_in(parent, 0), maker->chosen, column, &cell->is_null);
+        if (is_number(format) && !cell->is_null)
+            cell->number = number_from_datum(format, cell->value);
+        cell->is_set = true;
+    }
+    MemoryContextSwitchTo(caller);
+    return *cell;
 }
 
 void supply_null(TableMaker *table, FamilyRow *row, int column)
@@ -71,13 +93,23 @@ void supply_null(TableMaker *table, FamilyRow *row, int column)
     row->record.scalars[column] = NAN;
 }
 
-bool supply_value(TableMaker *table, FamilyRow *row, int column, ColumnType *type, Datum value)
+double override_scalar(ColumnType *type, Override value)
 {
-    if (!convert_value(type, type_in(table, column), &value))
+    return value.number != 0 && fabs(value.number) <= MAX_SCALAR
+               ? value.number / steps_per_scalar(&type->number)
+               : scalar_of(type, value.value, value.is_null);
+}
+
+bool supply_value(TableMaker *table, FamilyRow *row, int column, ColumnType *type, Override value)
+{
+    ColumnType *own = type_in(table, column);
+    if (!convert_value(type, own, &value.value))
         return false;
-    table->decoder->columns[column].override = (Override){true, .value = value};
+    if (type->base != own->base || type->base_typmod != own->base_typmod)
+        value.number = 0;
+    table->decoder->columns[column].override = value;
     if (table->marks[column])
-        row->record.scalars[column] = scalar_of(type_in(table, column), value, false);
+        row->record.scalars[column] = override_scalar(own, value);
     return true;
 }
 
@@ -88,7 +120,8 @@ static bool supply_key(TableMaker *table, const LinkMaker *maker, FamilyRow *row
     for (int field = 0; field < link->width; field++)
         if (!maker->is_fixed[field] &&
             !supply_value(table, row, link->columns[field],
-                          type_in(maker->parent, link->parent_columns[field]), values[field]))
+                          type_in(maker->parent, link->parent_columns[field]),
+                          (Override){true, .value = values[field]}))
             return false;
     return true;
 }
@@ -222,11 +255,13 @@ static bool find_lookup(LinkMaker *maker, const FamilyRow *row, double kinship, 
             codes[i] = drawn_scalar(&row->draws[link->traits[i].feature]);
         maker->chosen = lookup_choose(maker->lookup, record->scalars, codes, random);
     }
-    bool is_null = maker->chosen == NONE;
-    for (int field = 0; field < link->width && !is_null; field++)
-        key->values[field] = public_value(maker->parent->model, type_in(maker->parent, 0),
-                                          maker->chosen, link->parent_columns[field], &is_null);
-    return !is_null;
+    for (int field = 0; field < link->width; field++) {
+        Override value = chosen_value(maker, link->parent_columns[field]);
+        if (value.is_null)
+            return false;
+        key->values[field] = value.value;
+    }
+    return true;
 }
 
 static bool has_fixed_null(const TableMaker *table, const LinkMaker *maker)

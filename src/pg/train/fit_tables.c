@@ -25,9 +25,10 @@
 /* The rows, in deviations of a table's whole budget, from which their other columns can be learnt.
  */
 #define LEARNABLE_DEVIATIONS 80
-/* Of a table's budget, if its persons are this many deviations of the noise that it buys. */
+/* Of a table's budget, if its persons are between so many deviations of the noise that it buys. */
 #define CALIBRATION_SHARE 0.12
 #define LEAST_CALIBRATION_SIGNAL 120
+#define MOST_CALIBRATION_SIGNAL 20000
 #define SURVEYS_END 0.1
 #define FITS_END 0.85
 
@@ -264,9 +265,11 @@ static void fit_table(const Tables *tables, const SourceTable *table, const Meth
     if (table->role == ROLE_OWNED)
         choice = choose_contexts(tables, table, share * budget_remaining(budget));
 
-    /* Where all persons have the same weight, there is nothing to correct. */
+    /* Where the cap is 1 or far above most persons, there is little to correct. */
     double calibration = CALIBRATION_SHARE * share * budget_remaining(budget);
-    if (choice.rows_per_unit == 1 || choice.persons * sqrt(calibration) < LEAST_CALIBRATION_SIGNAL)
+    double signal = choice.persons * sqrt(calibration);
+    if (choice.rows_per_unit == 1 || signal < LEAST_CALIBRATION_SIGNAL ||
+        signal > MOST_CALIBRATION_SIGNAL)
         calibration = 0;
     share -= calibration / budget_remaining(budget);
 

@@ -200,6 +200,8 @@ static bool decode_overridden(ColumnDecoder *column, Datum *value)
     if (column->transform->identify)
         return column->transform->identify(column, value);
     *value = column->override.value;
+    if (column->override.number != 0)
+        column->number = column->override.number;
     return true;
 }
 

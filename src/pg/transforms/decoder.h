@@ -21,7 +21,8 @@ typedef struct CachedValue {
 /* What a repair has put in the place of a column's draw. */
 typedef struct Override {
     bool is_set, is_null;
-    Datum value; /* keys and references ignore it */
+    Datum value;   /* keys and references ignore it */
+    double number; /* its number, if that is known and not 0: reading a numeric back is slow */
 } Override;
 
 struct ColumnDecoder {

@@ -14,7 +14,7 @@
 #include "pg/util/scan.h"
 
 /* For each sort or hash of a scan. */
-#define SCAN_WORK_MEMORY "48MB"
+#define SCAN_WORK_MEMORY "32MB"
 
 /* The table that is read, at level 0, or one of its ancestors. Numbers count selected values. */
 typedef struct Level {
@@ -179,10 +179,16 @@ static void join_parent(RowReader *reader, const Level *child, Level *level)
     const SourceKey *key = owner_key(child->table);
     char *present = psprintf("pg_catalog.num_nulls(%s) OPERATOR(pg_catalog.=) 0",
                              column_sql(level->alias, level->table, key->parent_columns[0]));
-    appendStringInfo(reader->joins, " LEFT JOIN %s AS %s ON %s", level->table->rows_sql,
-                     level->alias, key_condition(child->alias, child->table, key, level->alias));
-    append_item(reader->filter, " AND ",
-                psprintf("(%s OR %s)", present, null_test(child->alias, child->table, key)));
+    bool is_outer = reader->filter->len > 0 || foreign_key_is_nullable(child->table, key) ||
+                    level->table->is_hidden;
+    appendStringInfo(reader->joins, " %s JOIN %s AS %s ON %s", is_outer ? "LEFT" : "INNER",
+                     level->table->rows_sql, level->alias,
+                     key_condition(child->alias, child->table, key, level->alias));
+    /* In this form, the planner expects nearly all rows to pass. */
+    if (is_outer)
+        append_item(reader->filter, " AND ",
+                    psprintf("pg_catalog.int4(%s OR %s) OPERATOR(pg_catalog.<>) 0", present,
+                             null_test(child->alias, child->table, key)));
     level->key = reader->target_count;
     for (int field = 0; field < key->width; field++)
         select_value(reader, column_sql(level->alias, level->table, key->parent_columns[field]));
@@ -338,8 +344,9 @@ static char *open_reader(RowReader *reader, const RealScan *scan)
     order_rows(reader);
     return psprintf("SELECT %s FROM (SELECT *%s FROM %s AS source) AS %s%s%s%s%s%s",
                     reader->targets->data, inputs->data, scan->table->rows_sql,
-                    reader->levels->alias, reader->joins->data, reader->depth ? " WHERE " : "",
-                    reader->filter->data, reader->depth ? " ORDER BY " : "", reader->order->data);
+                    reader->levels->alias, reader->joins->data,
+                    reader->filter->len ? " WHERE " : "", reader->filter->data,
+                    reader->depth ? " ORDER BY " : "", reader->order->data);
 }
 
 static Siblings read_siblings(const SourceTable *child, const Datum *values, const bool *nulls)
@@ -458,6 +465,7 @@ void scan_real_rows(const RealScan *scan)
                            .kinships = reader.kinship_values};
     int level = NewGUCNestLevel();
     pin_setting("work_mem", SCAN_WORK_MEMORY);
+    pin_setting("hash_mem_multiplier", "1");
     /* Every row is read, and a table that was just loaded has no statistics to say so. */
     pin_setting("enable_nestloop", "off");
     if (scan->stored)
