@@ -197,3 +197,21 @@ def test_finding_what_columns_hold_is_inside_the_charge(db):
     mechanisms = db.execute("SELECT mechanisms FROM dpsynth.models").fetchone()[0]
     assert 0.95 * 8 <= recompute_epsilon(mechanisms, 1e-6) <= 8
     assert_within_the_gaussian_budget(mechanisms, 8, 1e-6)
+
+
+def test_a_model_states_what_it_and_its_priors_add_up_to(db):
+    db.execute("""CREATE TABLE visits AS SELECT i % 70 AS age, 'ward ' || i % 5 AS ward
+                  FROM generate_series(1, 2000) AS i""")
+    chain, options = [], {"epochs": 1, "replace": True}
+    for own in (2, 1, 0.5):
+        db.execute(
+            "SELECT dpsynth_train('model', 'visits', %s, options => %s)", (own, json.dumps(options))
+        )
+        options["prior"] = "model"
+        mechanisms, epsilon, delta = db.execute(
+            "SELECT mechanisms, epsilon, delta FROM dpsynth.models"
+        ).fetchone()
+        assert_within_the_gaussian_budget(mechanisms, own, 1e-6)
+        chain += mechanisms
+    assert 0.93 * epsilon <= recompute_epsilon(chain, delta) <= epsilon
+    assert_within_the_gaussian_budget(chain, epsilon, delta)

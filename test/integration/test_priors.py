@@ -165,7 +165,7 @@ def test_a_model_of_the_first_release_adds_plainly(scratch):
     assert stated(scratch, "new")[0] == stated(scratch, "old")[0] + 1
 
 
-# The margins are more than six deviations of the figures, as measured over many trainings.
+# The noise is a few dozen rows, and each margin hundreds: false alarms are under one in a million.
 def test_a_good_prior_helps_and_changes_still_show(visits):
     matching = "SELECT avg((right(ward, 1) = right(lift, 1))::int) FROM model WHERE ward < 'x'"
     visits.execute("UPDATE visits SET ward = 'x-ray', age = age + 30 WHERE person % 3 = 0")

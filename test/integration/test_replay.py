@@ -84,8 +84,13 @@ def all_that_shows(db, options, ordinary_rows, awkward_row, replaying):
 
 @pytest.mark.parametrize(
     ("options", "ordinary_rows"),
-    [({}, 1200), ({"unit": "person", "max_rows_per_unit": 3}, 1200), ({}, 0)],
-    ids=["rows", "units", "empty"],
+    [
+        ({}, 1200),
+        ({"unit": "person", "max_rows_per_unit": 3}, 1200),
+        ({}, 0),
+        ({"prior": {"public": "ordinary"}}, 1200),
+    ],
+    ids=["rows", "units", "empty", "prior"],
 )
 def test_neighbouring_tables_show_the_same(taped, options, ordinary_rows):
     recorded = all_that_shows(taped, options, ordinary_rows, None, replaying=False)

@@ -55,9 +55,11 @@ def taped(db):
         yield db
 
 
-def stored_model(db, discovers, replaying):
+def stored_model(db, discovers, replaying, prior=False):
     tables = dict.fromkeys(["people", "orders", "lines"], {"discover": discovers})
-    options = json.dumps({"unit": "people", "public": ["products"], "tables": tables})
+    options = json.dumps(
+        {"unit": "people", "public": ["products"], "tables": tables, "prior": prior}
+    )
     db.execute("SELECT tape_start(%s, %s::int)", (replaying, int(replaying)))
     db.execute("SELECT taped_train('synth', 'source', 30, 1e-6, 'mst', %s)", (options,))
     model = one(db, "SELECT dpsynth_export('synth.people')")
@@ -79,4 +81,15 @@ def test_one_heavy_person_moves_no_input_past_its_sensitivity(taped, people, dis
     assert_within_the_gaussian_budget(mechanisms, 30, 1e-6)
     taped.execute(HEAVY_PERSON)
     assert stored_model(taped, discovers, replaying=True)[0] == recorded
+    assert one(taped, "SELECT tape_finish()") > 0.9
+
+
+def test_a_prior_is_read_without_any_real_row(taped):
+    create_source(taped, SHOP.format(people=600))
+    taped.execute(
+        f"CREATE SCHEMA open; SET search_path = open; {SHOP.format(people=600)}; RESET search_path"
+    )
+    recorded, _ = stored_model(taped, False, replaying=False, prior={"public": "open"})
+    taped.execute(HEAVY_PERSON)
+    assert stored_model(taped, False, replaying=True, prior={"public": "open"})[0] == recorded
     assert one(taped, "SELECT tape_finish()") > 0.9

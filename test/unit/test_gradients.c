@@ -7,6 +7,7 @@
 #include "methods/baselines/conditions.h"
 #include "methods/baselines/distance.h"
 #include "methods/dpctgan/dependence.h"
+#include "methods/dpctgan/likelihood.h"
 #include "methods/dpctgan/moments.h"
 #include "methods/dpctgan/tables.h"
 #include "methods/gan/critic_loss.h"
@@ -163,6 +164,18 @@ static void tables_gradient(void **state)
     }
     tables_update(term, 0);
     assert_term_gradient(mixture, tables_loss(term));
+}
+
+static void likelihood_gradient(void **state)
+{
+    Training training = people_training();
+    Mixture *mixture = uneven_mixture(&training);
+    mixture_forward(mixture, NULL, 0);
+    PriorRows prior = {100, (int[]){AGE, PLAN, CITY}, 3,
+                       mixture_draw_rows(mixture, 100, &(Random){1}), .worth = 10};
+    LikelihoodTerm *term = likelihood_term_new(mixture, &prior);
+    likelihood_next_batch(term, mixture, 0);
+    assert_term_gradient(mixture, likelihood_loss(term));
 }
 
 /* The divergence of two features from independence, summed over all their cells. */
@@ -464,6 +477,7 @@ int main(void)
         cmocka_unit_test(dependence_gradient),
         cmocka_unit_test(moments_gradient),
         cmocka_unit_test(tables_gradient),
+        cmocka_unit_test(likelihood_gradient),
         cmocka_unit_test(distance_gradient),
         cmocka_unit_test(the_classifier_tells_the_norms_of_its_gradients),
         cmocka_unit_test(dense_critic_gradients),

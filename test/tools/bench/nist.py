@@ -49,21 +49,30 @@ def k_marginal_score(real: pd.DataFrame, synthetic: pd.DataFrame) -> float:
     return 1000 * (1 - mean_distance(bins, len(real), triples))
 
 
+def load_excerpt(session: Session, real: pd.DataFrame) -> None:
+    """Into the table `excerpt`."""
+    columns = ", ".join(f"{column} {TYPES.get(column, 'int')}" for column in real)
+    session.run(f"CREATE TABLE excerpt ({columns})")
+    with session.connection.cursor().copy("COPY excerpt FROM STDIN (FORMAT csv)") as copy:
+        copy.write(real.to_csv(index=False, header=False, float_format="%.17g"))
+    session.lift_cap("excerpt")
+
+
+def score_model(session: Session, real: pd.DataFrame) -> float:
+    text = session.sample(len(real)).to_csv(index=False)
+    return k_marginal_score(real, pd.read_csv(io.StringIO(text)))
+
+
 def measure_excerpt(path: Path, repeats: int) -> Iterator[Figure]:
     name, real = path.name.removesuffix(".csv.gz"), read_excerpt(path)
     with Session() as session:
-        columns = ", ".join(f"{column} {TYPES.get(column, 'int')}" for column in real)
-        session.run(f"CREATE TABLE excerpt ({columns})")
-        with session.connection.cursor().copy("COPY excerpt FROM STDIN (FORMAT csv)") as copy:
-            copy.write(real.to_csv(index=False, header=False, float_format="%.17g"))
-        session.lift_cap("excerpt")
+        load_excerpt(session, real)
         session.drop_model()
         for epsilon, least in LEAST_SCORES.items():
             scores = []
             for _ in range(repeats):
                 session.train("excerpt", epsilon)
-                text = session.sample(len(real)).to_csv(index=False)
-                scores.append(k_marginal_score(real, pd.read_csv(io.StringIO(text))))
+                scores.append(score_model(session, real))
             target = least if name == EXCERPT_WITH_TARGETS else None
             yield Figure(f"{name}, epsilon {epsilon}", statistics.median(scores), "", None, target)
         session.run("DROP TABLE excerpt")

@@ -7,6 +7,7 @@ from error_bars import measure_error_bars
 from metrics_speed import measure_metrics
 from nist import measure_nist
 from prediction import measure_augmentation, measure_prediction
+from priors import measure_priors
 from sampling import measure_sampling
 from schemas import measure_schemas
 from training import measure_huge, measure_training
@@ -15,6 +16,7 @@ MEASURED_PARTS = {
     "nist": measure_nist,
     "databases": measure_databases,
     "schemas": measure_schemas,
+    "priors": measure_priors,
     "error-bars": measure_error_bars,
     "critic": measure_critic,
     "prediction": measure_prediction,
