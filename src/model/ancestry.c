@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/common.h"
 
@@ -12,7 +13,10 @@ Guarantee combined_guarantee(Guarantee own, Guarantee inherited, Ancestry ancest
     Guarantee plain = ancestry.plain;
     Guarantee both = compose_guarantees(
         own, (Guarantee){inherited.epsilon - plain.epsilon, inherited.delta - plain.delta});
-    return (Guarantee){both.epsilon + plain.epsilon, both.delta + plain.delta};
+    /* As in the ledger, deltas add in the decimals that users write. */
+    char delta[32];
+    snprintf(delta, sizeof delta, "%.14g", both.delta + plain.delta);
+    return (Guarantee){both.epsilon + plain.epsilon, fmax(strtod(delta, NULL), plain.delta)};
 }
 
 char *describe_ancestry(Ancestry ancestry)

@@ -272,8 +272,10 @@ WRAP(draw_parts);
 int *__wrap_draw_parts(Curator *curator, int part_count)
 {
     int *parts = __real_draw_parts(curator, part_count);
+    /* A prior's curator has the same rows on both neighbours. */
+    int extra = curator_is_private(curator) ? tape.extra_units : 0;
     restore_output(next_entry("parts %d", part_count),
-                   SPAN(parts + tape.extra_units, curator->rows.unit_count - tape.extra_units));
+                   SPAN(parts + extra, curator->rows.unit_count - extra));
     return parts;
 }
 
