@@ -18,11 +18,11 @@
 /* The finest marginal has this many cells per noise deviation's worth of rows. */
 #define CELLS_PER_NOISE 2.5
 /* Of all picks together, since every step pays for them. */
-#define MAX_CELLS 300000
+#define MAX_CELLS 240000
 #define MAX_CELLS_PER_ROW 30
 /* Past this signal for each row, the noise is so faint that even cells of a few rows tell. */
-#define FAINT_NOISE_SIGNAL 1.5
-#define MAX_EFFORT 2.5
+#define FAINT_NOISE_SIGNAL 1.2
+#define MAX_EFFORT 2.75
 /* A set of features is a candidate at up to this many sizes, each a part of the one before. */
 #define SIZE_COUNT 3
 #define SIZE_RATIO 3.0
