@@ -138,14 +138,14 @@ FAULTS = [
     Fault(
         "exact category frequencies",
         "src/privacy/histograms.c",
-        "    ReleasedLabel *labels = ALLOCATE(",
+        "    return fetch_labels(curator, frequent.passed,",
         """for (int i = 0; i < frequent.count; i++) {
             frequent.passed[i].count = 0;
             for (size_t row = 0; row < curator->rows.row_count; row++)
                 frequent.passed[i].count +=
                     curator->rows.cells[feature][row].key == frequent.passed[i].key;
         }
-        ReleasedLabel *labels = ALLOCATE(""",
+        return fetch_labels(curator, frequent.passed,""",
         ("replay",),
     ),
     Fault(
