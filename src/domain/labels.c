@@ -34,7 +34,9 @@
 #define DIFFICULTY_PER_LABEL 0.3
 #define MAX_COUNTING_DIFFICULTY 6
 #define MAX_TAIL_DIFFICULTY 80
-#define MAX_TAIL_GAIN 3
+/* A prior raises it by this power of the noise that it takes away, up to this factor. */
+#define TAIL_GAIN_POWER 8
+#define MAX_TAIL_GAIN 6
 /* Where no label is common, as with names, more budget seldom finds any. */
 #define MAX_UNSEEN_DIFFICULTY 8
 
@@ -215,8 +217,8 @@ static void search_cheaply(Survey *survey)
     double limit = labels->cells.size > 0 ? MAX_TAIL_DIFFICULTY : MAX_UNSEEN_DIFFICULTY;
     double tail = fmin(hidden / survey_noise(survey, cost), limit);
     /* The search that a prior was made with would find nothing new, so this one must be finer. */
-    survey->difficulty =
-        counting_difficulty(labels) + tail * fmin(pow(1 + survey->prior_gain, 2), MAX_TAIL_GAIN);
+    survey->difficulty = counting_difficulty(labels) +
+                         tail * fmin(pow(1 + survey->prior_gain, TAIL_GAIN_POWER), MAX_TAIL_GAIN);
 }
 
 /* Names stay hidden at any price, but a hundred towns of equal size all show at once. */

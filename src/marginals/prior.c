@@ -9,12 +9,12 @@
 #define MOST_MOVED 0.5
 /* The tests, the share of the remaining budget that they take together, and their size. */
 #define TEST_COUNT 3
-#define TEST_SHARE 0.05
+#define TEST_SHARE 0.025
 #define TEST_CELLS_PER_NOISE 0.3
 #define TEST_CANDIDATES 200
 #define LEAST_TRUST 0.3
 /* Measurements are pooled with the prior too, and must be able to overrule its rows. */
-#define WORTH_KEPT 0.25
+#define WORTH_KEPT 0.07
 
 /* Keeps each row's rank among the first `size` modes, and gives those modes the wanted shares. */
 static int move_in_order(int mode, const double *own, const double *wanted, int size,
