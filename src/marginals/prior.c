@@ -50,7 +50,7 @@ static uint8_t *move_rows(const uint8_t *modes, int count, const MarginalLog *lo
                           Random *random)
 {
     int size = log->domains[feature].mode_count, ordered = log->domains[feature].ordered_count;
-    double own[MAX_MODES] = {0}, wanted[MAX_MODES], between[MAX_MODES];
+    double own[MAX_MODES] = {0}, wanted[MAX_MODES] = {0}, between[MAX_MODES] = {0};
     int others = 0;
     for (int row = 0; row < count; row++) {
         own[modes[row]] += 1. / count;

@@ -71,7 +71,7 @@ VECTORISED static double normalise(float *values, int count, float total)
         sum += values[i];
     }
     scale_vector(values, total / sum, count);
-    return most + log(sum);
+    return most + logf(sum);
 }
 
 static double combine(void *state, const Mixture *mixture)

@@ -187,7 +187,8 @@ Prior *find_table_prior(const TrainingRequest *request, const Options *options,
                                unit ? psprintf("the unit \"%s\"", unit) : "single rows",
                                options->unit),
                       "Use a model of one table that was trained with the same \"unit\".");
-    if (!options->unit && (model->name ? owner_table(model->links) != NONE : unit != NULL))
+    if (!options->unit &&
+        (model->name && model->links ? owner_table(model->links) != NONE : unit != NULL))
         count_for_rows(prior);
     add_table(prior, request->source, schema, relation, model);
     return finish(prior, request);
