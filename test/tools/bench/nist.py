@@ -36,7 +36,7 @@ def rank_edges(values: pd.Series) -> list[float]:
     return [values[bins == number].max() for number in np.unique(bins)[:-1]]
 
 
-def k_marginal_score(real: pd.DataFrame, synthetic: pd.DataFrame) -> float:
+def k_marginal_score(real: pd.DataFrame, synthetic: pd.DataFrame) -> int:
     """Out of 1,000, over the marginals of the area and any two other columns."""
     stacked = pd.concat([real, synthetic], ignore_index=True)
     stacked["density"] = np.digitize(stacked["density"], DENSITY_EDGES, right=True)
@@ -46,7 +46,7 @@ def k_marginal_score(real: pd.DataFrame, synthetic: pd.DataFrame) -> float:
         stacked[name] = stacked[name].mask(is_ranked, np.digitize(stacked[name], edges, right=True))
     bins: Bins = {name: pd.factorize(stacked[name].fillna(-1))[0] for name in stacked}
     triples = [("puma", *pair) for pair in combinations(real.columns.drop("puma"), 2)]
-    return 1000 * (1 - mean_distance(bins, len(real), triples))
+    return int(1000 * (1 - mean_distance(bins, len(real), triples)))
 
 
 def load_excerpt(session: Session, real: pd.DataFrame) -> None:
