@@ -111,6 +111,8 @@ class Scorer:
         for name in inputs.select_dtypes(object):
             inputs[name] = inputs[name].astype("category").cat.codes
         count = len(synthetic)
+        # Placeholders may all differ, and the booster would fit trees to each.
+        classes = classes.where(classes.isin(classes[count:]), "placeholder")
         if classes[:count].nunique() == 1:
             return 0.5
         booster = HistGradientBoostingClassifier(
