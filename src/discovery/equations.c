@@ -135,7 +135,8 @@ static void append_equations(Equations *list, const Probe *target, const Probe *
 }
 
 /* A whole number may repeat a part of a date, and a date the start of another's month. */
-static void append_date_parts(Equations *list, const Discovery *discovery, const Probe *target)
+static void append_date_parts(Equations *list, const Discovery *discovery, const Probe *target,
+                              bool are_exact)
 {
     int dates = 0;
     FOR_EACH_PROBE(date, discovery)
@@ -150,7 +151,11 @@ static void append_date_parts(Equations *list, const Discovery *discovery, const
                                .weights = {1 / target->traits->unit},
                                .part = part};
             bool is_finer = part == PART_HOUR || part == PART_MINUTE || part >= PART_DAY_START;
-            if (!is_finer || (date->scale == SCALE_TIMESTAMP && target->scale != SCALE_DATE))
+            /* People number their weeks and weekdays in several ways. */
+            bool may_be_offset =
+                part == PART_ISO_WEEK || part == PART_ISO_WEEKDAY || part == PART_WEEKDAY;
+            if ((are_exact || may_be_offset) &&
+                (!is_finer || (date->scale == SCALE_TIMESTAMP && target->scale != SCALE_DATE)))
                 append(list, (Equation){target, {date}, formula});
         }
     }
@@ -172,8 +177,7 @@ Equations list_equations(const Discovery *discovery, bool are_exact)
             continue;
         append_equations(&list, target, terms, list_terms(discovery, target, limit, terms),
                          are_exact);
-        if (are_exact || !is_instant(target))
-            append_date_parts(&list, discovery, target);
+        append_date_parts(&list, discovery, target, are_exact);
     }
     deallocate(terms);
     return list;

@@ -1,5 +1,6 @@
 #include "discovery/listings.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "base/common.h"
@@ -168,8 +169,14 @@ static Member *list_members(const Listing *listing, int *coarsest)
     int count = listing->field_count, values[MAX_TUPLE_FIELDS];
     *coarsest = listing->released.count;
     for (int field = 0; field < count; field++) {
-        values[field] = field == 0 ? listing->released.count + 1 : count_values(listing, field);
+        values[field] = field == 0 ? listing->released.count : count_values(listing, field);
         *coarsest = LESSER(*coarsest, values[field]);
+        /* Of fields with too many values to be groups, a latitude says more than a name. */
+        const Feature *bounds = &listing->probes[field]->bounds;
+        if (values[field] >= GROUPS)
+            values[field] = GROUPS + (bounds->kind != FEATURE_NUMBER ? 2 : bounds->whole);
+        if (field == 0)
+            values[field] = INT_MAX;
     }
     Member *members = ALLOCATE(Member, listing->released.count);
     for (int field = 0; field < count; field++) {

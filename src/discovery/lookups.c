@@ -64,10 +64,13 @@ typedef struct Dependencies {
     const Dependency *gathering; /* while others with its key are sought */
 } Dependencies;
 
+/* NULLs that agree are left to the search for shared NULLs. */
 static double agreement_term(const void *candidate, const Neighbours *rows)
 {
     int feature = ((const Dependency *)candidate)->value->feature;
     uint64_t value = rows->row[feature].key;
+    if (value == CELL_NULL.key)
+        return 0;
     return (value == rows->twin[feature].key) - (value == rows->other[feature].key);
 }
 

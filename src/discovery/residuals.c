@@ -323,6 +323,9 @@ static Equation extend(Discovery *discovery, Equation equation)
         if (list.count == 0)
             break;
         Candidates candidates = open_candidates(discovery, list, tightness_term);
+        /* The last terms of a long sum, such as tolls, are 0 in most rows. */
+        if (!equation.formula.is_product && equation.formula.term_count > 1)
+            candidates.search.noise = LEAST_GAIN / 5;
         Equation longer;
         Estimate gain;
         bool is_better = next_equation(&candidates, LEAST_GAIN, &longer, &gain);

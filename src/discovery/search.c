@@ -70,8 +70,12 @@ Estimate *estimate_shares(Discovery *discovery, RowBinning binning, double noise
 static Search open_sample(Discovery *discovery, FeatureList reads, double size)
 {
     double rate = fmin(size / discovery->units, 1);
-    return (Search){discovery, scores_open(discovery->curator, reads, rate), rate,
-                    rate * discovery->units, .regret = PICK_REGRET};
+    return (Search){discovery,
+                    scores_open(discovery->curator, reads, rate),
+                    rate,
+                    rate * discovery->units,
+                    .regret = PICK_REGRET,
+                    .noise = MEAN_NOISE};
 }
 
 Estimate estimate_mean(Discovery *discovery, FeatureList reads, Scoring scoring)
@@ -137,8 +141,8 @@ int pick_candidate(Search *search, double (*preference)(const void *context, int
 /* The noise includes that of sampling, which is all that there is without privacy. */
 Estimate confirm_candidate(Search *search, int candidate)
 {
-    double cost =
-        cost_for(search->discovery, score_noise(search->scores, 1), MEAN_NOISE * search->size, 1);
+    double cost = cost_for(search->discovery, score_noise(search->scores, 1),
+                           search->noise * search->size, 1);
     return (Estimate){measure_score(search->scores, candidate, cost) / search->size,
                       hypot(score_noise(search->scores, cost), sqrt(search->size) / 2) /
                           search->size};

@@ -56,6 +56,7 @@ typedef struct Search {
     double rate, size; /* of the sample; the size is noisy */
     int count;
     double regret; /* by how much, in the mean term, a pick may miss the best candidate */
+    double noise;  /* that a confirmed mean term is to have */
 } Search;
 
 /* How many candidates can be scored in a small part of the training's time. */

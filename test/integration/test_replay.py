@@ -142,23 +142,32 @@ def test_what_is_found_in_columns_does_not_depend_on_one_unit(taped, options):
 
 RULES = """
     CREATE TABLE sales (zip text, city text, quantity int, price int, total int, sold timestamptz,
-        shipped date, refund int, reason text);
+        shipped date, refund int, reason text, fee int, low int, high int, kind text, size float8,
+        depth float8);
     CREATE TABLE usual AS
     SELECT 'zip ' || i % 60 AS zip, 'city ' || i % 60 / 2 AS city, quantity, price,
            quantity * price AS total, sold,
            CASE WHEN i % 7 = 0 THEN '9999-12-31' ELSE sold::date + i % 4 END AS shipped,
-           CASE WHEN i % 11 < 3 THEN i % 13 END AS refund, CASE WHEN i % 11 < 3 THEN 'late' END
+           CASE WHEN i % 11 < 3 THEN i % 13 END AS refund,
+           CASE WHEN i % 11 < 3 THEN 'late ' || i % 9 END,
+           300 + greatest(x, y) / 8 + i % 17 AS fee, least(x, y) AS low, greatest(x, y) AS high,
+           chr(65 + x % 7) AS kind, 10 ^ (x % 7) * (1 + y / 65536.0) AS size,
+           40 + x % 7 + i % 97 / 970.0 AS depth
     FROM generate_series(1, 4000) AS i,
          LATERAL (SELECT 2 + hashint4(i) & 7, 10 + hashint4(-i) & 255,
-                         timestamptz '2023-01-01 09:00Z' + i % 701 * interval '24 h 20 s')
-             AS drawn (quantity, price, sold);
+                         timestamptz '2023-01-01 09:00Z' + i % 701 * interval '24 h 20 s',
+                         hashint4(i + 5000) & 65535, hashint4(i + 10000) & 65535)
+             AS drawn (quantity, price, sold, x, y);
     SELECT dpsynth_set_budget('sales', 1000, 0.1)"""
 
 # The first breaks every rule, the second keeps them with new values, and the third overflows.
 ODD_SALES = [
-    "'zip 1', 'Atlantis', 3, 7, -1, '2023-06-03 03:00Z', '1900-01-01', 5, NULL",
-    "'zip 0', 'city 0', 40000, 50000, 2000000000, '2023-06-01 09:00Z', '2023-06-02', NULL, NULL",
-    "NULL, NULL, -2147483648, -2147483648, 2147483647, 'infinity', '5874897-12-31', NULL, ''",
+    """'zip 1', 'Atlantis', 3, 7, -1, '2023-06-03 03:00Z', '1900-01-01', 5, NULL,
+       -9, 2, 1, 'A', 1e9, -3""",
+    """'zip 0', 'city 0', 40000, 50000, 2000000000, '2023-06-01 09:00Z', '2023-06-02', NULL, NULL,
+       250000050, 1, 2, 'Z', 1e-9, 90""",
+    """NULL, NULL, -2147483648, -2147483648, 2147483647, 'infinity', '5874897-12-31', NULL, '',
+       NULL, NULL, 0, 'B', 1.7e308, 'NaN'""",
 ]
 
 
@@ -180,7 +189,8 @@ def test_the_rules_that_are_found_do_not_depend_on_one_row(taped):
         return shown
 
     recorded = model_with(None)
-    for finding in ("total = ", "is given by zip", "stand-in", "time of day"):
+    rules = ["total = ", "is given by zip", "stand-in", "time of day", "NULL together", "fee = "]
+    for finding in [*rules, "high >= low", "size lies in a range", "depth lies in a range"]:
         assert finding in recorded[1]
     assert_within_the_gaussian_budget(recorded[2], 30, 1e-6)
     for sale in ODD_SALES:

@@ -92,6 +92,14 @@ static void a_heavy_tail_keeps_bins_of_its_own(void **state)
     }
 }
 
+static void numbers_are_made_coarse_before_labels(void **state)
+{
+    Domain domains[] = {domain_of(64, NULL, 1.01), domain_of(64, NULL, 0)};
+    Marginal marginal = marginal_within(list_resolutions(domains, 2), (int[]){0, 1}, 2, 800);
+    assert_int_equal(marginal.axes[0].size, 11);
+    assert_int_equal(marginal.axes[1].size, 64);
+}
+
 static void marginals_that_differ_have_different_keys(void **state)
 {
     const Marginal marginals[] = {{1, {{0, 0}}},         {1, {{1, 0}}},
@@ -110,6 +118,7 @@ int main(void)
         cmocka_unit_test(a_lone_thin_cell_is_not_taken_for_empty),
         cmocka_unit_test(a_margin_improves_the_shares_by_its_precision),
         cmocka_unit_test(a_heavy_tail_keeps_bins_of_its_own),
+        cmocka_unit_test(numbers_are_made_coarse_before_labels),
         cmocka_unit_test(marginals_that_differ_have_different_keys),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
