@@ -46,6 +46,8 @@
 #define FEATURES_FOR_HALF_SHARE 10.0
 #define MAX_MOMENTS_SHARE 0.8
 #define LEAST_MOMENTS_SHARE 0.1
+/* Where a unit has several rows. */
+#define OWNED_MOMENTS_FACTOR 0.6
 /* At this signal for each pair their share halves, as whole marginals can then be afforded. */
 #define SIGNAL_PER_PAIR 150.0
 
@@ -154,6 +156,9 @@ static void measure_second_moments(Fit *fit)
     if (pairs == 0)
         return;
     share /= 1 + pow(fit->signal / pairs / SIGNAL_PER_PAIR, 2);
+    /* Many of the pairs are then between contexts, which are given. */
+    if (fit->training->units < fit->training->rows)
+        share *= OWNED_MOMENTS_FACTOR;
     if (share < LEAST_MOMENTS_SHARE)
         return;
     fit->moments = moments_term_new(fit->mixture, fit->training,

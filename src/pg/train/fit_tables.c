@@ -246,7 +246,8 @@ static void drop_chance_repeats(Model *model)
     Links *links = model->links;
     int kept = 0;
     for (const CrossRule *rule = links->rules; rule < links->rules + links->rule_count; rule++) {
-        int feature = column_feature(&model->schema.columns[rule->column]);
+        const Column *column = &model->schema.columns[rule->column];
+        int feature = column_is_plain(column) ? column_feature(column) : NONE;
         if (!rule->is_tentative ||
             (feature != NONE && agreement(&model->domains[feature]) < MAX_CHANCE_AGREEMENT))
             links->rules[kept++] = *rule;

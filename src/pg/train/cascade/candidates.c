@@ -355,8 +355,11 @@ void test_candidates(Candidates *candidates, const RealRow *row)
     for (int i = 0; i < candidates->rule_count; i++) {
         const CrossRule *rule = &candidates->rules[i];
         if (rule->kind <= CROSS_LOOKUP) {
-            test_equality(candidates, i, record->scalars[rule->column],
-                          copied_scalar(candidates->table, rule, record, candidates->lookups), 0);
+            double own = record->scalars[rule->column];
+            double copied = copied_scalar(candidates->table, rule, record, candidates->lookups);
+            if (rule->kind == CROSS_PREVIOUS && record->previous && isnan(own) != isnan(copied))
+                count_test(candidates, i, false);
+            test_equality(candidates, i, own, copied, 0);
             continue;
         }
         if (rule->kind == CROSS_POSITION_IN_TIME && is_later)

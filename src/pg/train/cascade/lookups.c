@@ -179,6 +179,12 @@ void choose_traits(const Tables *tables, const SourceTable *table, Link *link, c
     if (fixed == link->width)
         return;
     if (!needs_popularity(tables, link)) {
+        /* A column that groups the few keys stands out of the noise sooner than they do. */
+        for (int column = 0; column < parent->column_count && link->trait_count == 0; column++) {
+            try_trait(parent, link, lookup, column);
+            if (2 * (link->traits[0].coding.count + 1) > parent->links->public_row_count)
+                link->trait_count = 0;
+        }
         try_trait(parent, link, lookup, link->parent_columns[0]);
         return;
     }
