@@ -321,7 +321,9 @@ static void pool_row(TableMaker *table, const LinkMaker *maker, const FamilyRow 
         REALLOCATE(pool->scalars, pool->capacity * link->width);
     }
     int64 slot = pool->added++ % most;
-    pool->weights[slot] = maker->is_unique ? 1 : Max(list_length(table->rows), 1);
+    /* A person's activity says little of which of their rows others refer to. */
+    bool is_person = !owner_link(maker->parent->links);
+    pool->weights[slot] = is_person && !maker->is_unique ? Max(list_length(table->rows), 1) : 1;
     for (int field = 0; field < link->width; field++) {
         const ColumnType *type = type_in(maker->parent, link->parent_columns[field]);
         Datum *value = &pool->values[slot * link->width + field];
