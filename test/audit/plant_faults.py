@@ -18,6 +18,7 @@ CHECKS = {
     "curator": "make -s test-unit ONLY=curator",
     "accountant": "make -s test-unit ONLY=accountant",
     "scores": "make -s test-unit ONLY=scores",
+    "sums": "make -s test-unit ONLY=unit_sums",
     "replay": "make -s test-unit ONLY=replay",
     "SQL replay": "make -s test-integration ONLY=replay",
     "schema replay": "make -s test-integration ONLY=schemas_replay",
@@ -262,7 +263,7 @@ FAULTS = [
         "src/privacy/unit_sums.c",
         "sqrt(squares) * (1 + 1e-9)",
         "1 + 0 * squares",
-        ("scores", "schema replay"),
+        ("sums", "schema replay"),
     ),
     Fault(
         "a person's row that follows another's",

@@ -392,6 +392,18 @@ static void guarantees_out_of_range_are_refused(void **state)
         assert_false(catch_failure(check, &accepted[i]).raised);
 }
 
+static void a_cell_that_is_left_unfilled_holds_nothing_of_another_unit(void **state)
+{
+    Curator *curator = sole_curator((Terms){INFINITY, 1e-6, 1}, 1);
+    Intake *intake = intake_open(curator, SIZE_MAX);
+    intake_start_unit(intake);
+    intake_next_row(intake)->number = 7;
+    intake_start_unit(intake);
+    intake_next_row(intake);
+    intake_close(intake);
+    assert_true(cell_is_null(curator->rows.cells[0][1]));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -404,6 +416,7 @@ int main(void)
         cmocka_unit_test(misuse_is_a_fault),
         cmocka_unit_test(curators_share_one_budget_and_give_back_what_they_left),
         cmocka_unit_test(guarantees_out_of_range_are_refused),
+        cmocka_unit_test(a_cell_that_is_left_unfilled_holds_nothing_of_another_unit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

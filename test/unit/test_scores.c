@@ -109,6 +109,7 @@ static void a_score_has_the_noise_of_its_sensitivity(void **state)
     for (int i = 0; i < TRIALS; i++)
         squares += pow(measure_score(scores, 0, cost) - (UNITS - 1), 2);
     assert_near(sqrt(squares / TRIALS * cost), TWIN_SENSITIVITY, 0.35);
+    assert_near(score_noise(scores, cost) * sqrt(cost), TWIN_SENSITIVITY, 1e-9);
 }
 
 static void only_frequent_tuples_are_released(void **state)
