@@ -5,7 +5,7 @@
 #include "base/common.h"
 
 /* How far the largest parents go on in the way that large ones differ from the rest. */
-#define TREND 0.8F
+#define TREND 0.3F
 
 static bool is_mixture(const Network *network)
 {
