@@ -67,7 +67,7 @@ static int bin_of(const void *context, Cell cell)
     return guess < 0 ? item_of(tree, cell) : tree->segment_count + tree->values.size + guess;
 }
 
-/* The round number that a split segment starts at is counted apart, in case it is a point mass. */
+/* The round number that a heavy segment starts at is counted apart, in case it is a point mass. */
 static void split_and_measure(Survey *survey, RangeTree *tree, const double *parts, double cost,
                               bool with_tails)
 {
@@ -75,7 +75,7 @@ static void split_and_measure(Survey *survey, RangeTree *tree, const double *par
     for (int segment = 0; segment < tree->finite_count; segment++) {
         const Range *range = tree->segments[segment];
         Cell start = {range->low};
-        if (parts[segment] >= 2 &&
+        if (parts[segment] >= 1 &&
             range->high - range->low > 2 * MAX_PARTS * tree->feature->whole &&
             key_table_find(&tree->values, start.key) < 0)
             key_table_add(&counting.guesses, start.key);

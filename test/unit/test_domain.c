@@ -508,6 +508,23 @@ static void a_huge_table_is_scouted_on_a_sample_and_counted_whole(void **state)
         assert_near(between(domain, 0, limit - 1), 0.998 * limit / 5000, THOROUGH ? 5e-4 : 1e-3);
 }
 
+static Cell capped_score(int row)
+{
+    return (Cell){fmin(1 + 3 * spread(row), 3)};
+}
+
+/* The noise is too heavy to split the segment that starts at the cap. */
+static void a_cap_stays_a_point_mass_in_heavy_noise(void **state)
+{
+    double share = 0;
+    for (int trial = 0; trial < 5; trial++) {
+        LearntDomains learnt = learn(FLOAT, capped_score, 1300, 0.3);
+        for (int copy = 0; copy < COPIES; copy++)
+            share += between(&learnt.domains[copy], 3, 3) / (5 * COPIES);
+    }
+    assert_between(share, 0.29, 0.38);
+}
+
 static Cell few_rare(int row)
 {
     return label("v", row % 9 == 0 ? 100 + row % 41 : row % 2);
@@ -703,6 +720,7 @@ int main(void)
         cmocka_unit_test(without_noise_the_bins_are_fine),
         cmocka_unit_test(spending_follows_need_unless_a_share_is_given),
         cmocka_unit_test(mode_counts_err_as_their_variances_say),
+        cmocka_unit_test(a_cap_stays_a_point_mass_in_heavy_noise),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
