@@ -1,11 +1,18 @@
 """Fixtures for tests that need several sessions, real commits or clusters of their own."""
 
+import os
 import uuid
 
 import psycopg
 import pytest
 
 from clusters import Cluster
+
+
+def pytest_sessionstart():
+    """Otherwise the tests would create and drop things on whichever server libpq finds."""
+    if "DPSYNTH_BINDIR" not in os.environ:
+        pytest.exit("Run the tests through test/tools/with_cluster.sh, or with make test.")
 
 
 @pytest.fixture

@@ -169,3 +169,11 @@ def test_the_model_of_every_release_imports_and_gives_the_same_rows(scratch, fil
     scratch.execute("SELECT dpsynth_import('m', %s)", [base64.b64decode(frozen["blob"])])
     sample = "SELECT array_agg(t::text) FROM dpsynth_sample(NULL::m, %s, %s) AS t"
     assert one(scratch, sample, len(frozen["rows"]), frozen["seed"]) == frozen["rows"]
+
+
+@pytest.mark.parametrize("file", sorted(RELEASES.glob("schema-*.json")), ids=lambda file: file.stem)
+def test_the_schema_of_every_release_imports_and_gives_the_same_rows(db, file):
+    frozen = json.loads(file.read_text())
+    db.execute("SELECT dpsynth_import('shop', %s)", [base64.b64decode(frozen["blob"])])
+    for table, rows in frozen["rows"].items():
+        assert one(db, f"SELECT ARRAY(SELECT t::text FROM shop.{table} AS t LIMIT 20)") == rows

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Writes this release's install script, dump and exported model, which later releases must open.
+# Writes this release's install script, dump and exported models, which later releases must open.
 # Run it once for each release, and never change an older release's files:
 #     test/tools/with_cluster.sh test/releases/make_dump.sh
 set -euo pipefail
@@ -32,4 +32,16 @@ SELECT jsonb_pretty(jsonb_build_object(
     'blob', encode(dpsynth_export('exported'), 'base64'),
     'seed', 7,
     'rows', (SELECT array_agg(t::text) FROM dpsynth_sample(NULL::exported, 20, 7) AS t)));
+SQL
+
+psql -qX -v ON_ERROR_STOP=1 -c 'SET shop.customers = 3000' -f "$(dirname "$0")/../tools/demo/shop.sql"
+psql -qAtX -v ON_ERROR_STOP=1 >"$(dirname "$0")/schema-$version.json" <<'SQL'
+SELECT FROM dpsynth_train_schema('exported_shop', 'shop', 5, method => 'mst',
+    options => '{"unit": "customers", "public": ["products"]}') \gset
+SELECT jsonb_pretty(jsonb_build_object(
+    'blob', encode(dpsynth_export('exported_shop.customers'), 'base64'),
+    'rows', jsonb_build_object(
+        'customers', ARRAY(SELECT t::text FROM exported_shop.customers AS t LIMIT 20),
+        'invoices', ARRAY(SELECT t::text FROM exported_shop.invoices AS t LIMIT 20),
+        'invoice_lines', ARRAY(SELECT t::text FROM exported_shop.invoice_lines AS t LIMIT 20))));
 SQL

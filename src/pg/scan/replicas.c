@@ -54,7 +54,7 @@ List *run_on_replica(int number, void (*body)(void *), void *argument)
     PG_TRY();
     {
         current_run = &run;
-        pin_setting("transaction_read_only", "on");
+        XactReadOnly = true; /* until the subtransaction ends */
         /* A worker would serve the model itself. */
         pin_setting("max_parallel_workers", "0");
         ErrorContextCallback naming = {error_context_stack, name_replica};
