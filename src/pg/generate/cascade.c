@@ -11,6 +11,7 @@
 #include "pg/generate/linked_keys.h"
 #include "pg/generate/public_rows.h"
 #include "pg/generate/siblings.h"
+#include "pg/generate/table_maker.h"
 
 /* A table that so many persons in a row have nothing in counts as ended. */
 #define MAX_EMPTY_FAMILIES 1000000

@@ -3,9 +3,6 @@
 
 #include "pg/generate/family.h"
 
-/* Its links are opened apart, once all the makers exist. */
-TableMaker *table_maker_open(const Model *model, Oid relation, uint64 seed);
-
 /* When a row is due, if its table has a timeline; and its part, if the parent's total is split. */
 typedef struct Due {
     Moment moment; /* its day is NaN for NULL */
