@@ -59,6 +59,19 @@ static double tilt_counts(const Domain *domain, const double *shares, double til
     return after > 0 ? sum / after : 1;
 }
 
+/* Multiplies the share of the counts that are not 0, as far as the zeros can make up for it. */
+static void scale_nonzero(const Domain *domain, const double *shares, double factor,
+                          double *factors)
+{
+    double zeros = 0;
+    for (int mode = 0; mode < domain->ordered_count; mode++)
+        zeros += mode_middle(&domain->modes[mode]) == 0 ? shares[mode] : 0;
+    double new_zeros = fmax(1 - factor * (1 - zeros), zeros / 2);
+    for (int mode = 0; zeros > 0 && zeros < 1 && mode < domain->ordered_count; mode++)
+        factors[mode] *= mode_middle(&domain->modes[mode]) == 0 ? new_zeros / zeros
+                                                                : (1 - new_zeros) / (1 - zeros);
+}
+
 void scale_mean(Model *model, int feature, double factor)
 {
     double **factors = ALLOCATE(double *, model->schema.feature_count);
@@ -76,5 +89,8 @@ void scale_mean(Model *model, int feature, double factor)
                                                                                         : &high) =
             tilt;
     }
+    /* Where nearly every count is 0 or 1, a tilt can do little. */
+    double reached = tilt_counts(domain, shares, low, 2 * mean, factors[feature]);
+    scale_nonzero(domain, shares, factor * mean / reached, factors[feature]);
     scale_shares(model, factors);
 }
