@@ -3,6 +3,7 @@
 
 #include "base/common.h"
 #include "model/conditional.h"
+#include "model/corrections.h"
 #include "model/lookup.h"
 #include "model/records.h"
 #include "support/example_model.h"
@@ -165,6 +166,31 @@ static void links_are_stored_and_checked(void **state)
     }
 }
 
+static double mean_count(const Model *model, int feature)
+{
+    Draw *draws = ALLOCATE(Draw, model->schema.feature_count);
+    Sampler *sampler = sampler_open(model, 1, NULL, NULL, 0);
+    double sum = 0;
+    for (int row = 0; row < DRAWS; row++) {
+        sampler_draw(sampler, row, 0, draws);
+        sum += draws[feature].bin->low;
+    }
+    return sum / DRAWS;
+}
+
+static void counts_of_one_child_or_none_can_be_corrected(void **state)
+{
+    Model *model = example_mixture(64);
+    Domain *domain = &model->domains[1];
+    domain->ordered_count = EXAMPLE_MODES;
+    for (int mode = 0; mode < EXAMPLE_MODES; mode++)
+        for (int bin = 0; bin < domain->modes[mode].bin_count; bin++)
+            domain->modes[mode].bins[bin] = (Bin){BIN_NUMBERS, 1, mode == 2, mode == 2};
+    double before = mean_count(model, 1);
+    scale_mean(model, 1, 1.3);
+    assert_near(mean_count(model, 1) / before, 1.3, 0.03);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -172,6 +198,7 @@ int main(void)
         cmocka_unit_test(a_gap_or_ratio_decodes_into_its_own_code),
         cmocka_unit_test(siblings_stay_in_order_and_inside_their_window),
         cmocka_unit_test(a_lookup_keeps_to_fixed_fields_and_follows_popularity),
+        cmocka_unit_test(counts_of_one_child_or_none_can_be_corrected),
         cmocka_unit_test(links_are_stored_and_checked),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
