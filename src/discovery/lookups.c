@@ -427,8 +427,8 @@ static double any_width(const void *context, int index)
     return 0;
 }
 
-/* A power of 2 within which most rows lie of others with the same key, if one suits all keys. */
-static double choose_width(Discovery *discovery, const Dependency *dependency)
+/* The power of 2 within which most rows lie of others with the same key, or 0. */
+static double choose_width(Discovery *discovery, const Dependency *dependency, bool *suits_all_keys)
 {
     Dependency widths[OCTAVES];
     for (int i = 0; i < OCTAVES; i++) {
@@ -438,19 +438,21 @@ static double choose_width(Discovery *discovery, const Dependency *dependency)
     Search search = open_search(discovery, OCTAVES);
     add_candidates(&search, keyed_scoring(discovery, width_term, widths, OCTAVES));
     int chosen = pick_candidate(&search, any_width, NULL);
-    bool suits = chosen != NONE &&
-                 (is_stated(dependency) || confirm_candidate(&search, chosen).value > COMMON_WIDTH);
+    *suits_all_keys = chosen != NONE && confirm_candidate(&search, chosen).value > COMMON_WIDTH;
     close_search(&search);
-    return suits ? widths[chosen].width : 0;
+    return chosen != NONE ? widths[chosen].width : 0;
 }
 
 static bool adopt_ranges(Discovery *discovery, Dependency *dependency, Estimate score)
 {
-    if (score.value > NARROW_RANGES || is_stated(dependency))
-        dependency->width = choose_width(discovery, dependency);
-    if (dependency->width == 0 &&
-        estimate_term(discovery, dependency, scale_term).value > OWN_SCALES)
+    bool suits_all_keys = false;
+    double width = score.value > NARROW_RANGES || is_stated(dependency)
+                       ? choose_width(discovery, dependency, &suits_all_keys)
+                       : 0;
+    if (!suits_all_keys && estimate_term(discovery, dependency, scale_term).value > OWN_SCALES)
         dependency->width = OCTAVE_WIDTH;
+    else if (suits_all_keys || is_stated(dependency))
+        dependency->width = width;
     if (dependency->width <= dependency->value->bounds.whole)
         return false;
     Estimate counted = estimate_term(discovery, dependency, counting_term);
