@@ -19,7 +19,7 @@ class Target:
 # The first is the headline.
 TARGETS = [
     Target(
-        "dpctgan", "adult", 1, {"pairs": 0.016, "grid": 0.052, "auc": 0.910}, {"MST": 10, "AIM": 60}
+        "dpctgan", "adult", 1, {"pairs": 0.016, "grid": 0.052, "auc": 0.910}, {"MST": 20, "AIM": 60}
     ),
     Target("dpctgan", "ifood", 8.5, {"pairs": 0.045, "auc": 0.87}),
     Target("aim", "adult", 1, {"grid": 0.080, "auc": 0.900}, {"AIM": 20}),
