@@ -23,7 +23,7 @@ def test_pg_upgrade_keeps_models_and_ledger(new_cluster):
     with new.connect() as db, new.connect(user=name) as trainer:
         assert db.info.server_version > old_version
         assert contents(db) == before
-        refused(trainer, "whole", 2)
+        refused(trainer, "whole", 10)
         train(trainer, "whole", 1)
         db.execute("SELECT dpsynth_refresh('plain_copy'); ALTER TABLE reloaded RENAME TO renamed")
-        refused(db, "renamed", 2, unit="person")
+        refused(db, "renamed", 6, unit="person")
